@@ -1,0 +1,116 @@
+import { hashBytes } from "../hash.ts";
+import { CanonicalText, canonicalJson } from "../json/canonical.ts";
+import type { Json, JsonObject } from "../json/value.ts";
+import { timestamp } from "../time.ts";
+import type { Amount } from "./amount.ts";
+
+/** A request in the one form that is judged, digested, stored and forwarded. */
+export interface UpstreamRequest {
+  upstream: string;
+  method: string;
+  /** Below the upstream's URL, still percent-encoded. */
+  path: string;
+  /** Without the `?`. */
+  query: string;
+  /** Headers that are part of the digest, by lower-case name. */
+  bound: Record<string, string>;
+  /** Headers that are forwarded without being part of it. */
+  passed: Record<string, string>;
+  body: Uint8Array;
+}
+
+export interface ActionParameters {
+  path: JsonObject;
+  query: JsonObject;
+  /** Null when the gateway cannot parse it. */
+  body: Json;
+}
+
+/** What a policy's expressions can read of a request. */
+export interface RequestFacts extends ActionParameters {
+  method: string;
+  headers: Record<string, string>;
+  /** Why the body could not be parsed. Reading it is then an error. */
+  unreadable: string | null;
+}
+
+/** One operation within a call. Most calls have one; a GraphQL document can have several. */
+export interface Subject {
+  operation: string;
+  type: string;
+  target: string | null;
+  amount: Amount;
+}
+
+export interface DescribedSubject extends Subject {
+  /** False when the request matched no operation of the policy. */
+  known: boolean;
+  sensitivity: number;
+  summary: string | null;
+  facts: RequestFacts;
+}
+
+/** A protocol's reading of a request. */
+export interface Description {
+  subjects: [DescribedSubject, ...DescribedSubject[]];
+  parameters: ActionParameters;
+  filesystemScope: string[];
+  networkScope: string[];
+  digest: string;
+}
+
+/** How often and when an action may run. */
+export interface Allowance {
+  count: number;
+  notBefore: number;
+  expiresAt: number;
+}
+
+export interface Action {
+  operation: string;
+  target: string | null;
+  parameters: ActionParameters;
+  filesystem_scope: string[];
+  network_scope: string[];
+  execution_count: number;
+  not_before: string;
+  expires_at: string;
+  request_digest: string;
+}
+
+export interface SealedAction extends Allowance {
+  /** The action as canonical JSON. */
+  text: string;
+  hash: string;
+}
+
+/** An action before its count and window are known: those come with the grant. */
+export class ActionShape {
+  readonly #members: object;
+
+  constructor(description: Description, { operation, target }: Subject) {
+    this.#members = {
+      operation,
+      target,
+      parameters: new CanonicalText(canonicalJson(description.parameters)),
+      filesystem_scope: description.filesystemScope,
+      network_scope: description.networkScope,
+      request_digest: description.digest,
+    };
+  }
+
+  /** Equal for two readings exactly when they would be the same action under the same grant. */
+  hash(): string {
+    return hashBytes(canonicalJson(this.#members));
+  }
+
+  seal({ count, notBefore, expiresAt }: Allowance): SealedAction {
+    const text = canonicalJson({
+      ...this.#members,
+      execution_count: count,
+      not_before: timestamp(notBefore),
+      expires_at: timestamp(expiresAt),
+    });
+    return { count, notBefore, expiresAt, text, hash: hashBytes(text) };
+  }
+}

@@ -1,0 +1,11 @@
+import { hash } from "node:crypto";
+import { canonicalJson } from "./json/canonical.ts";
+
+export function hashBytes(data: string | Uint8Array): string {
+  return `sha256:${hash("sha256", data, "hex")}`;
+}
+
+/** The contract's `H(x)`. */
+export function hashJson(value: unknown): string {
+  return hashBytes(canonicalJson(value));
+}

@@ -1,0 +1,38 @@
+/** Text that is canonical already, so that a large part is serialised once however often it is hashed. */
+export class CanonicalText {
+  readonly text: string;
+
+  constructor(text: string) {
+    this.text = text;
+  }
+}
+
+/** RFC 8785, except that an exact number keeps its source text. Throws on what JSON cannot hold. */
+export function canonicalJson(value: unknown): string {
+  switch (typeof value) {
+    case "string":
+      if (!value.isWellFormed()) throw new TypeError("A string has an unpaired surrogate.");
+      return JSON.stringify(value);
+    case "number":
+      if (!Number.isFinite(value)) throw new TypeError("A number is not finite.");
+      return JSON.stringify(value);
+    case "boolean":
+      return String(value);
+    case "object":
+      return value === null ? "null" : canonicalObject(value);
+    default:
+      throw new TypeError(`A value of type ${typeof value} has no JSON form.`);
+  }
+}
+
+function canonicalObject(value: object): string {
+  if (Array.isArray(value)) return `[${value.map(canonicalJson).join(",")}]`;
+  if (JSON.isRawJSON(value)) return value.rawJSON;
+  if (value instanceof CanonicalText) return value.text;
+  let members = "";
+  for (const key of Object.keys(value).sort()) {
+    const member: unknown = Reflect.get(value, key);
+    if (member !== undefined) members += `${members && ","}${canonicalJson(key)}:${canonicalJson(member)}`;
+  }
+  return `{${members}}`;
+}

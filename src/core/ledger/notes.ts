@@ -1,0 +1,24 @@
+import type { Subject, UpstreamRequest } from "../action/action.ts";
+import type { Agent } from "../policy/policy.ts";
+import type { Refusal } from "../refusal.ts";
+
+/** What is kept beside an entry, unsigned and erasable, for search, replay and investigation. */
+export interface CallNotes {
+  request?: Pick<UpstreamRequest, "upstream" | "method" | "path" | "query" | "bound">;
+  subjects?: Subject[];
+  /** Why the body could not be parsed. */
+  unreadable?: string;
+  target?: string | null;
+  amount?: string | null;
+  summary?: string | null;
+  /** The agent as the decision saw it. */
+  agent?: Agent;
+  /** The agent's own unchecked claim. */
+  reason?: string | null;
+  /** A person's words on a decision. */
+  comment?: string | null;
+  /** What the caller was told. */
+  refusal?: Refusal;
+  /** Set when no outcome came in time, so that a late one may still supersede the receipt. */
+  overdue?: true;
+}

@@ -1,0 +1,43 @@
+import { type CelInput, type CelValue, isCelError, parse, plan } from "@bufbuild/cel";
+import { errorMessage, shorten, visible } from "../../text.ts";
+import { environment, MAX_RULE_STEPS, meter } from "./functions.ts";
+import { type Expr, harden, inspect, type Read, type Variables } from "./syntax.ts";
+
+export const MAX_EXPRESSION_LENGTH = 4096;
+
+export type Bindings = Record<string, CelInput>;
+
+export type Evaluation = { value: CelValue } | { error: string; missingKey: boolean };
+
+export interface Expression {
+  source: string;
+  reads: Read[];
+  evaluate(bindings: Bindings): Evaluation;
+}
+
+/** Returns the expression, or what is wrong with it. */
+export function compileExpression(source: string, variables: Variables): Expression | string[] {
+  if (source.length > MAX_EXPRESSION_LENGTH)
+    return [`An expression may have ${MAX_EXPRESSION_LENGTH} characters.`];
+  let expr: Expr;
+  try {
+    expr = parse(source).expr;
+  } catch (error) {
+    return [`Not a CEL expression: ${shorten(errorMessage(error).replace("<input>:", "at "), 160)}`];
+  }
+  const { reads, problems } = inspect(expr, variables);
+  if (problems.length > 0) return problems;
+  harden(expr);
+  const program = plan(environment, expr);
+
+  const evaluate = (bindings: Bindings): Evaluation => {
+    meter.steps = 0;
+    if (meter.missingKeys.size > 0) meter.missingKeys.clear();
+    const value = program(bindings);
+    if (meter.steps > MAX_RULE_STEPS)
+      return { error: `it takes more than ${MAX_RULE_STEPS} steps`, missingKey: false };
+    if (!isCelError(value)) return { value };
+    return { error: visible(shorten(value.message, 200)), missingKey: meter.missingKeys.has(value.message) };
+  };
+  return { source, reads, evaluate };
+}

@@ -1,0 +1,39 @@
+import { formatDuration } from "../time.ts";
+import type { Decision } from "./decide.ts";
+import { type Budget, DEFAULT_APPROVERS } from "./schema/rules.ts";
+
+export function describeBudget({ id, calls, amount, per, by }: Budget): string {
+  const limits = [
+    calls === undefined ? [] : `${calls} calls`,
+    amount === undefined ? [] : `an amount of ${amount}`,
+  ].flat();
+  return `budget "${id}" (${limits.join(" and ")} per ${formatDuration(per)} for each ${by})`;
+}
+
+/**
+ * The decision once exceeded budgets with `on_exceed: REQUIRE_APPROVAL` are counted. People whom a rule
+ * already asks for answer for a budget too, unless the budget names its own approvers.
+ */
+export function escalate(decision: Decision, exceeded: Budget[]): Decision {
+  const asking = exceeded.filter((budget) => budget.on_exceed === "REQUIRE_APPROVAL");
+  if (asking.length === 0 || decision.decision === "BLOCK") return decision;
+  const named = asking.filter((budget) => budget.approvers);
+  const adding = decision.requirements.length + named.length > 0 ? named : asking.slice(0, 1);
+  return {
+    ...decision,
+    decision: "REQUIRE_APPROVAL",
+    reasons: [
+      ...(decision.decision === "ALLOW" ? [] : decision.reasons),
+      ...asking.map((budget) => `It goes over the ${describeBudget(budget)}.`),
+    ],
+    requirements: [
+      ...decision.requirements,
+      ...adding.map((budget) => ({
+        rule: `budget.${budget.id}`,
+        ...(budget.approvers ?? DEFAULT_APPROVERS),
+        passkey: false,
+      })),
+    ],
+    standing: null,
+  };
+}

@@ -1,0 +1,52 @@
+import { hashBytes } from "../hash.ts";
+import { type Refusal, refuse } from "../refusal.ts";
+import { RULE_VARIABLES } from "./cel/bindings.ts";
+import { crossCheck } from "./cross-check.ts";
+import { compileAt } from "./operation.ts";
+import { Policy } from "./policy.ts";
+import { policySchema } from "./schema/policy.ts";
+import { compileUpstream, type Upstream } from "./upstream.ts";
+import { formatProblem, type Problem, YamlFile } from "./yaml-file.ts";
+
+const MAX_REPORTED_PROBLEMS = 20;
+
+/** The same for a file however its editor ends lines or marks its encoding. */
+export function hashPolicy(text: string): string {
+  return hashBytes(text.replace(/^\uFEFF/, "").replaceAll("\r\n", "\n"));
+}
+
+/** Returns the policy, or everything that is wrong with it, in the file's order. */
+export function loadPolicy(text: string): Policy | Problem[] {
+  const file = new YamlFile(text);
+  const settings = file.parse(policySchema);
+  const problems = (): Problem[] => file.problems.toSorted((a, b) => a.line - b.line);
+  if (!settings) return problems();
+
+  const upstreams = new Map<string, Upstream>();
+  for (const [name, document] of Object.entries(settings.upstreams)) {
+    upstreams.set(
+      name,
+      compileUpstream(name, document, (location, message) =>
+        file.report(["upstreams", name, ...location], message),
+      ),
+    );
+  }
+  const rules = settings.rules.map((rule, index) => ({
+    ...rule,
+    condition: compileAt(rule.when, RULE_VARIABLES, ["rules", index, "when"], file.report),
+  }));
+  const policy = new Policy(hashPolicy(text), settings, upstreams, rules);
+  crossCheck(policy, file.report);
+  return file.problems.length > 0 ? problems() : policy;
+}
+
+export function policyRefusal(problems: Problem[]): Refusal {
+  const shown = problems.slice(0, MAX_REPORTED_PROBLEMS);
+  const more = problems.length > shown.length ? [`and ${problems.length - shown.length} more`] : [];
+  const lines = [
+    "The policy was not accepted, and the active one is unchanged.",
+    ...shown.map(formatProblem),
+    ...more,
+  ];
+  return refuse("bad_request", lines.join("\n"), { facts: { problems: shown } });
+}

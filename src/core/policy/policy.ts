@@ -1,0 +1,104 @@
+import type { Subject } from "../action/action.ts";
+import type { Principal } from "../principal.ts";
+import type { Expression } from "./cel/expression.ts";
+import type { Read } from "./cel/syntax.ts";
+import type { Operation } from "./operation.ts";
+import { matchesAny } from "./pattern.ts";
+import type { PolicyDocument } from "./schema/policy.ts";
+import type { Budget, RuleDocument, Selector } from "./schema/rules.ts";
+import type { Upstream } from "./upstream.ts";
+
+/** What a decision knows of the caller. */
+export type Agent = Pick<Principal, "id" | "roles" | "owner" | "record">;
+
+export interface Rule extends RuleDocument {
+  condition: Expression | undefined;
+}
+
+interface Relevant {
+  rules: Rule[];
+  budgets: Budget[];
+  reads?: Read[];
+}
+
+/** Agents choose MCP tool names, so the memo of what concerns each operation needs a bound. */
+const MAX_REMEMBERED_OPERATIONS = 5000;
+
+export function selectsAgent({ roles, agents }: Selector, agent: Agent): boolean {
+  return (
+    (!roles || roles.some((role) => agent.roles.includes(role))) && (!agents || agents.includes(agent.id))
+  );
+}
+
+function selectsOperation({ operations, types }: Selector, operation: string, type: string): boolean {
+  return matchesAny(operations, operation) && (!types || types.includes(type));
+}
+
+/** A policy file that has been checked and compiled. */
+export class Policy {
+  readonly hash: string;
+  readonly settings: PolicyDocument;
+  readonly upstreams: ReadonlyMap<string, Upstream>;
+  readonly rules: Rule[];
+  readonly #relevant = new Map<string, Relevant>();
+
+  constructor(hash: string, settings: PolicyDocument, upstreams: Map<string, Upstream>, rules: Rule[]) {
+    this.hash = hash;
+    this.settings = settings;
+    this.upstreams = upstreams;
+    this.rules = rules;
+  }
+
+  get gateway(): string {
+    return this.settings.gateway;
+  }
+
+  get operations(): Operation[] {
+    return [...this.upstreams.values()].flatMap((upstream) => [...upstream.operations.values()]);
+  }
+
+  hasOperation(name: string): boolean {
+    const dot = name.indexOf(".");
+    const upstream = this.upstreams.get(name.slice(0, dot));
+    if (dot === -1 || !upstream) return false;
+    return (
+      upstream.operations.has(name.slice(dot + 1)) ||
+      upstream.openPrefixes.some((prefix) => name.startsWith(prefix))
+    );
+  }
+
+  rulesFor(subject: Pick<Subject, "operation" | "type">): Rule[] {
+    return this.#relevantTo(subject.operation, subject.type).rules;
+  }
+
+  budgetsFor(subject: Pick<Subject, "operation" | "type">, agent: Agent): Budget[] {
+    return this.#relevantTo(subject.operation, subject.type).budgets.filter((budget) =>
+      selectsAgent(budget, agent),
+    );
+  }
+
+  /** Every name in the query or body that can sway a decision on this operation. */
+  readsOf(operation: Operation): Read[] {
+    const relevant = this.#relevantTo(operation.name, operation.type);
+    if (!relevant.reads) {
+      const enforced = relevant.rules.filter((rule) => !rule.shadow).map((rule) => rule.condition);
+      const reads = [operation.target, operation.amount, operation.summary, ...enforced]
+        .flatMap((expression) => expression?.reads ?? [])
+        .filter(([variable]) => variable === "body" || variable === "query");
+      relevant.reads = [...new Map(reads.map((read) => [JSON.stringify(read), read])).values()];
+    }
+    return relevant.reads;
+  }
+
+  #relevantTo(operation: string, type: string): Relevant {
+    const key = `${type} ${operation}`;
+    let relevant = this.#relevant.get(key);
+    if (!relevant) {
+      const selects = (selector: Selector): boolean => selectsOperation(selector, operation, type);
+      relevant = { rules: this.rules.filter(selects), budgets: this.settings.budgets.filter(selects) };
+      if (this.#relevant.size >= MAX_REMEMBERED_OPERATIONS) this.#relevant.clear();
+      this.#relevant.set(key, relevant);
+    }
+    return relevant;
+  }
+}

@@ -1,0 +1,25 @@
+import * as z from "zod";
+import { expression, modifier, name } from "./common.ts";
+
+export const FIELD_TYPES = ["string", "integer", "number", "boolean", "list", "object"] as const;
+export type FieldType = (typeof FIELD_TYPES)[number];
+
+const fieldName = z.string().min(1).max(200);
+
+/** What any protocol's operation can declare. */
+export const operationSchema = z.strictObject({
+  type: name.default("write"),
+  target: expression.optional(),
+  amount: expression.optional(),
+  summary: expression.optional(),
+  description: z.string().max(2000).optional(),
+  sensitivity: modifier.optional(),
+  fields: z.record(fieldName, z.enum(FIELD_TYPES)).default({}),
+  required: z.array(fieldName).default([]),
+});
+
+export type OperationDocument = z.infer<typeof operationSchema>;
+
+export const operationName = z
+  .string()
+  .regex(/^[\w][\w./-]{0,127}$/, "must be letters, digits and _ . / -, at most 128");

@@ -1,0 +1,69 @@
+/** Every way the gateway says no, with its HTTP status and title. */
+export const REFUSALS = {
+  bad_request: [400, "Bad request"],
+  ambiguous_request: [400, "Ambiguous request"],
+  unknown_caller: [401, "Unknown caller"],
+  inactive_caller: [401, "Inactive caller"],
+  policy_blocked: [403, "Blocked by policy"],
+  approval_denied: [403, "Approval denied"],
+  killed: [403, "Stopped by a kill switch"],
+  budget_exceeded: [403, "Budget exceeded"],
+  monitor_stale: [403, "Monitoring is stale"],
+  forbidden: [403, "Forbidden"],
+  token_invalid: [403, "Invalid token"],
+  token_expired: [403, "Expired token"],
+  token_not_yet_valid: [403, "Token not yet valid"],
+  wrong_audience: [403, "Token for another gateway"],
+  wrong_subject: [403, "Token for another agent"],
+  digest_mismatch: [403, "Not what was approved"],
+  token_spent: [403, "Token already spent"],
+  token_void: [403, "Void grant"],
+  not_found: [404, "Not found"],
+  already_executed: [409, "Already executed"],
+  conflict: [409, "Conflict"],
+  precondition_failed: [412, "Precondition failed"],
+  too_large: [413, "Too large"],
+  approval_pending: [428, "Approval pending"],
+  rate_limited: [429, "Rate limited"],
+  outcome_unknown: [502, "Outcome unknown"],
+  unavailable: [503, "Unavailable"],
+} as const;
+
+export type RefusalCode = keyof typeof REFUSALS;
+
+/** A plain value, so that it crosses Durable Object calls unchanged. */
+export interface Refusal {
+  refused: RefusalCode;
+  detail: string;
+  /** Replaces the code's usual HTTP status. */
+  status?: number;
+  /** The receipt that records this refusal. */
+  receiptId?: string;
+  actionId?: string;
+  /** More members for the reply's `error` object. */
+  facts?: Record<string, unknown>;
+}
+
+export function refuse(
+  code: RefusalCode,
+  detail: string,
+  more: Omit<Refusal, "refused" | "detail"> = {},
+): Refusal {
+  return { refused: code, detail, ...more };
+}
+
+/** Never pass it a caller's own JSON, which could hold a `refused` key: wrap that first. */
+export function isRefusal(value: unknown): value is Refusal {
+  return typeof value === "object" && value !== null && "refused" in value;
+}
+
+export function refusalStatus(refusal: Refusal): number {
+  return refusal.status ?? REFUSALS[refusal.refused][0];
+}
+
+/** Leads with whether the call ran, which is the one thing a model must not get wrong. */
+export function refusalMessage({ refused, detail }: Refusal): string {
+  if (refused === "already_executed") return `ALREADY EXECUTED: ${detail}`;
+  if (refused === "outcome_unknown") return `OUTCOME UNKNOWN: ${detail}`;
+  return `NOT EXECUTED: ${detail}`;
+}

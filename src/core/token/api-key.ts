@@ -1,0 +1,40 @@
+import { Buffer } from "node:buffer";
+import { createHmac, randomBytes, timingSafeEqual } from "node:crypto";
+import { hashBytes } from "../hash.ts";
+
+export const API_KEY_PREFIX = "cs_";
+
+// Only characters that every SDK passes through unchanged: no dots, colons or padding.
+const API_KEY = /^(cs_([0-9a-f]{2,256})_(\d{1,15})_[0-9a-f]{32})_([0-9a-f]{32})$/;
+
+export interface KeyClaims {
+  principal: string;
+  epoch: number;
+}
+
+function mac(secret: string, text: string): string {
+  return createHmac("sha256", secret).update(text).digest("hex").slice(0, 32);
+}
+
+/** The MAC lets a Worker turn away a made-up key without asking anyone. */
+export function mintApiKey(secret: string, { principal, epoch }: KeyClaims): string {
+  const text = `${API_KEY_PREFIX}${Buffer.from(principal).toString("hex")}_${epoch}_${randomBytes(16).toString("hex")}`;
+  return `${text}_${mac(secret, text)}`;
+}
+
+export function openApiKey(secrets: string[], key: string): KeyClaims | null {
+  const [, text, principal = "", epoch, presented = ""] = API_KEY.exec(key) ?? [];
+  if (text === undefined) return null;
+  const authentic = secrets.some((secret) =>
+    timingSafeEqual(Buffer.from(mac(secret, text)), Buffer.from(presented)),
+  );
+  return authentic ? { principal: Buffer.from(principal, "hex").toString(), epoch: Number(epoch) } : null;
+}
+
+export function hashApiKey(key: string): string {
+  return hashBytes(key);
+}
+
+export function keyIdOf(keyHash: string): string {
+  return `key_${keyHash.slice(-16)}`;
+}
