@@ -1,0 +1,66 @@
+import { SECOND } from "../../core/time.ts";
+import type { DirectoryUpdate } from "../directory.ts";
+import { sleep, within } from "../host.ts";
+import { askShard } from "../links.ts";
+import type { Schema } from "../sql.ts";
+import { readUpdate } from "./published.ts";
+import type { ControlScope } from "./scope.ts";
+
+export const LEASE = 5 * SECOND;
+/** Control waits this much longer than a lease lasts, in case a shard's clock runs up to 5% slow. */
+const DRIFT_MARGIN = LEASE / 20 + 20;
+const RETRY_AFTER = 200;
+
+// Durable, so that a Control which has just restarted still waits for the leases that it gave out.
+export const leasesSchema: Schema = {
+  name: "leases",
+  steps: [
+    "CREATE TABLE leases (shard INTEGER PRIMARY KEY, ends_at INTEGER NOT NULL, confirmed INTEGER NOT NULL)",
+  ],
+};
+
+export interface LeaseRequest {
+  shard: number;
+  /** The epoch of the shard's copy of the directory. */
+  since: number;
+}
+
+export function grantLease({ sql, clock }: ControlScope, { shard, since }: LeaseRequest): DirectoryUpdate {
+  // Granting a lease confirms nothing: the reply may be lost while an older lease runs on.
+  sql.run(
+    `INSERT INTO leases VALUES (?, ?, 0) ON CONFLICT (shard) DO UPDATE SET ends_at = max(ends_at, excluded.ends_at)`,
+    shard,
+    clock.now() + LEASE + DRIFT_MARGIN,
+  );
+  return readUpdate(sql, { since, shard });
+}
+
+/** Resolves once no shard can admit under an epoch older than the current one. */
+export async function awaitShards(control: ControlScope): Promise<void> {
+  const { sql, clock, links } = control;
+  const { epoch } = control.directory;
+  const behind = sql.all<{ shard: number; ends_at: number }>(
+    "SELECT shard, ends_at FROM leases WHERE ends_at > ? AND confirmed < ?",
+    clock.now(),
+    epoch,
+  );
+  await Promise.all(
+    behind.map(async ({ shard, ends_at }) => {
+      while (clock.now() < ends_at) {
+        const told = askShard(links, { shard, epoch }, "hearEpoch", { epoch });
+        if (await within(clock, ends_at - clock.now(), told).catch(() => false)) {
+          sql.run("UPDATE leases SET confirmed = max(confirmed, ?) WHERE shard = ?", epoch, shard);
+          return;
+        }
+        await sleep(clock, Math.max(0, Math.min(RETRY_AFTER, ends_at - clock.now())));
+      }
+    }),
+  );
+}
+
+/** The shards that have held a lease since a time, and so may have calls in flight. */
+export function shardsActiveSince({ sql }: ControlScope, { since }: { since: number }): number[] {
+  return sql
+    .all<{ shard: number }>("SELECT shard FROM leases WHERE ends_at > ?", since)
+    .map(({ shard }) => shard);
+}

@@ -1,0 +1,50 @@
+import type { Allowance } from "../../core/action/action.ts";
+import type { JsonObject } from "../../core/json/value.ts";
+import type { Decision } from "../../core/policy/decide.ts";
+import type { Refusal } from "../../core/refusal.ts";
+import type { TokenClaims } from "../../core/token/token.ts";
+import type { HeldPayload } from "../held-payloads.ts";
+import type { Assessment, CallFacts } from "./actions.ts";
+import type { Trace } from "./refusals.ts";
+
+/** What the agent offers as its right to make the call, as far as the Worker could check it. */
+export type Claim =
+  | { kind: "none" }
+  | { kind: "action"; id: string; byToken: boolean }
+  | ({ kind: "outside" } & Pick<TokenClaims, "iss" | "jti" | "iat" | "exp" | "nbf">)
+  | { kind: "faulty"; refusal: Refusal };
+
+/** All that is needed to open a new action. The Worker sends it only when asked, as it can be large. */
+export interface ActionDraft extends Allowance {
+  id: string;
+  actionHash: string;
+  payload: HeldPayload;
+  origin: JsonObject | null;
+}
+
+/** A judged call, as the Worker puts it to the agent's shard. */
+export interface Admission {
+  trace: Trace;
+  call: CallFacts;
+  keyId: string | null;
+  decision: Decision;
+  assessment: Assessment;
+  /** The count that the decision was made for, and the window of the action as described. */
+  allowance: Allowance;
+  claim: Claim;
+  intent: string | null;
+  requestedWindow: string;
+  idempotencyKey: string | null;
+  draft: ActionDraft | null;
+}
+
+export interface Admitted {
+  kind: "admitted";
+  /** The grant's count and window, with which the Worker derives the action's hash again. */
+  allowance: Allowance;
+  actionId: string | null;
+  approvers: string[];
+}
+
+/** The shard cannot answer until the Worker has done more. */
+export type Query = { kind: "recount"; count: number } | { kind: "needs_draft"; decision: Decision };

@@ -1,0 +1,41 @@
+import type { Schema, Sql } from "../sql.ts";
+
+// Only outside tokens have rows here: the gateway's own are counted on their action.
+export const noncesSchema: Schema = {
+  name: "nonces",
+  steps: [
+    `CREATE TABLE nonces (
+      iss TEXT NOT NULL, jti TEXT NOT NULL, uses INTEGER NOT NULL, max_uses INTEGER NOT NULL, expires_at INTEGER NOT NULL,
+      PRIMARY KEY (iss, jti)) WITHOUT ROWID`,
+  ],
+};
+
+export interface Nonce {
+  iss: string;
+  jti: string;
+}
+
+/** A later token with the same nonce cannot raise the limit that the first one set. */
+export function isSpent(sql: Sql, { iss, jti }: Nonce, maxUses: number): boolean {
+  const [row] = sql.all<{ uses: number; max_uses: number }>(
+    "SELECT uses, max_uses FROM nonces WHERE iss = ? AND jti = ?",
+    iss,
+    jti,
+  );
+  return row !== undefined && row.uses >= Math.min(row.max_uses, maxUses);
+}
+
+export function spendNonce(sql: Sql, { iss, jti }: Nonce, maxUses: number, expiresAt: number): void {
+  sql.run(
+    `INSERT INTO nonces VALUES (?, ?, 1, ?, ?)
+     ON CONFLICT (iss, jti) DO UPDATE SET uses = uses + 1, expires_at = max(expires_at, excluded.expires_at)`,
+    iss,
+    jti,
+    maxUses,
+    expiresAt,
+  );
+}
+
+export function returnNonce(sql: Sql, { iss, jti }: Nonce): void {
+  sql.run("UPDATE nonces SET uses = uses - 1 WHERE iss = ? AND jti = ?", iss, jti);
+}

@@ -1,0 +1,55 @@
+import type { Receipt } from "../../core/ledger/receipt.ts";
+import { escalate } from "../../core/policy/escalate.ts";
+import type { Refusal } from "../../core/refusal.ts";
+import type { StoredAction } from "./actions.ts";
+import type { Admission, Query } from "./admission.ts";
+import { chargesFor, exceededBudgets } from "./budgets.ts";
+import { askPeople, joinable, openAction, openRefusedAction, traceOf } from "./open-action.ts";
+import { recordRefusal } from "./refusals.ts";
+import type { Gated } from "./scope.ts";
+import { budgetRefusal, killedRefusal } from "./wording.ts";
+
+export interface Granted {
+  kind: "granted";
+  actionId: string;
+  receiptId: string;
+}
+
+function granted(shard: Gated, admission: Admission, action: StoredAction): Granted {
+  const { receipt, actionText, notes } = traceOf(shard, admission.trace, action);
+  shard.ledger.append(receipt, { action: actionText, notes });
+  return { kind: "granted", actionId: action.id, receiptId: receipt.id };
+}
+
+/** Makes an action without running it. One that is pending, denied or blocked comes back as the refusal that names it. */
+export function propose(shard: Gated, admission: Admission): Granted | Query | Refusal {
+  const { call, trace, allowance, draft } = admission;
+  const earlier = shard.ledger.find(trace.receipt.id);
+  if (earlier) {
+    const { action_id }: Receipt = JSON.parse(earlier.receipt);
+    return (
+      JSON.parse(earlier.notes ?? "{}").refusal ?? {
+        kind: "granted",
+        actionId: action_id,
+        receiptId: earlier.id,
+      }
+    );
+  }
+  const kill = shard.directory.killCovering(call);
+  if (kill) return recordRefusal(shard, trace, killedRefusal(kill));
+  if (admission.decision.decision === "BLOCK") return openRefusedAction(shard, admission, admission.decision);
+
+  const exceeded = exceededBudgets(chargesFor(shard, call.agent, call.subjects, allowance.count));
+  const over = exceeded.find((budget) => budget.on_exceed === "BLOCK");
+  if (over) return recordRefusal(shard, trace, budgetRefusal(over));
+  const decision = escalate(admission.decision, exceeded);
+  if (decision.decision === "ALLOW") {
+    return draft
+      ? granted(shard, admission, openAction(shard, admission, draft, decision))
+      : { kind: "needs_draft", decision };
+  }
+  const approved = joinable(shard, admission, "approved");
+  return approved && approved.approvals.length > 0
+    ? granted(shard, admission, approved)
+    : askPeople(shard, admission, decision);
+}
