@@ -1,0 +1,65 @@
+import type { Refusal } from "../core/refusal.ts";
+import { StaleEpoch } from "../state/links.ts";
+import type { Admission, Admitted, Query } from "../state/shard/admission.ts";
+import { admissionOf, draftOf } from "./admission.ts";
+import type { Call } from "./call.ts";
+import { claimOf } from "./claim.ts";
+import { allowanceOf, type Judged, type Judging, judgeCall } from "./judge.ts";
+import { logDecision } from "./refusals.ts";
+import { settle } from "./settle.ts";
+import { ask, type Visit } from "./visit.ts";
+
+const MAX_TRANSPORT_TRIES = 3;
+/** A recount and a draft, each at most twice when approvals come and go meanwhile. */
+const MAX_ROUNDS = 6;
+
+/** A call that may go out now, once. */
+export interface Pass extends Admitted {
+  receiptId: string;
+  judged: Judged;
+}
+
+/** A request that failed may have committed. Repeating it is harmless, and tells. */
+async function askToAdmit(visit: Visit, admission: Admission): Promise<Admitted | Query | Refusal> {
+  for (let failures = 0; ; failures++) {
+    try {
+      return await ask(visit, visit.caller.shard, "admit", admission);
+    } catch (error) {
+      const isStale = error instanceof StaleEpoch;
+      if (!isStale && failures + 1 < MAX_TRANSPORT_TRIES) continue;
+      // If one of the failed requests did commit, this gives its grant and budget back.
+      const outcome = { execution_status: "not_executed", refusal: "unavailable" } as const;
+      if (failures > 0) await settle(visit, { id: admission.trace.receipt.id, outcome, actionHash: null });
+      throw error;
+    }
+  }
+}
+
+/** Judges a described call and puts it to the agent's shard, which spends its grant or records its refusal. */
+export async function admitCall(visit: Visit, call: Call, judging: Judging): Promise<Pass | Refusal> {
+  let claimed = await claimOf(visit, call, judging);
+  let admission = admissionOf(visit, call, claimed);
+  for (let round = 0; round < MAX_ROUNDS; round++) {
+    const answer = await askToAdmit(visit, admission);
+    const { receipt } = admission.trace;
+    const { judged } = claimed;
+    if ("refused" in answer) {
+      logDecision(visit.id, { ...receipt, id: answer.receiptId }, answer.refused);
+      return answer;
+    }
+    if (answer.kind === "admitted") {
+      logDecision(visit.id, receipt, "admitted");
+      return { ...answer, receiptId: receipt.id, judged };
+    }
+    if (answer.kind === "needs_draft") {
+      admission = {
+        ...admission,
+        draft: await draftOf(visit, call, judged, allowanceOf(judged, answer.decision)),
+      };
+    } else {
+      claimed = { ...claimed, judged: judgeCall(judging, answer.count) };
+      admission = admissionOf(visit, call, claimed);
+    }
+  }
+  throw new Error("The shard did not come to an answer.");
+}

@@ -1,0 +1,86 @@
+import { sendHttp } from "../adapters/http.ts";
+import { isWrite } from "../core/kill.ts";
+import type { ExecutionStatus } from "../core/ledger/receipt.ts";
+import type { Upstream } from "../core/policy/upstream.ts";
+import { isRefusal, type Refusal, refuse } from "../core/refusal.ts";
+import { formatDuration } from "../core/time.ts";
+import { replyHeaders, upstreamRequestId } from "../protocols/http/reply-headers.ts";
+import type { Outcome } from "../state/shard/settle.ts";
+import type { Pass } from "./admit.ts";
+import type { Call } from "./call.ts";
+import { relayBody } from "./relay.ts";
+import { settle } from "./settle.ts";
+import type { Visit } from "./visit.ts";
+
+function statusOf(status: number, writes: boolean, whole: boolean): ExecutionStatus {
+  if (status >= 400 && status < 500) return "failed";
+  if (!whole) return "unknown";
+  if (status < 400) return "succeeded";
+  return writes ? "unknown" : "failed";
+}
+
+function outcomeUnknown(upstream: Upstream, timedOut: boolean, receiptId: string): Refusal {
+  const what = timedOut
+    ? `did not answer within ${formatDuration(upstream.settings.timeout)}`
+    : "gave no whole answer";
+  const detail = `"${upstream.name}" ${what}. The call may have run: check before repeating it.`;
+  return refuse("outcome_unknown", detail, { receiptId, status: timedOut ? 504 : 502 });
+}
+
+/** Sends an admitted call, once, and settles it. It never throws: by now nothing may answer "not executed" by default. */
+export async function dispatch(
+  visit: Visit,
+  upstream: Upstream,
+  call: Call,
+  pass: Pass,
+): Promise<Response | Refusal> {
+  const { receiptId, approvers, judged } = pass;
+  const { description } = judged;
+  const { request } = call;
+  const actionHash = judged.shape.seal(pass.allowance).hash;
+  const end = (outcome: Outcome): Promise<void> => settle(visit, { id: receiptId, outcome, actionHash });
+  const timeout = new AbortController();
+  const stopTimer = visit.clock.after(upstream.settings.timeout, () => timeout.abort());
+  let heard: Partial<Outcome> = {};
+  try {
+    const { env, caller } = visit;
+    const outbound = {
+      env,
+      upstream,
+      request,
+      description,
+      agent: caller.id,
+      actionHash,
+      approvers,
+      receiptId,
+    };
+    const sent = await sendHttp({ ...outbound, signal: timeout.signal });
+    if (isRefusal(sent)) {
+      // Waited for, so that the grant is back before the agent can try again.
+      await end({ execution_status: "not_executed", refusal: sent.refused });
+      return { ...sent, receiptId };
+    }
+    const { response, secrets } = sent;
+    const { status, statusText } = response;
+    const headers = replyHeaders(response.headers, secrets, receiptId);
+    heard = { upstream_status: status, upstream_request_id: upstreamRequestId(headers) };
+    const watcher = call.watch?.(response) ?? null;
+    const { body, hash } = await relayBody(visit.clock, response, request.method, watcher);
+    const writes = description.subjects.some(({ type }) => isWrite(type));
+    const settled = hash.then((response_hash) => {
+      const whole = response_hash !== null;
+      return end({
+        ...heard,
+        response_hash,
+        execution_status: watcher?.verdict(whole) ?? statusOf(status, writes, whole),
+      });
+    });
+    visit.waitUntil(settled);
+    return new Response(body, { status, statusText, headers, encodeBody: "manual" });
+  } catch {
+    visit.waitUntil(end({ ...heard, execution_status: "unknown", refusal: "outcome_unknown" }));
+    return outcomeUnknown(upstream, timeout.signal.aborted, receiptId);
+  } finally {
+    stopTimer();
+  }
+}

@@ -1,0 +1,46 @@
+import type { KeyRecord, Principal } from "../core/principal.ts";
+import { isRefusal, type Refusal, refuse } from "../core/refusal.ts";
+import { hashApiKey, openApiKey } from "../core/token/api-key.ts";
+import { presentedKey } from "../protocols/http/caller-key.ts";
+import type { Directory } from "../state/directory.ts";
+import type { Env } from "../state/env.ts";
+import { keyringOf } from "../state/keyring.ts";
+
+export interface Identity {
+  caller: Principal;
+  /** Null for a person who is signed in to the console. */
+  key: KeyRecord | null;
+}
+
+/** Proof of identity that has been checked as far as it can be without any state. */
+export interface Credentials {
+  /** The epoch that they were issued in. Only a directory that is older needs reloading. */
+  epoch: number;
+  identify(directory: Directory): Identity | Refusal;
+}
+
+const UNKNOWN = refuse("unknown_caller", "The key is not known here. It may be mistyped or revoked.");
+
+/** A made-up key ends here, before it can reach a Durable Object. */
+export function keyCredentials(env: Env, headers: Headers): Credentials | Refusal {
+  const { macKeys } = keyringOf(env);
+  const presented = presentedKey(headers);
+  if (isRefusal(presented)) return presented;
+  const claims = openApiKey(macKeys, presented);
+  if (!claims) return UNKNOWN;
+  const hash = hashApiKey(presented);
+  return {
+    epoch: claims.epoch,
+    identify({ principals }) {
+      const caller = principals.get(claims.principal);
+      const key = caller?.keys.find((one) => one.hash === hash);
+      return caller && key ? { caller, key } : UNKNOWN;
+    },
+  };
+}
+
+export function inactivity({ caller, key }: Identity, now: number): Refusal | null {
+  if (!caller.active) return refuse("inactive_caller", `"${caller.id}" has been deactivated.`);
+  const expired = key?.expires_at && Date.parse(key.expires_at) <= now;
+  return expired ? refuse("inactive_caller", `The key expired at ${key.expires_at}.`) : null;
+}

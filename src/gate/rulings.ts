@@ -1,0 +1,55 @@
+import type { JsonObject } from "../core/json/value.ts";
+import { isRefusal, type Refusal, refuse } from "../core/refusal.ts";
+import { describeRequest } from "../protocols/describe.ts";
+import { heldRequest } from "../state/held-payloads.ts";
+import type { Rejudged, Ruled } from "../state/shard/approvals.ts";
+import { type FoundAction, findAction } from "./actions.ts";
+import { agentOf, judgeCall } from "./judge.ts";
+import { actorOf, ask, type Visit } from "./visit.ts";
+
+export interface PersonsRuling {
+  id: string;
+  /** The hash of the action that the person saw. */
+  actionHash: string;
+  comment: string | null;
+  /** A passkey assertion over that hash and this decision, verified already. */
+  passkey: JsonObject | null;
+}
+
+/** Reads and judges a stored request again, under today's policy. */
+async function rejudge(
+  { env, directory, clock }: Visit,
+  { action, payload }: FoundAction,
+): Promise<Rejudged | Refusal> {
+  const { policy } = directory;
+  const agent = directory.principals.get(action.agent);
+  if (!agent || !payload)
+    return refuse("conflict", `The action is ${action.status}, and its request is no longer kept.`);
+  const now = clock.now();
+  const description = await describeRequest(policy, await heldRequest(env, action.id, payload));
+  if (isRefusal(description)) {
+    return {
+      shapeHash: null,
+      decision: null,
+      assessment: { policyHash: policy.hash, at: now, agent: agentOf(agent) },
+    };
+  }
+  const { shape, decision, assessment } = judgeCall(
+    { policy, upstream: action.upstream, description, agent, now },
+    action.count,
+  );
+  return { shapeHash: shape.hash(), decision, assessment };
+}
+
+export async function approveAction(visit: Visit, ruling: PersonsRuling): Promise<Ruled | Refusal> {
+  const found = await findAction(visit, ruling.id);
+  if (isRefusal(found)) return found;
+  const rejudged = await rejudge(visit, found);
+  if (isRefusal(rejudged)) return rejudged;
+  return ask(visit, found.shard, "approve", { ruling: { ...ruling, actor: actorOf(visit) }, rejudged });
+}
+
+export async function denyAction(visit: Visit, ruling: PersonsRuling): Promise<Ruled | Refusal> {
+  const found = await findAction(visit, ruling.id);
+  return isRefusal(found) ? found : ask(visit, found.shard, "deny", { ...ruling, actor: actorOf(visit) });
+}

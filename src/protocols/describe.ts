@@ -1,0 +1,23 @@
+import type { Description, UpstreamRequest } from "../core/action/action.ts";
+import { suggestName } from "../core/policy/nearest.ts";
+import type { Policy } from "../core/policy/policy.ts";
+import type { Upstream } from "../core/policy/upstream.ts";
+import { isRefusal, type Refusal, refuse } from "../core/refusal.ts";
+import { quoted } from "../core/text.ts";
+import { describeHttp } from "./http/describe.ts";
+
+export function findUpstream({ upstreams }: Policy, name: string): Upstream | Refusal {
+  const hint = (): string => suggestName(name.slice(0, 64), upstreams.keys());
+  return (
+    upstreams.get(name) ?? refuse("policy_blocked", `The policy has no upstream ${quoted(name)}.${hint()}`)
+  );
+}
+
+/** Reads a request, new or stored, as a policy sees it. The same request always gives the same description. */
+export async function describeRequest(
+  policy: Policy,
+  request: UpstreamRequest,
+): Promise<Description | Refusal> {
+  const upstream = findUpstream(policy, request.upstream);
+  return isRefusal(upstream) ? upstream : describeHttp(policy, upstream, request);
+}

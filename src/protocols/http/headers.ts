@@ -1,0 +1,55 @@
+import type { UpstreamRequest } from "../../core/action/action.ts";
+import { treatmentOf } from "../../core/policy/headers.ts";
+import type { Upstream } from "../../core/policy/upstream.ts";
+import { type Refusal, refuse } from "../../core/refusal.ts";
+import { quoted } from "../../core/text.ts";
+import { SECOND } from "../../core/time.ts";
+
+export const MAX_WAIT = 45 * SECOND;
+
+const WAIT = /^\s*wait\s*=\s*"?(\d+)"?\s*$/i;
+
+/** How long `Prefer: wait=N` asks to be held, in milliseconds. */
+export function preferredWait(headers: Headers): number {
+  const seconds = (headers.get("prefer")?.split(",") ?? []).map((one) => Number(WAIT.exec(one)?.[1] ?? 0));
+  return Math.min(MAX_WAIT, Math.max(0, ...seconds) * SECOND);
+}
+
+function withoutWait(prefer: string): string {
+  const others = prefer.split(",").filter((preference) => !WAIT.test(preference));
+  return others.join(",").trim();
+}
+
+function unlisted(upstream: string, name: string): Refusal {
+  const line = `headers: { bind: [${name}] }`;
+  return refuse(
+    "bad_request",
+    `The policy does not say what to do with the header ${quoted(name)}, and dropping it could change the action. ` +
+      `Leave it out, or have an admin add "${line}" under upstreams.${upstream} (pass or drop, if it cannot change the action).`,
+  );
+}
+
+/** Sorts a request's headers into the bound and the passed, and drops the rest. */
+export function sortHeaders(
+  { name: upstream, settings }: Upstream,
+  headers: Headers,
+): Pick<UpstreamRequest, "bound" | "passed"> | Refusal {
+  const sorted: Pick<UpstreamRequest, "bound" | "passed"> = { bound: {}, passed: {} };
+  const hopByHop = (headers.get("connection") ?? "").toLowerCase().split(/\s*,\s*/);
+  const credential = settings.credential?.type === "header" ? settings.credential.name : null;
+  for (const [name, sent] of headers) {
+    const value = name === "prefer" ? withoutWait(sent) : sent;
+    if (name === credential || (name === "prefer" && value === "")) continue;
+    const treatment = treatmentOf(name, settings.headers);
+    if (treatment === "bind" && hopByHop.includes(name)) {
+      return refuse(
+        "ambiguous_request",
+        `The Connection header names "${name}", which is part of the action.`,
+      );
+    }
+    if (treatment === "drop" || hopByHop.includes(name)) continue;
+    if (treatment === null) return unlisted(upstream, name);
+    sorted[treatment === "bind" ? "bound" : "passed"][name] = value;
+  }
+  return sorted;
+}

@@ -1,0 +1,36 @@
+import { REFUSALS, type Refusal, refusalMessage, refusalStatus } from "../../core/refusal.ts";
+import { approvalUrl } from "../links.ts";
+
+/** The headers that mark a refusal in every dialect. */
+export function refusalHeaders({ refused, receiptId }: Refusal): Record<string, string> {
+  const retry = String(refused === "unavailable");
+  return {
+    "Content-Type": "application/json",
+    "Cache-Control": "no-store",
+    "Countersign-Refusal": refused,
+    "Stripe-Should-Retry": retry,
+    "X-Should-Retry": retry,
+    ...(receiptId && { "Countersign-Receipt": receiptId }),
+    ...(refused === "unavailable" && { "Retry-After": "1" }),
+  };
+}
+
+/** The contract's `error` object. */
+export function refusalError(refusal: Refusal, origin: string): { code: string; message: string } {
+  const { refused, actionId, receiptId, facts } = refusal;
+  const url = actionId && approvalUrl(origin, actionId);
+  const message =
+    refusalMessage(refusal) + (url && refused === "approval_pending" ? ` Approval page: ${url}` : "");
+  const about = { type: refused, action_id: actionId, approval_url: url, receipt_id: receiptId, ...facts };
+  return { code: refused, message, ...about };
+}
+
+/** Says it three ways, because each SDK shows a different member: `detail`, `message` or `error.message`. */
+export function refusalReply(refusal: Refusal, origin: string): Response {
+  const { refused, detail } = refusal;
+  const status = refusalStatus(refusal);
+  const error = refusalError(refusal, origin);
+  const type = `urn:countersign:refusal:${refused}`;
+  const body = { type, title: REFUSALS[refused][1], status, detail, message: error.message, error };
+  return new Response(JSON.stringify(body), { status, headers: refusalHeaders(refusal) });
+}

@@ -1,0 +1,19 @@
+/** Hop-by-hop headers, what belongs to the gateway's own session with the upstream, and the gateway's own marks. */
+const NEVER_RELAYED =
+  /^(connection|keep-alive|proxy-.*|te|trailer|transfer-encoding|upgrade|set-cookie2?|www-authenticate|alt-svc|countersign-.*)$/;
+
+/** The upstream's headers as the agent gets them. */
+export function replyHeaders(upstream: Headers, secrets: string[], receiptId: string): Headers {
+  const headers = new Headers();
+  for (const [name, value] of upstream) {
+    if (!NEVER_RELAYED.test(name) && !secrets.some((secret) => value.includes(secret)))
+      headers.append(name, value);
+  }
+  headers.set("Countersign-Receipt", receiptId);
+  return headers;
+}
+
+export function upstreamRequestId(headers: Headers): string | null {
+  const names = ["request-id", "x-request-id", "x-github-request-id", "x-slack-req-id", "x-amzn-requestid"];
+  return names.map((name) => headers.get(name)?.slice(0, 200)).find((id) => id) ?? null;
+}
