@@ -1,0 +1,130 @@
+import { Buffer, isUtf8 } from "node:buffer";
+import * as z from "zod";
+import type { Action } from "../core/action/action.ts";
+import { parseOwnJson } from "../core/json/parse.ts";
+import { timestamp } from "../core/time.ts";
+import type { FoundAction } from "../gate/actions.ts";
+import { tokenFor } from "../gate/own-token.ts";
+import type { Visit } from "../gate/visit.ts";
+import { approvalUrl } from "../protocols/links.ts";
+import { heldActionText, heldRequest } from "../state/held-payloads.ts";
+import type { ActionView } from "../state/shard/action-reads.ts";
+import { ACTION_STATUSES } from "../state/shard/actions.ts";
+
+const text = z.string();
+const words = z.object({ at: text, comment: text.nullable() });
+
+const actionSchema = z.object({
+  operation: text,
+  target: text.nullable(),
+  parameters: z.object({ path: z.unknown(), query: z.unknown(), body: z.unknown() }),
+  filesystem_scope: z.array(text),
+  network_scope: z.array(text),
+  execution_count: z.int(),
+  not_before: text,
+  expires_at: text,
+  request_digest: text,
+});
+
+export const actionRecordSchema = z.object({
+  id: text,
+  status: z.enum(ACTION_STATUSES),
+  agent: text,
+  operation: text,
+  target: text.nullable(),
+  amount: text.nullable().describe("For one execution. Null when it is absent, which counts as unlimited."),
+  summary: text.nullable(),
+  reason: text.nullable().describe("The agent's own claim. Nothing has checked it."),
+  action: actionSchema.nullable().describe("Null in a list when it is large, and once it has been erased."),
+  action_hash: text,
+  request: z
+    .object({
+      upstream: text,
+      method: text,
+      path: text,
+      query: text,
+      headers: z.record(text, text),
+      body: text.optional(),
+      body_base64: text.optional(),
+    })
+    .optional()
+    .describe("What will be sent. It has the body only when the parameters cannot show it. Not in lists."),
+  decision: z.enum(["ALLOW", "REQUIRE_APPROVAL", "BLOCK"]),
+  rules: z.array(text),
+  reasons: z.array(text),
+  risk: z.object({
+    category: text,
+    score: z.int(),
+    level: text,
+    parts: z.object({ base: z.int(), role: z.int(), amount: z.int(), target: z.int() }),
+  }),
+  waiting_for: z
+    .array(z.object({ rule: text, role: text, passkey: z.boolean() }))
+    .describe("One for each person still needed."),
+  approvals: z.array(words.extend({ approver: text, passkey: z.boolean() })),
+  denial: words.extend({ by: text }).nullable(),
+  void_cause: text.nullable(),
+  created_at: text,
+  ends_at: text.describe("The end of the time to decide or, once approved, of the grant."),
+  repeat_of: text.nullable(),
+  uses: z.int(),
+  receipt_ids: z.array(text),
+  approval_url: text,
+  token: text.optional().describe("Only for its agent, and only while it is approved."),
+});
+
+export type ActionRecord = z.infer<typeof actionRecordSchema>;
+
+export function actionRecord(
+  visit: Visit,
+  { action, waitingFor }: ActionView,
+  actionText: string | null,
+): ActionRecord {
+  const { id, status, agent, operation, target, amount, summary, reason, uses, denial } = action;
+  const { decision, rules, reasons, risk } = action.decision;
+  return {
+    id,
+    status,
+    agent,
+    operation,
+    target,
+    amount,
+    summary,
+    reason,
+    action: actionText === null ? null : parseOwnJson<Action>(actionText),
+    action_hash: action.actionHash,
+    decision,
+    rules,
+    reasons,
+    risk,
+    waiting_for: waitingFor.map(({ rule, role, passkey }) => ({ rule, role, passkey })),
+    approvals: action.approvals.map(({ approver, at, comment, passkey }) => ({
+      approver,
+      at: timestamp(at),
+      comment,
+      passkey: passkey !== null,
+    })),
+    denial: denial && { ...denial, at: timestamp(denial.at) },
+    void_cause: action.voidCause,
+    created_at: timestamp(action.createdAt),
+    ends_at: timestamp(action.endsAt),
+    repeat_of: action.repeatOf,
+    uses,
+    receipt_ids: action.receiptIds,
+    approval_url: approvalUrl(visit.origin, id),
+    token: visit.caller.id === agent ? tokenFor(visit, action) : undefined,
+  };
+}
+
+/** The record with the request that will be sent. */
+export async function wholeRecord(visit: Visit, found: FoundAction): Promise<ActionRecord> {
+  const { action, payload } = found;
+  if (!payload) return actionRecord(visit, found, null);
+  const record = actionRecord(visit, found, await heldActionText(visit.env, action.id, payload));
+  const { bound, passed, ...place } = payload.request;
+  const request = { ...place, headers: bound };
+  if (record.action?.parameters.body !== null) return { ...record, request };
+  const bytes = Buffer.from((await heldRequest(visit.env, action.id, payload)).body);
+  const body = isUtf8(bytes) ? { body: bytes.toString() } : { body_base64: bytes.toString("base64") };
+  return { ...record, request: { ...request, ...body } };
+}
