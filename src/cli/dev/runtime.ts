@@ -1,0 +1,75 @@
+import type { ChildProcess } from "node:child_process";
+import { join, resolve } from "node:path";
+import { convertV4MiniflareOptions, Miniflare, type V4WorkerOptions } from "miniflare";
+import { migrateD1 } from "./d1.ts";
+import { endWithThisProcess, spawnedWorkerd } from "./watchdog.ts";
+
+/** The same as in wrangler.toml. */
+const COMPATIBILITY_DATE = "2026-12-01";
+
+export interface RuntimeOptions {
+  dir: string;
+  /** The bundled Worker. */
+  script: string;
+  /** Its variables and secrets. */
+  vars: Record<string, string>;
+  /** More of Miniflare's options for it, such as service bindings. */
+  bindings?: Partial<V4WorkerOptions>;
+  /** Other Workers to run beside it. */
+  workers?: V4WorkerOptions[];
+  onLog(line: string, level: string): void;
+}
+
+export interface Runtime {
+  miniflare: Miniflare;
+  workerd: ChildProcess | undefined;
+  /** The Worker's own socket. Miniflare's front proxy is slower, and normalises paths and headers. */
+  port: number;
+}
+
+/** Runs the Worker on workerd, with its Durable Objects, D1 and R2 kept in the folder. */
+export async function startRuntime({
+  dir,
+  script,
+  vars,
+  bindings,
+  workers = [],
+  onLog,
+}: RuntimeOptions): Promise<Runtime> {
+  const gateway = {
+    name: "countersign",
+    compatibilityDate: COMPATIBILITY_DATE,
+    modules: true,
+    script,
+    bindings: vars,
+    durableObjects: {
+      CONTROL: { className: "Control", useSQLite: true },
+      SHARD: { className: "Shard", useSQLite: true },
+    },
+    d1Databases: { DB: "countersign" },
+    r2Buckets: { BUCKET: "countersign" },
+    stripCfConnectingIp: false,
+    unsafeDirectSockets: [{ host: "127.0.0.1", port: 0 }],
+    ...bindings,
+  } as V4WorkerOptions;
+  const miniflare = new Miniflare(
+    convertV4MiniflareOptions({
+      cf: false,
+      telemetry: { enabled: false },
+      host: "127.0.0.1",
+      port: 0,
+      resourcePersistencePath: join(resolve(dir), "state"),
+      handleStructuredLogs: ({ message, level }) => onLog(message, level),
+      workers: [gateway, ...workers],
+    }),
+  );
+  try {
+    const workerd = await spawnedWorkerd(() => miniflare.ready);
+    if (workerd) endWithThisProcess(workerd);
+    await migrateD1(miniflare);
+    return { miniflare, workerd, port: Number((await miniflare.unsafeGetDirectURL("countersign")).port) };
+  } catch (error) {
+    await miniflare.dispose().catch(() => {});
+    throw error;
+  }
+}

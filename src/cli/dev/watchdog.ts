@@ -1,0 +1,23 @@
+import { type ChildProcess, spawn } from "node:child_process";
+import { subscribe, unsubscribe } from "node:diagnostics_channel";
+
+const KILL_AT_END_OF_INPUT =
+  'process.stdin.resume().on("end", () => process.kill(process.argv[1], "SIGKILL"))';
+
+/** Miniflare does not tell which process it started, so this listens for it. */
+export async function spawnedWorkerd(start: () => Promise<unknown>): Promise<ChildProcess | undefined> {
+  const children: ChildProcess[] = [];
+  const listen = (message: unknown): void =>
+    void children.push((message as { process: ChildProcess }).process);
+  subscribe("child_process", listen);
+  await start().finally(() => unsubscribe("child_process", listen));
+  return children.findLast((child) => child.spawnfile?.includes("workerd"));
+}
+
+/** Ends a child when this process dies, even by SIGKILL, so that no orphan keeps the state open. */
+export function endWithThisProcess(child: ChildProcess): void {
+  const watchdog = spawn(process.execPath, ["-e", KILL_AT_END_OF_INPUT, String(child.pid)], {
+    stdio: ["pipe", "ignore", "ignore"],
+  });
+  child.once("exit", () => watchdog.kill("SIGKILL"));
+}
