@@ -1,0 +1,23 @@
+import { execFile } from "node:child_process";
+import { join } from "node:path";
+
+export const BIN = join(import.meta.dirname, "..", "..", "bin", "countersign.js");
+
+/** Runs the real command in its own process. `gateway` and `as` set the URL and the key. */
+export function countersign(args, { gateway, as = gateway?.admin, cwd, env, input = "" } = {}) {
+  const connection = { COUNTERSIGN_URL: gateway?.url ?? "", COUNTERSIGN_KEY: as?.key ?? "" };
+  const options = { cwd, env: { ...process.env, ...connection, ...env }, maxBuffer: 256 * 1024 * 1024 };
+  return new Promise((resolve) => {
+    const child = execFile(process.execPath, [BIN, ...args], options, (error, stdout, stderr) =>
+      resolve({
+        code: error?.code ?? 0,
+        stdout,
+        stderr,
+        get json() {
+          return JSON.parse(stdout);
+        },
+      }),
+    );
+    child.stdin.on("error", () => {}).end(input);
+  });
+}

@@ -1,0 +1,63 @@
+// The real Worker and Durable Objects, with a hatch at /__test for faults, time and storage.
+// Local workerd runs them all in one isolate, so they share this module's variables.
+import worker, { Control as RealControl, Shard as RealShard } from "../../src/index.ts";
+
+const realNow = Date.now;
+let shift = 0;
+let faults = [];
+let asked = [];
+Date.now = () => realNow() + shift;
+
+const withHatch = (Real) =>
+  class extends Real {
+    async ask(name, input, epoch) {
+      const object = this.ctx.id.name;
+      if (asked.length < 10_000) asked.push(`${object} ${name}`);
+      const fault = faults.find(
+        (one) => object.startsWith(one.object) && (one.operation ?? name) === name && one.times !== 0,
+      );
+      if (fault?.times) fault.times--;
+      if (fault?.when === "before") throw new Error("Injected: the request was lost.");
+      const answer = await super.ask(name, input, epoch);
+      if (fault?.when === "after") throw new Error("Injected: the reply was lost.");
+      return answer;
+    }
+
+    runAlarm() {
+      return this.alarm();
+    }
+
+    runSql(query, values) {
+      return this.ctx.storage.sql.exec(query, ...values).toArray();
+    }
+  };
+
+export class Control extends withHatch(RealControl) {}
+export class Shard extends withHatch(RealShard) {}
+
+const stub = (env, object) => (object === "control" ? env.CONTROL : env.SHARD).getByName(object);
+
+const commands = {
+  setFaults(_env, list) {
+    faults = list;
+  },
+  advanceClock(_env, milliseconds) {
+    shift += milliseconds;
+  },
+  takeAsked() {
+    const taken = asked;
+    asked = [];
+    return taken;
+  },
+  runAlarm: (env, object) => stub(env, object).runAlarm(),
+  runSql: (env, object, query, ...values) => stub(env, object).runSql(query, values),
+};
+
+export default {
+  ...worker,
+  async fetch(request, env, context) {
+    if (!request.url.endsWith("/__test")) return worker.fetch(request, env, context);
+    const [name, ...args] = await request.json();
+    return Response.json((await commands[name](env, ...args)) ?? null);
+  },
+};
