@@ -1,5 +1,6 @@
 import { Hono } from "hono";
 import { api } from "./api/app.ts";
+import { consoleApp } from "./console/app.ts";
 import { refuse } from "./core/refusal.ts";
 import { proxy } from "./gate/proxy.ts";
 import { arrive, faultRefusal } from "./gate/visit.ts";
@@ -10,6 +11,7 @@ export { Control, Shard } from "./state/durable-objects.ts";
 
 const own = new Hono<{ Bindings: Env }>()
   .route("/", api)
+  .route("/gate/console", consoleApp)
   .notFound(() => refusalReply(refuse("not_found", "There is no such route. See /gate/openapi.json."), ""))
   .onError((error) => refusalReply(faultRefusal("route", error), ""));
 

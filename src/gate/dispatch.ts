@@ -1,4 +1,4 @@
-import { sendHttp } from "../adapters/http.ts";
+import { send } from "../adapters/send.ts";
 import { isWrite } from "../core/kill.ts";
 import type { ExecutionStatus } from "../core/ledger/receipt.ts";
 import type { Upstream } from "../core/policy/upstream.ts";
@@ -54,7 +54,7 @@ export async function dispatch(
       approvers,
       receiptId,
     };
-    const sent = await sendHttp({ ...outbound, signal: timeout.signal });
+    const sent = await send({ ...outbound, signal: timeout.signal });
     if (isRefusal(sent)) {
       // Waited for, so that the grant is back before the agent can try again.
       await end({ execution_status: "not_executed", refusal: sent.refused });

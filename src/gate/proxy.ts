@@ -7,6 +7,7 @@ import { refusalReply } from "../protocols/http/refusal-reply.ts";
 import { readRequest } from "../protocols/http/request.ts";
 import { readMarks } from "./call.ts";
 import { inactivity, keyCredentials } from "./identify.ts";
+import { proxyMcp } from "./mcp/proxy.ts";
 import { passCall } from "./pass.ts";
 import { logDecision, recordRefusal } from "./refusals.ts";
 import { type Arrival, faultRefusal, type Visit, visiting } from "./visit.ts";
@@ -54,7 +55,12 @@ async function identifyAndPass(
   if (isRefusal(credentials)) return credentials;
   return visiting(arrival, credentials, (visit) => {
     const place = inactivity(visit, arrival.requestedAt) ?? destination(visit, request.url);
-    return isRefusal(place) ? recordRefusal(visit, place) : proxyHttp(visit, { ...place, request, body });
+    if (isRefusal(place)) return recordRefusal(visit, place);
+    return (place.upstream.settings.protocol === "mcp" ? proxyMcp : proxyHttp)(visit, {
+      ...place,
+      request,
+      body,
+    });
   });
 }
 

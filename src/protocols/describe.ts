@@ -5,6 +5,7 @@ import type { Upstream } from "../core/policy/upstream.ts";
 import { isRefusal, type Refusal, refuse } from "../core/refusal.ts";
 import { quoted } from "../core/text.ts";
 import { describeHttp } from "./http/describe.ts";
+import { describeMcp } from "./mcp/describe.ts";
 
 export function findUpstream({ upstreams }: Policy, name: string): Upstream | Refusal {
   const hint = (): string => suggestName(name.slice(0, 64), upstreams.keys());
@@ -19,5 +20,6 @@ export async function describeRequest(
   request: UpstreamRequest,
 ): Promise<Description | Refusal> {
   const upstream = findUpstream(policy, request.upstream);
-  return isRefusal(upstream) ? upstream : describeHttp(policy, upstream, request);
+  if (isRefusal(upstream)) return upstream;
+  return (upstream.settings.protocol === "mcp" ? describeMcp : describeHttp)(policy, upstream, request);
 }

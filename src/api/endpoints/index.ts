@@ -1,11 +1,17 @@
 import type { Endpoint } from "../endpoint.ts";
 import { actionEndpoints } from "./actions.ts";
+import { activityEndpoints } from "./activity.ts";
 import { changeEndpoints } from "./changes.ts";
+import { enrolmentEndpoints } from "./enrolments.ts";
+import { intakeEndpoints } from "./intake.ts";
 import { killEndpoints } from "./kills.ts";
 import { ledgerEndpoints } from "./ledger.ts";
+import { pinEndpoints } from "./pins.ts";
 import { policyEndpoints } from "./policy.ts";
 import { principalEndpoints } from "./principals.ts";
 import { receiptEndpoints } from "./receipts.ts";
+import { reviewEndpoints } from "./reviews.ts";
+import { workEndpoints } from "./work.ts";
 
 export const endpoints: Endpoint[] = [
   ...principalEndpoints,
@@ -15,4 +21,10 @@ export const endpoints: Endpoint[] = [
   ...changeEndpoints,
   ...receiptEndpoints,
   ...ledgerEndpoints,
+  ...pinEndpoints,
+  ...enrolmentEndpoints,
+  ...activityEndpoints,
+  ...reviewEndpoints,
+  ...workEndpoints,
+  ...intakeEndpoints,
 ];

@@ -5,9 +5,12 @@ import { Failure } from "../failure.ts";
 import { writePrivateJson } from "../files.ts";
 import { output, plain } from "../output.ts";
 import { readPolicyFile } from "../policy-file.ts";
+import { FIRST_ADMIN } from "../secrets.ts";
+import { consoleLines } from "./console-link.ts";
 import { upstreamSecrets } from "./dev-secrets.ts";
 import { type LocalGateway, type LocalOptions, startLocalGateway } from "./local-gateway.ts";
-import { startSample } from "./sample.ts";
+import { SAMPLE_APPROVER, startSample } from "./sample.ts";
+import { startSampleVerifiers } from "./sample-verifiers.ts";
 import { tourText } from "./tour.ts";
 
 export interface DevFlags {
@@ -39,6 +42,10 @@ export async function serveDev({ policy, dir, port, quiet }: DevFlags): Promise<
   const options = { dir, port, vars: upstreamSecrets(), onLog };
   const sample = policy ? null : await startSample(options);
   const gateway = sample ?? (await startWithPolicy(policy ?? "", options));
+  const notes = [
+    ...(await consoleLines(gateway, sample ? [SAMPLE_APPROVER.id, FIRST_ADMIN] : [FIRST_ADMIN])),
+    ...(sample ? await startSampleVerifiers(sample, dir) : []),
+  ];
   const ready = {
     url: gateway.url,
     admin_key: gateway.adminKey,
@@ -51,6 +58,7 @@ export async function serveDev({ policy, dir, port, quiet }: DevFlags): Promise<
   else {
     console.log(`Countersign is running at ${gateway.url}. Its admin key is in ${join(dir, "dev.json")}.\n`);
     if (sample) console.log(tourText(sample, dir));
+    for (const note of notes) console.log(note);
   }
 
   const { workerd } = gateway.runtime;

@@ -18,3 +18,8 @@ export function exportPage(ledger: Ledger, { from, until }: Range): { text: stri
 export function findRow(ledger: Ledger, id: string): LedgerRow | null {
   return ledger.find(id) ?? null;
 }
+
+/** The first rows of a range, with what is kept beside them. Ask again from after the last for more. */
+export async function readRows(ledger: Ledger, { from, until }: Range): Promise<LedgerRow[]> {
+  return ledger.rows(from, Math.min(PAGE_SIZE, until - from));
+}

@@ -13,6 +13,7 @@ import { spendCounter } from "./counters.ts";
 import { claimedGrant, type Grant, outsideGrant, policyGrant, repeatedGrant } from "./grants.ts";
 import { askPeople, traceOf } from "./open-action.ts";
 import { recordRefusal, type Trace } from "./refusals.ts";
+import { reviewBarrier } from "./review/barrier.ts";
 import { findRun, type RunKey, saveRun } from "./runs.ts";
 import type { Gated } from "./scope.ts";
 import { alreadyExecuted, budgetRefusal, killedRefusal } from "./wording.ts";
@@ -35,7 +36,8 @@ export function admit(shard: Gated, admission: Admission): Admitted | Query | Re
   const over = exceeded.find((budget) => budget.on_exceed === "BLOCK" || admission.claim.kind === "outside");
   if (over) return refused(shard, admission, budgetRefusal(over));
   if (!grant) return askPeople(shard, admission, decision);
-  return spend(shard, admission, grant, charges);
+  const unreviewed = reviewBarrier(shard, admission, grant);
+  return unreviewed ? refused(shard, admission, unreviewed) : spend(shard, admission, grant, charges);
 }
 
 /** A shard request can fail after it has committed, and the Worker then sends it again. */

@@ -1,5 +1,5 @@
 import { SECOND } from "../../core/time.ts";
-import { exportPage, findRow, type Range } from "../ledger/reads.ts";
+import { exportPage, findRow, type Range, readRows } from "../ledger/reads.ts";
 import { attemptIds, findAttempt } from "./attempts.ts";
 import { gated, type ShardScope, ungated } from "./scope.ts";
 
@@ -14,6 +14,7 @@ function settled({ waiters, sql }: ShardScope, id: string, milliseconds: number)
 export const shardLedgerReads = {
   ledgerHead: gated(({ ledger }, _input: null) => ledger.head()),
   exportPage: ungated(({ ledger }, range: Range) => exportPage(ledger, range)),
+  ledgerRows: ungated(({ ledger }, range: Range) => readRows(ledger, range)),
   findRow: ungated(async (shard, { id }: { id: string }) => {
     await settled(shard, id, RECEIPT_WAIT);
     return findRow(shard.ledger, id);

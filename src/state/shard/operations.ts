@@ -5,18 +5,26 @@ import type { Schema } from "../sql.ts";
 import { awaitDecision, listActions, readAction } from "./action-reads.ts";
 import { expireActions } from "./action-status.ts";
 import { actionsSchema } from "./actions.ts";
+import { activityPart } from "./activity/index.ts";
 import { admit } from "./admit.ts";
 import { approve, cancel, deny } from "./approvals.ts";
 import { attemptsSchema, callsInFlight } from "./attempts.ts";
 import { budgetsSchema, pruneBudgets } from "./budgets.ts";
+import { evidencePart } from "./evidence/index.ts";
 import { closeFloods, floodsSchema } from "./floods.ts";
 import { shardLedgerReads } from "./ledger-reads.ts";
+import { mcpPart } from "./mcp/index.ts";
 import { noncesSchema } from "./nonces.ts";
 import { propose } from "./propose.ts";
 import { recordOnce } from "./refusals.ts";
+import { replayPart } from "./replay/index.ts";
+import { reviewPart } from "./review/index.ts";
 import { runsSchema } from "./runs.ts";
-import { gated, type ShardScope, ungated } from "./scope.ts";
+import { gated, type ShardPart, type ShardScope, ungated } from "./scope.ts";
 import { settle, settleOverdue } from "./settle.ts";
+import { workPart } from "./work/index.ts";
+
+const parts: ShardPart[] = [mcpPart, activityPart, evidencePart, reviewPart, workPart, replayPart];
 
 export const shardSchemas: Schema[] = [
   metaSchema,
@@ -27,6 +35,7 @@ export const shardSchemas: Schema[] = [
   runsSchema,
   budgetsSchema,
   floodsSchema,
+  ...parts.flatMap(({ schemas }) => schemas),
 ];
 
 /** Everything that a shard can be asked. */
@@ -49,6 +58,12 @@ export const shardOperations = {
   awaitDecision: ungated(awaitDecision),
   callsInFlight: ungated(({ sql }, _input: null) => callsInFlight(sql)),
   ...shardLedgerReads,
+  ...mcpPart.operations,
+  ...activityPart.operations,
+  ...evidencePart.operations,
+  ...reviewPart.operations,
+  ...workPart.operations,
+  ...replayPart.operations,
 };
 
 export type ShardOperations = typeof shardOperations;
@@ -58,4 +73,5 @@ export const shardChores: Record<string, Chore<ShardScope>> = {
   expireActions,
   closeFloods,
   pruneBudgets,
+  ...Object.fromEntries(parts.flatMap(({ chores }) => Object.entries(chores))),
 };

@@ -1,6 +1,8 @@
+import type { Chore } from "../chores.ts";
 import type { Directory } from "../directory.ts";
 import type { Host } from "../host.ts";
 import type { Ledger } from "../ledger/ledger.ts";
+import type { Schema } from "../sql.ts";
 import type { Floods } from "./floods.ts";
 import type { Lease } from "./lease.ts";
 import type { Waiters } from "./waiters.ts";
@@ -46,4 +48,11 @@ export function ungated<Input, Output>(
   run: (shard: ShardScope, input: Input) => Output,
 ): UngatedOperation<Input, Output> {
   return { gated: false, run };
+}
+
+/** What one subject adds to a shard. */
+export interface ShardPart {
+  schemas: Schema[];
+  operations: Record<string, GatedOperation<never, unknown> | UngatedOperation<never, unknown>>;
+  chores: Record<string, Chore<ShardScope>>;
 }

@@ -1,9 +1,12 @@
 import * as z from "zod";
 import { DAY, HOUR } from "../../time.ts";
+import { activityKeys } from "./activity.ts";
+import { anyUpstreamSchema } from "./any-upstream.ts";
 import { duration, name, operationPatterns } from "./common.ts";
-import { mcpUpstreamSchema } from "./mcp.ts";
+import { consoleKeys } from "./console.ts";
+import { intakeKeys } from "./intake.ts";
+import { retentionKeys } from "./retention.ts";
 import { budgetSchema, riskSchema, ruleSchema } from "./rules.ts";
-import { httpUpstreamSchema } from "./upstream.ts";
 
 const coordinate = z.string().regex(/^[\w-]{43}$/, "must be 32 bytes in base64url");
 const publicPart = {
@@ -29,9 +32,7 @@ const issuerSchema = z.strictObject({
 
 export const policySchema = z.strictObject({
   gateway: z.string().regex(/^[A-Za-z0-9][\w.-]{0,63}$/, "must be letters, digits and _ . -, at most 64"),
-  upstreams: z
-    .record(name, z.discriminatedUnion("protocol", [httpUpstreamSchema, mcpUpstreamSchema]))
-    .default({}),
+  upstreams: z.record(name, anyUpstreamSchema).default({}),
   risk: riskSchema.prefault({}),
   rules: z.array(ruleSchema).default([]),
   budgets: z.array(budgetSchema).default([]),
@@ -39,6 +40,10 @@ export const policySchema = z.strictObject({
   admin_quorum: z.int().min(1).max(5).default(1),
   max_pending: z.int().min(1).max(10_000).default(100),
   deny_for: duration(30 * DAY).default(HOUR),
+  ...consoleKeys,
+  ...activityKeys,
+  ...retentionKeys,
+  ...intakeKeys,
 });
 
 export type PolicyDocument = z.infer<typeof policySchema>;

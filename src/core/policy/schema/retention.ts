@@ -1,0 +1,2 @@
+/** Top-level keys of the policy. */
+export const retentionKeys = {};

@@ -1,0 +1,3 @@
+import type { ShardPart } from "../scope.ts";
+
+export const replayPart = { schemas: [], operations: {}, chores: {} } satisfies ShardPart;

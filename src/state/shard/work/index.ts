@@ -1,0 +1,3 @@
+import type { ShardPart } from "../scope.ts";
+
+export const workPart = { schemas: [], operations: {}, chores: {} } satisfies ShardPart;
