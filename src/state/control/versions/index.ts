@@ -1,8 +1,9 @@
 import type { ControlPart } from "../part.ts";
+import { policyByHash, policyByVersion, policyVersions } from "./reads.ts";
 
 export const versionsPart = {
   schemas: [],
-  operations: {},
+  operations: { policyByHash, policyByVersion, policyVersions },
   chores: {},
   quorumChanges: [],
 } satisfies ControlPart;
