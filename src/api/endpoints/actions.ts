@@ -1,4 +1,5 @@
 import * as z from "zod";
+import { standingSchema } from "../../core/policy/schema/rules.ts";
 import { AGENTS, AGENTS_AND_PEOPLE, PEOPLE } from "../../core/principal.ts";
 import { isRefusal, type Refusal } from "../../core/refusal.ts";
 import { findAction, listActions } from "../../gate/actions.ts";
@@ -6,7 +7,8 @@ import { readMarks } from "../../gate/call.ts";
 import { executeAction } from "../../gate/execute.ts";
 import { awaitDecision } from "../../gate/pass.ts";
 import { proposeAction } from "../../gate/propose.ts";
-import { approveAction, denyAction } from "../../gate/rulings.ts";
+import { approveAction, denyAction, type PersonsRuling } from "../../gate/rulings.ts";
+import { approveStanding } from "../../gate/standing.ts";
 import { ask, revisit, type Visit } from "../../gate/visit.ts";
 import { preferredWait } from "../../protocols/http/headers.ts";
 import { ACTION_STATUSES } from "../../state/shard/actions.ts";
@@ -99,30 +101,46 @@ const read = endpoint(
   ({ visit, param, request }) => recordOf(visit, param("id"), preferredWait(request.headers)),
 );
 
-function ruling(word: "approve" | "deny", summary: string, rule: typeof approveAction): Endpoint {
-  const body = z.strictObject({ action_hash: hash, comment: z.string().max(2000).nullish() });
-  return endpoint(
-    {
-      method: "post",
-      path: `/actions/{id}/${word}`,
-      name: `action.${word}`,
-      summary,
-      access: PEOPLE,
-      body,
-      reply: actionRecordSchema,
-    },
-    async ({ visit, param, body }) => {
-      const id = param("id");
-      const ruled = await rule(visit, {
-        id,
-        actionHash: body.action_hash,
-        comment: body.comment || null,
-        passkey: null,
-      });
-      return isRefusal(ruled) ? ruled : recordOf(visit, id, 0, ruled.receiptId);
-    },
-  );
+const rulingSchema = z.strictObject({ action_hash: hash, comment: z.string().max(2000).nullish() });
+
+function rulingOf(id: string, { action_hash, comment }: z.infer<typeof rulingSchema>): PersonsRuling {
+  return { id, actionHash: action_hash, comment: comment || null, passkey: null };
 }
+
+const approve = endpoint(
+  {
+    method: "post",
+    path: "/actions/{id}/approve",
+    name: "action.approve",
+    summary: "Approve the action that has this hash and, with `standing`, further calls like it",
+    access: PEOPLE,
+    body: rulingSchema.extend({ standing: standingSchema.optional() }),
+    reply: actionRecordSchema,
+  },
+  async ({ visit, param, body }) => {
+    const ruling = rulingOf(param("id"), body);
+    const ruled = await (body.standing
+      ? approveStanding(visit, ruling, body.standing)
+      : approveAction(visit, ruling));
+    return isRefusal(ruled) ? ruled : recordOf(visit, ruling.id, 0, ruled.receiptId);
+  },
+);
+
+const deny = endpoint(
+  {
+    method: "post",
+    path: "/actions/{id}/deny",
+    name: "action.deny",
+    summary: "Deny the action that has this hash",
+    access: PEOPLE,
+    body: rulingSchema,
+    reply: actionRecordSchema,
+  },
+  async ({ visit, param, body }) => {
+    const ruled = await denyAction(visit, rulingOf(param("id"), body));
+    return isRefusal(ruled) ? ruled : recordOf(visit, param("id"), 0, ruled.receiptId);
+  },
+);
 
 const execute = endpoint(
   {
@@ -155,12 +173,4 @@ const cancel = endpoint(
   },
 );
 
-export const actionEndpoints: Endpoint[] = [
-  propose,
-  list,
-  read,
-  ruling("approve", "Approve the action that has this hash", approveAction),
-  ruling("deny", "Deny the action that has this hash", denyAction),
-  execute,
-  cancel,
-];
+export const actionEndpoints: Endpoint[] = [propose, list, read, approve, deny, execute, cancel];

@@ -3,6 +3,7 @@ import { actionEndpoints } from "./actions.ts";
 import { activityEndpoints } from "./activity.ts";
 import { changeEndpoints } from "./changes.ts";
 import { enrolmentEndpoints } from "./enrolments.ts";
+import { grantEndpoints } from "./grants.ts";
 import { intakeEndpoints } from "./intake.ts";
 import { killEndpoints } from "./kills.ts";
 import { ledgerEndpoints } from "./ledger.ts";
@@ -17,6 +18,7 @@ export const endpoints: Endpoint[] = [
   ...principalEndpoints,
   ...policyEndpoints,
   ...actionEndpoints,
+  ...grantEndpoints,
   ...killEndpoints,
   ...changeEndpoints,
   ...receiptEndpoints,

@@ -7,6 +7,7 @@ import { addChangeCommands } from "./changes.ts";
 import { addDevCommands } from "./dev.ts";
 import { addEnrolCommands } from "./enrol.ts";
 import { addEvidenceCommands } from "./evidence.ts";
+import { addGrantCommands } from "./grants.ts";
 import { addImportCommands } from "./import.ts";
 import { addKillCommands } from "./kills.ts";
 import { addLedgerCommands } from "./ledger.ts";
@@ -25,6 +26,7 @@ export const commands: ((program: Command) => void)[] = [
   addPrincipalCommands,
   addActionCommands,
   addRulingCommands,
+  addGrantCommands,
   addKillCommands,
   addChangeCommands,
   addReceiptCommands,

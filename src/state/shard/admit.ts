@@ -4,18 +4,19 @@ import { escalate } from "../../core/policy/escalate.ts";
 import { isRefusal, type Refusal, refuse } from "../../core/refusal.ts";
 import { timestamp } from "../../core/time.ts";
 import { ownIssuer } from "../../core/token/token.ts";
-import { receiptApprovals } from "./action-status.ts";
+import { receiptApprovals, voidAction } from "./action-status.ts";
 import { storedAction } from "./actions.ts";
 import type { Admission, Admitted, Query } from "./admission.ts";
 import { findAttempt, openAttempt } from "./attempts.ts";
 import { type Charge, chargesFor, exceededBudgets, spendBudgets } from "./budgets.ts";
 import { spendCounter } from "./counters.ts";
 import { claimedGrant, type Grant, outsideGrant, policyGrant, repeatedGrant } from "./grants.ts";
-import { askPeople, traceOf } from "./open-action.ts";
+import { askPeople, joinable, traceOf } from "./open-action.ts";
 import { recordRefusal, type Trace } from "./refusals.ts";
 import { reviewBarrier } from "./review/barrier.ts";
 import { findRun, type RunKey, saveRun } from "./runs.ts";
 import type { Gated } from "./scope.ts";
+import { standingGrant } from "./standing/use.ts";
 import { alreadyExecuted, budgetRefusal, killedRefusal } from "./wording.ts";
 
 /** Decides whether a judged call may go out, and spends what it uses. The one door for every kind of grant. */
@@ -77,7 +78,7 @@ function findGrant(shard: Gated, admission: Admission, decision: Decision): Gran
   const repeated = repeatedGrant(shard, admission, decision);
   if (repeated) return repeated;
   if (admission.allowance.count !== 1) return { kind: "recount", count: 1 };
-  return decision.decision === "ALLOW" ? policyGrant(admission) : null;
+  return decision.decision === "ALLOW" ? policyGrant(admission) : standingGrant(shard, admission, decision);
 }
 
 function refused(shard: Gated, { trace, call }: Admission, refusal: Refusal): Refusal {
@@ -105,6 +106,7 @@ function grantedTrace(shard: Gated, { trace }: Admission, { counter, approvals, 
     receipt: {
       ...receipt,
       ...origin,
+      ...(counter?.kind === "standing" && { details: { ...receipt.details, standing_grant_id: counter.id } }),
       approvals: receiptApprovals(approvals),
       approved_at,
       executed_at: timestamp(shard.now),
@@ -115,6 +117,9 @@ function grantedTrace(shard: Gated, { trace }: Admission, { counter, approvals, 
 function spend(shard: Gated, admission: Admission, grant: Grant, charges: Charge[]): Admitted {
   const trace = grantedTrace(shard, admission, grant);
   const { id, action_id: actionId = null } = trace.receipt;
+  // Or someone could still approve the waiting copy of a call that has run.
+  const waiting = grant.counter?.kind === "standing" && joinable(shard, admission, "pending");
+  if (waiting) voidAction(shard, waiting, "its call ran under a standing grant");
   const runKey = grant.counter && runKeyOf(admission);
   if (runKey) saveRun(shard.sql, runKey, { receipt_id: id, action_id: actionId }, shard.now);
   const admitted: Admitted = {

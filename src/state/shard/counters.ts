@@ -1,12 +1,13 @@
 import { saveAction, storedAction } from "./actions.ts";
-import type { Grant } from "./grants.ts";
+import type { Grant, StandingUse } from "./grants.ts";
 import { type Nonce, returnNonce, spendNonce } from "./nonces.ts";
 import type { Gated, ShardScope } from "./scope.ts";
+import { countStandingUse } from "./standing/table.ts";
 
 const RECEIPTS_LISTED = 20;
 
 /** Names the counter that a call moved, so that the use can be given back if the call never left. */
-export type SpentCounter = { kind: "action"; id: string } | ({ kind: "nonce" } & Nonce);
+export type SpentCounter = { kind: "action"; id: string } | ({ kind: "nonce" } & Nonce) | StandingUse;
 
 export function spendCounter(
   shard: Gated,
@@ -15,6 +16,10 @@ export function spendCounter(
 ): SpentCounter | null {
   if (counter?.kind === "nonce") {
     spendNonce(shard.sql, counter, allowance.count, allowance.expiresAt);
+    return counter;
+  }
+  if (counter?.kind === "standing") {
+    countStandingUse(shard.sql, counter.id, counter.amount, 1);
     return counter;
   }
   if (counter?.kind === "action") {
@@ -35,6 +40,10 @@ export function spendCounter(
 export function returnCounter(shard: ShardScope, counter: SpentCounter, receiptId: string): void {
   if (counter.kind === "nonce") {
     returnNonce(shard.sql, counter);
+    return;
+  }
+  if (counter.kind === "standing") {
+    countStandingUse(shard.sql, counter.id, counter.amount, -1);
     return;
   }
   const action = storedAction(shard.sql, counter.id);

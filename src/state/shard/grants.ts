@@ -17,6 +17,12 @@ import { isSpent, type Nonce } from "./nonces.ts";
 import type { Gated } from "./scope.ts";
 import { closedRefusal } from "./wording.ts";
 
+export interface StandingUse {
+  kind: "standing";
+  id: string;
+  amount: string;
+}
+
 /** The right to make one call, whatever it came from. */
 export interface Grant {
   kind: "grant";
@@ -24,7 +30,7 @@ export interface Grant {
   approvals: Approval[];
   approvedAt: number | null;
   /** The counter that using it moves. A call that the policy allows by itself has none. */
-  counter: { kind: "action"; action: StoredAction } | ({ kind: "nonce" } & Nonce) | null;
+  counter: { kind: "action"; action: StoredAction } | ({ kind: "nonce" } & Nonce) | StandingUse | null;
 }
 
 export function policyGrant({ allowance }: Admission): Grant {

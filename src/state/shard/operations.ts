@@ -22,9 +22,18 @@ import { reviewPart } from "./review/index.ts";
 import { runsSchema } from "./runs.ts";
 import { gated, type ShardPart, type ShardScope, ungated } from "./scope.ts";
 import { settle, settleOverdue } from "./settle.ts";
+import { standingPart } from "./standing/index.ts";
 import { workPart } from "./work/index.ts";
 
-const parts: ShardPart[] = [mcpPart, activityPart, evidencePart, reviewPart, workPart, replayPart];
+const parts: ShardPart[] = [
+  standingPart,
+  mcpPart,
+  activityPart,
+  evidencePart,
+  reviewPart,
+  workPart,
+  replayPart,
+];
 
 export const shardSchemas: Schema[] = [
   metaSchema,
@@ -58,6 +67,7 @@ export const shardOperations = {
   awaitDecision: ungated(awaitDecision),
   callsInFlight: ungated(({ sql }, _input: null) => callsInFlight(sql)),
   ...shardLedgerReads,
+  ...standingPart.operations,
   ...mcpPart.operations,
   ...activityPart.operations,
   ...evidencePart.operations,

@@ -21,6 +21,12 @@ const selector = {
   agents: z.array(z.string().min(1)).min(1).optional(),
 };
 
+export const standingSchema = z.strictObject({
+  calls: z.int().min(1).max(100_000),
+  amount: amount.optional(),
+  for: duration(30 * DAY),
+});
+
 export const ruleSchema = z.strictObject({
   ...selector,
   when: expression.optional(),
@@ -33,9 +39,7 @@ export const ruleSchema = z.strictObject({
   approvers: approvers.optional(),
   passkey: z.boolean().optional(),
   reviewers: z.strictObject({ count: z.int().min(1).max(10) }).optional(),
-  standing: z
-    .strictObject({ calls: z.int().min(1).max(100_000), amount: amount.optional(), for: duration(30 * DAY) })
-    .optional(),
+  standing: standingSchema.optional(),
   monitor: z.strictObject({ every: duration(DAY) }).optional(),
 });
 

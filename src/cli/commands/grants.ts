@@ -1,0 +1,34 @@
+import type { Command } from "commander";
+import type { GrantRecord } from "../../api/endpoints/grants.ts";
+import { connect, type Page, route } from "../client.ts";
+import { type Cell, show, table } from "../output.ts";
+
+const COLUMNS: Record<string, (grant: GrantRecord) => Cell> = {
+  ID: ({ id }) => id,
+  AGENT: ({ agent }) => agent,
+  OPERATION: ({ operation }) => operation,
+  TARGET: ({ target }) => target,
+  CALLS: ({ used_calls, calls }) => `${used_calls} of ${calls}`,
+  AMOUNT: ({ used_amount, amount }) => amount && `${used_amount} of ${amount}`,
+  ENDS: ({ ends_at }) => ends_at,
+  BY: ({ approvers }) => approvers.join(","),
+};
+
+export function addGrantCommands(program: Command): void {
+  const grants = program.command("grants").description("list and revoke standing grants");
+
+  grants
+    .command("list", { isDefault: true })
+    .description("list those that can still be used")
+    .action(async () => {
+      const page = await connect().get<Page<GrantRecord>>("/grants");
+      show(page, () => table(page.items, COLUMNS, "There are none."));
+    });
+
+  grants
+    .command("revoke <id>")
+    .description("end one now")
+    .action(async (id: string) =>
+      show(await connect().send("DELETE", route`/grants/${id}`), () => `${id} is revoked.`),
+    );
+}

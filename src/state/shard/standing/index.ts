@@ -1,0 +1,113 @@
+import { narrowest, permittedLimits } from "../../../core/action/standing.ts";
+import type { StandingLimits } from "../../../core/policy/decide.ts";
+import { hasAccess, RESPONDERS } from "../../../core/principal.ts";
+import { isRefusal, type Refusal, refuse } from "../../../core/refusal.ts";
+import { DAY, timestamp } from "../../../core/time.ts";
+import { gateReceipt } from "../../ledger/gate-receipt.ts";
+import { currentAction, receiptApprovals, standingApprovals } from "../action-status.ts";
+import type { Ruled } from "../approvals.ts";
+import { type Gated, gated, type ShardPart } from "../scope.ts";
+import {
+  endOf,
+  findStanding,
+  forgetStanding,
+  type StandingGrant,
+  saveStanding,
+  standingSchema,
+} from "./table.ts";
+import { liveStanding } from "./use.ts";
+
+export const NO_SUCH_GRANT = refuse("not_found", "There is no such standing grant.");
+
+function record(shard: Gated, grant: StandingGrant, operation: `gate.${string}`, by: string): Ruled {
+  saveStanding(shard.sql, grant);
+  const { id, agent, limits } = grant;
+  const details = {
+    standing_grant_id: id,
+    agent,
+    action_operation: grant.operation,
+    calls: limits.calls,
+    amount: limits.amount ?? null,
+    ends_at: timestamp(endOf(grant)),
+  };
+  const facts = { action_id: grant.actionId, approvals: receiptApprovals(grant.approvals), details };
+  const receipt = gateReceipt({ home: shard.number, now: shard.now, requester: by, operation }, facts);
+  return { receiptId: shard.ledger.append(receipt, { notes: { target: grant.target } }).id };
+}
+
+/** Widens a person's approval of an action to further calls like it. */
+function giveStanding(
+  shard: Gated,
+  input: { actionId: string; by: string; limits: StandingLimits },
+): Ruled | Refusal {
+  const { sql, directory, now } = shard;
+  const action = currentAction(shard, input.actionId);
+  const approval =
+    action &&
+    standingApprovals(directory, action, action.approvals).find(({ approver }) => approver === input.by);
+  if (!action || !approval)
+    return refuse("conflict", "A standing grant goes with an approval that still holds.");
+  const limits = permittedLimits(input.limits, action.decision.standing);
+  if (isRefusal(limits)) return limits;
+
+  const { agent, upstream, subjects, operation, target, keyId } = action;
+  const id = action.id.replace(/^act/, "grant");
+  const rules = action.decision.requirements.map(({ rule }) => rule);
+  const unused = {
+    approvals: [],
+    limits,
+    createdAt: approval.at,
+    usedCalls: 0,
+    usedAmount: "0",
+    revoked: false,
+  };
+  const grant: StandingGrant = findStanding(sql, id) ?? {
+    id,
+    actionId: action.id,
+    agent,
+    upstream,
+    subjects,
+    operation,
+    target,
+    keyId,
+    rules,
+    ...unused,
+  };
+  if (grant.revoked) return refuse("conflict", "The standing grant of this action has been revoked.");
+  if (grant.approvals.some(({ approver }) => approver === input.by)) return { receiptId: null };
+  // An action waits 30 days at most, so by then none can be approved into giving its grant afresh.
+  forgetStanding(sql, agent, now - 31 * DAY);
+  const given = {
+    ...grant,
+    approvals: [...grant.approvals, approval],
+    limits: narrowest([grant.limits, limits]),
+  };
+  return record(shard, given, "gate.standing.grant", input.by);
+}
+
+/** Taking a right away is open to more people than giving it: whoever has a role that gave it, admins and security. */
+function revokeStanding(shard: Gated, { id, by }: { id: string; by: string }): Ruled | Refusal {
+  const grant = findStanding(shard.sql, id);
+  const person = shard.directory.principals.get(by);
+  if (!grant || !person) return NO_SUCH_GRANT;
+  const sharesRole = grant.approvals.some(({ roles }) => roles.some((role) => person.roles.includes(role)));
+  if (!sharesRole && !hasAccess(person, RESPONDERS)) {
+    return refuse(
+      "forbidden",
+      "This is for people who share a role with its approvers, admins and security.",
+    );
+  }
+  return grant.revoked
+    ? { receiptId: null }
+    : record(shard, { ...grant, revoked: true }, "gate.standing.revoke", by);
+}
+
+export const standingPart = {
+  schemas: [standingSchema],
+  operations: {
+    giveStanding: gated(giveStanding),
+    revokeStanding: gated(revokeStanding),
+    listStanding: gated((shard, { agent }: { agent?: string }) => liveStanding(shard, agent)),
+  },
+  chores: {},
+} satisfies ShardPart;
