@@ -1,3 +1,6 @@
 import type { Command } from "commander";
+import { addVerifierRegistration } from "./verifier.ts";
 
-export function addReviewCommands(_program: Command): void {}
+export function addReviewCommands(program: Command): void {
+  addVerifierRegistration(program);
+}
