@@ -1,3 +1,36 @@
-import type { Endpoint } from "../endpoint.ts";
+import * as z from "zod";
+import { ADMINS, PEOPLE } from "../../core/principal.ts";
+import { isRefusal } from "../../core/refusal.ts";
+import { indexProgress, rebuildIndex } from "../../gate/activity/rebuild.ts";
+import { changeReply } from "../changed.ts";
+import { type Endpoint, endpoint } from "../endpoint.ts";
+import { page } from "../schemas.ts";
 
-export const activityEndpoints: Endpoint[] = [];
+const readIndex = endpoint(
+  {
+    method: "get",
+    path: "/index",
+    name: "index.read",
+    summary: "See how much of each ledger can be searched",
+    access: PEOPLE,
+    reply: page(z.object({ ledger: z.string(), size: z.int(), indexed: z.int() })),
+  },
+  async ({ visit }) => {
+    const items = await indexProgress(visit);
+    return isRefusal(items) ? items : { items, next: null };
+  },
+);
+
+const rebuild = endpoint(
+  {
+    method: "post",
+    path: "/index/rebuild",
+    name: "index.rebuild",
+    summary: "Empty the search index. The ledgers then fill it again in the background",
+    access: ADMINS,
+    reply: z.object({ started: z.boolean() }),
+  },
+  async ({ visit }) => changeReply(await rebuildIndex(visit), () => ({ started: true })),
+);
+
+export const activityEndpoints: Endpoint[] = [readIndex, rebuild];

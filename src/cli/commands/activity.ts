@@ -1,3 +1,62 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import type { Command } from "commander";
+import { MINUTE, SECOND } from "../../core/time.ts";
+import type { IndexProgress } from "../../gate/activity/rebuild.ts";
+import { type Client, connect, type Page } from "../client.ts";
+import { Failure } from "../failure.ts";
+import { type Cell, confirm, show, table } from "../output.ts";
 
-export function addActivityCommands(_program: Command): void {}
+const STALLED_AFTER = 2 * MINUTE;
+
+const INDEX_COLUMNS: Record<string, (progress: IndexProgress) => Cell> = {
+  LEDGER: ({ ledger }) => ledger,
+  ENTRIES: ({ size }) => size,
+  INDEXED: ({ size, indexed }) => (indexed > size ? `${indexed} (ahead: rebuild the index)` : indexed),
+};
+
+async function showIndex(client: Client): Promise<void> {
+  const page = await client.get<Page<IndexProgress>>("/index");
+  show(page, () => table(page.items, INDEX_COLUMNS, "There is no ledger."));
+}
+
+/** Waits for the entries that the ledgers hold now. Under traffic there are always newer ones. */
+async function awaitIndex(client: Client): Promise<void> {
+  const read = async (): Promise<IndexProgress[]> => (await client.get<Page<IndexProgress>>("/index")).items;
+  const goals = new Map((await read()).map(({ ledger, size }) => [ledger, size]));
+  const total = [...goals.values()].reduce((sum, size) => sum + size, 0);
+  let [done, movedAt] = [0, Date.now()];
+  while (done < total) {
+    if (Date.now() - movedAt > STALLED_AFTER)
+      throw new Failure(`The index has stopped at ${done} of ${total} entries. The gateway's log says why.`);
+    await sleep(SECOND);
+    const now = (await read()).reduce(
+      (sum, one) => sum + Math.min(one.indexed, goals.get(one.ledger) ?? 0),
+      0,
+    );
+    if (now === done) continue;
+    [done, movedAt] = [now, Date.now()];
+    console.error(`Indexed ${done} of ${total} entries.`);
+  }
+}
+
+export function addActivityCommands(program: Command): void {
+  const index = program.command("index").description("check and rebuild the search index");
+
+  index
+    .command("status", { isDefault: true })
+    .description("show how much of each ledger can be searched")
+    .action(() => showIndex(connect()));
+
+  index
+    .command("rebuild")
+    .description("empty the index and fill it again from the ledgers; calls go on meanwhile")
+    .option("--no-wait", "return at once; the gateway carries on by itself")
+    .option("-y, --yes", "do not ask")
+    .action(async (flags: { wait: boolean; yes?: boolean }) => {
+      const client = connect();
+      await confirm("Searches will miss receipts until the index is full again. Rebuild it?", flags);
+      await client.post("/index/rebuild");
+      if (flags.wait) await awaitIndex(client);
+      await showIndex(client);
+    });
+}

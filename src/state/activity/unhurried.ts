@@ -1,0 +1,26 @@
+import { SECOND } from "../../core/time.ts";
+import { within } from "../host.ts";
+import type { Sql } from "../sql.ts";
+import type { Follower } from "./follower.ts";
+
+const PATIENCE = SECOND;
+
+/**
+ * A chore that waits on something outside. An object has one alarm, so while one chore hangs no other
+ * runs again. This one is left to go on by itself, and is not started twice.
+ */
+export function unhurried(
+  chore: (follower: Follower) => Promise<number | null>,
+): (follower: Follower) => Promise<number | null> {
+  const running = new WeakMap<Sql, Promise<number | null>>();
+  return async (follower) => {
+    const { sql, clock } = follower;
+    const earlier = running.get(sql);
+    const work = earlier ?? chore(follower);
+    running.delete(sql);
+    const next = await within(clock, earlier ? 0 : PATIENCE, work);
+    if (next === undefined) running.set(sql, work);
+    // Work that began in an earlier run has not seen what was committed since.
+    return next === undefined || earlier ? clock.now() + PATIENCE : next;
+  };
+}
