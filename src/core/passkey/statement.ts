@@ -1,0 +1,29 @@
+import * as z from "zod";
+import { canonicalJson } from "../json/canonical.ts";
+import { assertionSchema, challengeFor, credentialSchema } from "./assertion.ts";
+
+/** What a person signs. One touch can cover a batch, so it lists the actions. */
+const statementSchema = z.strictObject({
+  type: z.literal("countersign.ruling"),
+  person: z.string(),
+  decision: z.enum(["approve", "deny"]),
+  actions: z.array(z.strictObject({ id: z.string(), action_hash: z.string() })).min(1),
+  /** The limits of the standing grant that was given with the approval. */
+  standing: z.strictObject({ calls: z.int(), amount: z.string().nullable(), for: z.string() }).nullable(),
+  nonce: z.string(),
+});
+
+/** What a receipt keeps as an approval's `passkey`: all that is needed to check it again. */
+export const signedRulingSchema = z.strictObject({
+  statement: statementSchema,
+  ...credentialSchema.shape,
+  ...assertionSchema.shape,
+});
+
+export type Statement = z.infer<typeof statementSchema>;
+export type SignedRuling = z.infer<typeof signedRulingSchema>;
+
+/** The challenge's bytes are those of the contract's H(statement). */
+export function statementChallenge(statement: Statement): string {
+  return challengeFor(canonicalJson(statement));
+}
