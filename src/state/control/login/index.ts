@@ -1,3 +1,21 @@
+import { changeOperation } from "../change.ts";
 import type { ControlPart } from "../part.ts";
+import { enrolmentsSchema, enrolPasskey, isLinkOpen, issueEnrolment } from "./enrolments.ts";
+import { closeLogin, isLoginOpen, loginsSchema, openLogin, spendChallenge } from "./logins.ts";
+import { removePasskey } from "./passkeys.ts";
 
-export const loginPart = { schemas: [], operations: {}, chores: {}, quorumChanges: [] } satisfies ControlPart;
+export const loginPart = {
+  schemas: [enrolmentsSchema, loginsSchema],
+  operations: {
+    issueEnrolment: changeOperation(issueEnrolment),
+    isEnrolmentLinkOpen: isLinkOpen,
+    enrolPasskey,
+    removePasskey: changeOperation(removePasskey),
+    spendChallenge,
+    openLogin,
+    isLoginOpen,
+    closeLogin,
+  },
+  chores: {},
+  quorumChanges: [issueEnrolment],
+} satisfies ControlPart;
