@@ -1,0 +1,3 @@
+import type { ConsolePart } from "../route.ts";
+
+export const activityConsole: ConsolePart = { routes: [], styles: "" };

@@ -1,0 +1,75 @@
+import { createRemoteJWKSet, errors, type JWTVerifyGetKey, jwtVerify } from "jose";
+import * as z from "zod";
+import type { AccessSettings } from "../../core/policy/schema/console.ts";
+import { isRefusal, type Refusal, refuse } from "../../core/refusal.ts";
+import { quoted } from "../../core/text.ts";
+import type { Credentials } from "../../gate/identify.ts";
+import type { Arrival } from "../../gate/visit.ts";
+import type { Directory } from "../../state/directory.ts";
+import { directoryForStranger } from "./directory.ts";
+
+export const ACCESS_HEADER = "cf-access-jwt-assertion";
+
+/** A service token passes the same signature check, with an empty `sub`, a `common_name` and no address. */
+const personSchema = z.object({
+  sub: z.string().min(1),
+  email: z.string().min(1),
+  common_name: z.never().optional(),
+});
+
+const NOT_SET_UP = refuse("unknown_caller", "Company sign-in is not set up in this gateway's policy.");
+const keySets = new Map<string, JWTVerifyGetKey>();
+
+function settingsIn(directory: Directory): AccessSettings | undefined {
+  return directory.epoch === 0 ? undefined : directory.policy.settings.console.access;
+}
+
+async function verifiedEmail(
+  { clock }: Arrival,
+  jwt: string,
+  settings: AccessSettings | undefined,
+): Promise<string | Refusal> {
+  if (!settings) return NOT_SET_UP;
+  const keys =
+    keySets.get(settings.issuer) ?? createRemoteJWKSet(new URL("/cdn-cgi/access/certs", settings.issuer));
+  keySets.set(settings.issuer, keys);
+  try {
+    const currentDate = new Date(clock.now());
+    const options = { ...settings, algorithms: ["RS256"], requiredClaims: ["exp"], currentDate };
+    const person = personSchema.safeParse((await jwtVerify(jwt, keys, options)).payload).data;
+    // Only ASCII is folded: `toLowerCase` would turn the Kelvin sign into someone else's "k".
+    return (
+      person?.email.replace(/[A-Z]/g, (letter) => letter.toLowerCase()) ??
+      refuse("unknown_caller", "A service token is not a person, and cannot use the console.")
+    );
+  } catch (error) {
+    const cause = error instanceof errors.JOSEError ? error.message : "its keys could not be fetched";
+    return refuse("unknown_caller", `The company sign-in could not be verified: ${cause}.`);
+  }
+}
+
+/** Cloudflare Access vouches for an address. The person who has it must be registered here. */
+export async function accessCredentials(arrival: Arrival, jwt: string): Promise<Credentials | Refusal> {
+  let settings = settingsIn(arrival.cache.current);
+  let email = await verifiedEmail(arrival, jwt, settings);
+  if (isRefusal(email)) {
+    const newer = settingsIn(await directoryForStranger(arrival));
+    if (newer !== settings) [settings, email] = [newer, await verifiedEmail(arrival, jwt, newer)];
+  }
+  if (isRefusal(email)) return email;
+  const address = email;
+  const holderIn = ({ principals }: Directory) =>
+    [...principals.values()].find((one) => one.active && one.kind === "person" && one.email === address);
+  if (!holderIn(arrival.cache.current)) await directoryForStranger(arrival);
+  return {
+    epoch: 0,
+    identify(directory) {
+      const current = settingsIn(directory);
+      if (current?.issuer !== settings?.issuer || current?.audience !== settings?.audience) return NOT_SET_UP;
+      const caller = holderIn(directory);
+      return caller
+        ? { caller, key: null }
+        : refuse("unknown_caller", `No active person here has the address ${quoted(address)}.`);
+    },
+  };
+}

@@ -1,0 +1,18 @@
+import { activityConsole } from "./activity/index.ts";
+import { ceremonyRoutes } from "./login/ceremonies.ts";
+import { loginRoutes } from "./login/pages.tsx";
+import { policyConsole } from "./policy/index.ts";
+import { reviewConsole } from "./review/index.ts";
+import type { ConsolePart } from "./route.ts";
+import { componentStyles } from "./styles/components.ts";
+import { formStyles } from "./styles/forms.ts";
+import { layoutStyles } from "./styles/layout.ts";
+import { themeStyles } from "./styles/theme.ts";
+import { workConsole } from "./work/index.ts";
+
+const shell: ConsolePart = {
+  routes: [...loginRoutes, ...ceremonyRoutes],
+  styles: themeStyles + layoutStyles + componentStyles + formStyles,
+};
+
+export const parts: ConsolePart[] = [shell, activityConsole, policyConsole, reviewConsole, workConsole];

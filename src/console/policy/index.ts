@@ -1,0 +1,3 @@
+import type { ConsolePart } from "../route.ts";
+
+export const policyConsole: ConsolePart = { routes: [], styles: "" };

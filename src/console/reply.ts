@@ -1,0 +1,35 @@
+import { shorten } from "../core/text.ts";
+import { MINUTE } from "../core/time.ts";
+import type { Ticket } from "../core/token/ticket.ts";
+import type { Arrival } from "../gate/visit.ts";
+import { writeCookie } from "./cookies.ts";
+import type { Markup } from "./ui/view.ts";
+
+/** Three bytes a character, a third more in base64, and a cookie holds 4,096. */
+const MAX_NOTICE_LENGTH = 450;
+
+export async function html(page: Markup, status = 200): Promise<Response> {
+  const text = await (await page).toString();
+  return new Response(`<!doctype html>${text}`, {
+    status,
+    headers: { "Content-Type": "text/html; charset=utf-8" },
+  });
+}
+
+export function seeOther(location: string, cookie?: string): Response {
+  return new Response(null, {
+    status: 303,
+    headers: { Location: location, ...(cookie && { "Set-Cookie": cookie }) },
+  });
+}
+
+/** Ends a form post: the browser goes to `location`, which shows the notice once. */
+export function redirect(
+  arrival: Arrival,
+  location: string,
+  notice: string,
+  tone: Ticket<"notice">["tone"] = "good",
+): Response {
+  const ticket = { text: shorten(notice, MAX_NOTICE_LENGTH), tone, expiresAt: arrival.clock.now() + MINUTE };
+  return seeOther(location, writeCookie(arrival, "notice", ticket));
+}
