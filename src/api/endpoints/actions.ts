@@ -1,4 +1,5 @@
 import * as z from "zod";
+import { amount } from "../../core/policy/schema/common.ts";
 import { standingSchema } from "../../core/policy/schema/rules.ts";
 import { AGENTS, AGENTS_AND_PEOPLE, PEOPLE } from "../../core/principal.ts";
 import { isRefusal, type Refusal } from "../../core/refusal.ts";
@@ -103,6 +104,11 @@ const read = endpoint(
 
 const rulingSchema = z.strictObject({ action_hash: hash, comment: z.string().max(2000).nullish() });
 
+// OpenAPI cannot derive a type for an exact number.
+const standingLimits = standingSchema.extend({
+  amount: amount.meta({ type: ["number", "string"] }).optional(),
+});
+
 function rulingOf(id: string, { action_hash, comment }: z.infer<typeof rulingSchema>): PersonsRuling {
   return { id, actionHash: action_hash, comment: comment || null, passkey: null };
 }
@@ -114,7 +120,7 @@ const approve = endpoint(
     name: "action.approve",
     summary: "Approve the action that has this hash and, with `standing`, further calls like it",
     access: PEOPLE,
-    body: rulingSchema.extend({ standing: standingSchema.optional() }),
+    body: rulingSchema.extend({ standing: standingLimits.optional() }),
     reply: actionRecordSchema,
   },
   async ({ visit, param, body }) => {

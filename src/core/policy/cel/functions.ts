@@ -1,4 +1,5 @@
 import {
+  type CelEnv,
   CelScalar,
   type CelValue,
   celEnv,
@@ -90,7 +91,7 @@ const ARITHMETIC: Record<string, (left: number, right: number) => number> = {
   "_/_": (left, right) => left / right,
 };
 
-export const environment = celEnv({
+export const environment: CelEnv = celEnv({
   funcs: [
     ...strings,
     celFunc("_==_", [DYN, DYN], BOOL, strictlyEqual),
