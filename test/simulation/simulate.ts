@@ -1,0 +1,70 @@
+import { once } from "node:events";
+import { mkdtempSync, readFileSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { Worker } from "node:worker_threads";
+import { build } from "esbuild";
+
+/** Safeguards that can be taken out of the real code, to show that the simulation notices. */
+export const MUTATIONS = {
+  "lease-wait": { file: /control.change\.ts$/, from: "await awaitShards(control)", to: "void 0" },
+  "lease-expiry": { file: /shard.lease\.ts$/, from: "age < LEASE", to: "true" },
+  "nonce-check": {
+    file: /shard.grants\.ts$/,
+    from: "isSpent(shard.sql, claim, allowance.count)",
+    to: "false",
+  },
+  "use-count": { file: /shard.counters\.ts$/, from: "uses >= action.count", to: "false" },
+  "overdue-receipts": { file: /shard.settle\.ts$/, from: "clock.now() - SETTLE_WITHIN", to: "0" },
+};
+
+function plugin(mutation) {
+  return {
+    name: "simulation",
+    setup({ onLoad, onResolve }) {
+      onResolve({ filter: /^cloudflare:/ }, ({ path }) => ({ path, namespace: "absent" }));
+      onLoad({ filter: /./, namespace: "absent" }, () => ({ contents: "module.exports = {}" }));
+      if (!mutation) return;
+      onLoad({ filter: mutation.file }, ({ path }) => {
+        const source = readFileSync(path, "utf8");
+        if (!source.includes(mutation.from)) throw new Error(`${path} no longer has "${mutation.from}".`);
+        return { contents: source.replace(mutation.from, mutation.to), loader: "ts" };
+      });
+    },
+  };
+}
+
+/** Runs the seeds from `first` on. Gives what happened in them, and each broken promise with its seed. */
+export async function simulate({ first = 1, seeds, threads = 1, mutation, verbose = false }) {
+  const dir = mkdtempSync(join(tmpdir(), "countersign-simulation-"));
+  try {
+    const outfile = join(dir, "runs.mjs");
+    const entryPoints = [join(import.meta.dirname, "runs.ts")];
+    await build({
+      entryPoints,
+      outfile,
+      bundle: true,
+      format: "esm",
+      external: ["node:*"],
+      plugins: [plugin(MUTATIONS[mutation])],
+    });
+    const share = Math.ceil(seeds / threads);
+    const reports = await Promise.all(
+      Array.from({ length: threads }, async (_, thread) => {
+        const range = {
+          first: first + thread * share,
+          last: first + Math.min((thread + 1) * share, seeds) - 1,
+        };
+        const workerData = { ...range, stopAtFirst: mutation !== undefined, verbose };
+        return (await once(new Worker(outfile, { workerData, execArgv: ["--no-warnings"] }), "message"))[0];
+      }),
+    );
+    const total = (name) => [name, reports.reduce((sum, { counts }) => sum + counts[name], 0)];
+    return {
+      counts: Object.fromEntries(Object.keys(reports[0].counts).map(total)),
+      failures: reports.flatMap(({ failures }) => failures),
+    };
+  } finally {
+    rmSync(dir, { recursive: true });
+  }
+}

@@ -1,0 +1,24 @@
+import { expect, test } from "vitest";
+import { simulate } from "./simulate.ts";
+
+test("promises 1 to 5 hold over 1,000 seeds of faults", { timeout: 400_000 }, async () => {
+  const { counts, failures } = await simulate({ seeds: 1000 });
+  expect(failures).toEqual([]);
+  expect(counts.seeds).toBe(1000);
+  for (const [name, count] of Object.entries(counts)) expect(count, name).toBeGreaterThan(500);
+});
+
+test("a seed gives the same run every time", async () => {
+  expect(await simulate({ seeds: 10 })).toEqual(await simulate({ seeds: 10 }));
+});
+
+test.each([
+  ["lease-wait", "stoppable"],
+  ["lease-expiry", "stoppable"],
+  ["nonce-check", "at most once"],
+  ["use-count", "at most once"],
+  ["overdue-receipts", "recorded"],
+])("without its %s, the gate is caught breaking '%s'", async (mutation, promise) => {
+  const { failures } = await simulate({ seeds: 1000, mutation });
+  expect(failures[0]?.problem).toMatch(new RegExp(`^${promise}:`));
+});

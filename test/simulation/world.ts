@@ -1,0 +1,106 @@
+import { generateSecrets, mintAdminKey } from "../../src/cli/secrets.ts";
+import { createSigner, generateSigningKey } from "../../src/core/token/signing.ts";
+import { keyCredentials } from "../../src/gate/identify.ts";
+import { DirectoryCache } from "../../src/gate/site.ts";
+import { confirmEpoch, faultRefusal, visiting } from "../../src/gate/visit.ts";
+import { askControl, askShard } from "../../src/state/links.ts";
+import { createCluster } from "./cluster.ts";
+import { createScheduler, driftingClock } from "./scheduler.ts";
+import { createStorage } from "./storage.ts";
+
+export const AGENTS = ["a0", "a1", "a2"];
+export const BUDGET = 6;
+export const CALM = { delay: 0, loss: 0, repeat: 0, crash: 0 };
+export const issuer = createSigner(generateSigningKey());
+
+export const policy = (more = "") => `
+gateway: acme
+upstreams:
+  pay:
+    url: https://pay.example
+    operations:
+      refund: { match: POST /refunds, amount: body.amount }
+issuers: [{ iss: outside, operations: [pay.refund], jwks: { keys: [${JSON.stringify(issuer.publicJwk)}] } }]
+budgets: [{ id: calls, operations: [pay.refund], agents: [a2], calls: ${BUDGET}, per: 1h }]
+rules:
+  - { id: small, operations: [pay.refund], decision: ALLOW }
+  - { id: large, operations: [pay.refund], when: amount > 100, decision: REQUIRE_APPROVAL, max_executions: 2 }
+  ${more}`;
+
+const secrets = generateSecrets();
+const { key: adminKey, ADMIN_KEY_HASH } = mintAdminKey(secrets.MAC_KEY);
+// D1 and R2 are down throughout: no promise may depend on them.
+const down = new Proxy(
+  {},
+  {
+    get: () => () => {
+      throw new Error("It is down.");
+    },
+  },
+);
+export const env = { GATEWAY: "acme", SHARDS: "2", ...secrets, ADMIN_KEY_HASH, DB: down, BUCKET: down };
+export const storages = { control: createStorage(), "shard-0": createStorage(), "shard-1": createStorage() };
+const keys = { admin: adminKey };
+
+/** Control, two shards and two Worker isolates, each isolate with its own cache. */
+export function createWorld(scheduler, { odds, counts, observe }) {
+  const cluster = createCluster({ scheduler, env, storages, odds, counts, observe });
+  const direct = { emit: (send) => send(), receive: (work) => work() };
+  const isolates = [0, 1].map(() => ({
+    clock: driftingClock(scheduler),
+    cache: new DirectoryCache(cluster.linksFrom("worker", direct)),
+  }));
+  let requests = 0;
+
+  /** One request to a Worker, which may die at any message and then never answers. */
+  function as(principal, work) {
+    let isDead = false;
+    function receive(next) {
+      isDead ||= scheduler.chance(odds.crash);
+      if (!isDead) next();
+    }
+    const { clock, cache } = scheduler.pick(isolates);
+    const links = cluster.linksFrom("worker", { ...direct, receive });
+    const arrival = {
+      env,
+      links,
+      clock,
+      cache,
+      id: `req_${requests++}`,
+      requestedAt: clock.now(),
+      origin: "",
+      signal: { aborted: false },
+      waitUntil() {},
+    };
+    const credentials = keyCredentials(env, new Headers({ authorization: `Bearer ${keys[principal]}` }));
+    return visiting(arrival, credentials, async (visit) => {
+      if (visit.caller.kind === "person") await confirmEpoch(visit);
+      return work(visit);
+    }).catch((error) => faultRefusal("simulation", error));
+  }
+
+  return { ...cluster, as, run: (until) => scheduler.run(until, cluster.endOfTick) };
+}
+
+/** Makes the state that every run starts from. */
+export async function prepare() {
+  const scheduler = createScheduler(0);
+  scheduler.now = -60_000;
+  const world = createWorld(scheduler, { odds: CALM, counts: {}, observe() {} });
+  let isReady = false;
+  world.as("admin", async ({ links }) => {
+    await askControl(links, "activatePolicy", { actor: null, input: { text: policy() } });
+    const principals = [
+      ...AGENTS.map((id) => ({ id, kind: "agent", roles: [] })),
+      { id: "approver", kind: "person", roles: ["approver"] },
+    ];
+    for (const input of principals)
+      keys[input.id] = (await askControl(links, "registerPrincipal", { actor: null, input })).result.key;
+    const { epoch } = await askControl(links, "directory", { since: 0 });
+    for (const shard of [0, 1]) await askShard(links, { shard, epoch }, "confirmEpoch", null);
+    isReady = true;
+  });
+  await world.run(-30_000);
+  if (!isReady) throw new Error("The simulation could not be prepared.");
+  for (const storage of Object.values(storages)) storage.keep();
+}
