@@ -3,7 +3,7 @@ import { StaleEpoch } from "../state/links.ts";
 import type { Admission, Admitted, Query } from "../state/shard/admission.ts";
 import { admissionOf, draftOf } from "./admission.ts";
 import type { Call } from "./call.ts";
-import { claimOf } from "./claim.ts";
+import { type Claimed, claimOf } from "./claim.ts";
 import { allowanceOf, type Judged, type Judging, judgeCall } from "./judge.ts";
 import { logDecision } from "./refusals.ts";
 import { settle } from "./settle.ts";
@@ -35,9 +35,17 @@ async function askToAdmit(visit: Visit, admission: Admission): Promise<Admitted 
   }
 }
 
-/** Judges a described call and puts it to the agent's shard, which spends its grant or records its refusal. */
-export async function admitCall(visit: Visit, call: Call, judging: Judging): Promise<Pass | Refusal> {
-  let claimed = await claimOf(visit, call, judging);
+/**
+ * Judges a described call and puts it to the agent's shard, which spends its grant or records its refusal.
+ * `known` is a claim that the call's protocol carries in a way of its own.
+ */
+export async function admitCall(
+  visit: Visit,
+  call: Call,
+  judging: Judging,
+  known?: Claimed,
+): Promise<Pass | Refusal> {
+  let claimed = known ?? (await claimOf(visit, call, judging));
   let admission = admissionOf(visit, call, claimed);
   for (let round = 0; round < MAX_ROUNDS; round++) {
     const answer = await askToAdmit(visit, admission);

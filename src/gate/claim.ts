@@ -15,7 +15,7 @@ export interface Claimed {
   judged: Judged;
   /** Known here only for an outside token. */
   allowance?: Allowance;
-  token?: Pick<TokenClaims, "iss" | "jti">;
+  token?: Pick<TokenClaims, "iss" | "jti"> & { action_id?: string | null };
 }
 
 function checkToken(visit: Visit, token: string, { subjects }: Description): Promise<TokenClaims | Refusal> {

@@ -4,6 +4,7 @@ import type { Reach } from "../../core/kill.ts";
 import type { ReceiptApproval } from "../../core/ledger/receipt.ts";
 import { stillStands } from "../../core/principal.ts";
 import { timestamp } from "../../core/time.ts";
+import { passkeysOf } from "../control/login/passkeys.ts";
 import type { Directory } from "../directory.ts";
 import { gateReceipt, SYSTEM } from "../ledger/gate-receipt.ts";
 import { metaValue } from "../meta.ts";
@@ -63,12 +64,14 @@ export function voidAction(shard: ShardScope, action: StoredAction, voidCause: s
   return close(shard, { ...action, status: "cancelled", voidCause }, "gate.action.void");
 }
 
-/** The approvals whose people and keys are still active and that no kill has covered since. */
+/** The approvals whose people, keys and passkeys are still active and that no kill has covered since. */
 export function standingApprovals(directory: Directory, reach: Reach, approvals: Approval[]): Approval[] {
   if (approvals.length === 0) return approvals;
   const voidings = directory.voidingsCovering(reach);
   return approvals.filter(
-    ({ approver, keyId, epoch }) =>
+    ({ approver, keyId, epoch, passkey }) =>
+      (!passkey ||
+        directory.get(passkeysOf(approver)).some((one) => one.credential_id === passkey.credential_id)) &&
       stillStands(directory.principals.get(approver), keyId) &&
       !voidings.some((voiding) => voiding.epoch > epoch),
   );

@@ -5,6 +5,7 @@ import type { Refusal } from "../../core/refusal.ts";
 import type { TokenClaims } from "../../core/token/token.ts";
 import type { HeldPayload } from "../held-payloads.ts";
 import type { Assessment, CallFacts } from "./actions.ts";
+import type { Continuation } from "./mcp/continuation.ts";
 import type { Trace } from "./refusals.ts";
 
 /** What the agent offers as its right to make the call, as far as the Worker could check it. */
@@ -12,6 +13,7 @@ export type Claim =
   | { kind: "none" }
   | { kind: "action"; id: string; byToken: boolean }
   | ({ kind: "outside" } & Pick<TokenClaims, "iss" | "jti" | "iat" | "exp" | "nbf">)
+  | Continuation
   | { kind: "faulty"; refusal: Refusal };
 
 /** All that is needed to open a new action. The Worker sends it only when asked, as it can be large. */

@@ -11,6 +11,7 @@ import { findAttempt, openAttempt } from "./attempts.ts";
 import { type Charge, chargesFor, exceededBudgets, spendBudgets } from "./budgets.ts";
 import { spendCounter } from "./counters.ts";
 import { claimedGrant, type Grant, outsideGrant, policyGrant, repeatedGrant } from "./grants.ts";
+import { continuedGrant } from "./mcp/continuation.ts";
 import { askPeople, joinable, traceOf } from "./open-action.ts";
 import { recordRefusal, type Trace } from "./refusals.ts";
 import { reviewBarrier } from "./review/barrier.ts";
@@ -26,7 +27,9 @@ export function admit(shard: Gated, admission: Admission): Admitted | Query | Re
   const barred = barrier(shard, admission);
   if (barred) return refused(shard, admission, barred);
 
-  const charges = chargesFor(shard, admission.call.agent, admission.call.subjects, 1);
+  // A further round belongs to a call that has been charged.
+  const isCharged = admission.claim.kind === "continuation";
+  const charges = isCharged ? [] : chargesFor(shard, admission.call.agent, admission.call.subjects, 1);
   const exceeded = exceededBudgets(charges);
   const decision = escalate(admission.decision, exceeded);
   const grant = findGrant(shard, admission, decision);
@@ -74,6 +77,7 @@ function barrier(shard: Gated, admission: Admission): Refusal | null {
 function findGrant(shard: Gated, admission: Admission, decision: Decision): Grant | Query | Refusal | null {
   const { claim } = admission;
   if (claim.kind === "outside") return outsideGrant(shard, admission, claim);
+  if (claim.kind === "continuation") return continuedGrant(shard, admission, claim);
   if (claim.kind === "action") return claimedGrant(shard, admission, claim, decision);
   const repeated = repeatedGrant(shard, admission, decision);
   if (repeated) return repeated;

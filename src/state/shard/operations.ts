@@ -10,6 +10,7 @@ import { admit } from "./admit.ts";
 import { approve, cancel, deny } from "./approvals.ts";
 import { attemptsSchema, callsInFlight } from "./attempts.ts";
 import { budgetsSchema, pruneBudgets } from "./budgets.ts";
+import { consolePart } from "./console/index.ts";
 import { evidencePart } from "./evidence/index.ts";
 import { closeFloods, floodsSchema } from "./floods.ts";
 import { shardLedgerReads } from "./ledger-reads.ts";
@@ -17,7 +18,6 @@ import { mcpPart } from "./mcp/index.ts";
 import { noncesSchema } from "./nonces.ts";
 import { propose } from "./propose.ts";
 import { recordOnce } from "./refusals.ts";
-import { replayPart } from "./replay/index.ts";
 import { reviewPart } from "./review/index.ts";
 import { runsSchema } from "./runs.ts";
 import { gated, type ShardPart, type ShardScope, ungated } from "./scope.ts";
@@ -26,13 +26,13 @@ import { standingPart } from "./standing/index.ts";
 import { workPart } from "./work/index.ts";
 
 const parts: ShardPart[] = [
+  consolePart,
   standingPart,
   mcpPart,
   activityPart,
   evidencePart,
   reviewPart,
   workPart,
-  replayPart,
 ];
 
 export const shardSchemas: Schema[] = [
@@ -67,13 +67,13 @@ export const shardOperations = {
   awaitDecision: ungated(awaitDecision),
   callsInFlight: ungated(({ sql }, _input: null) => callsInFlight(sql)),
   ...shardLedgerReads,
+  ...consolePart.operations,
   ...standingPart.operations,
   ...mcpPart.operations,
   ...activityPart.operations,
   ...evidencePart.operations,
   ...reviewPart.operations,
   ...workPart.operations,
-  ...replayPart.operations,
 };
 
 export type ShardOperations = typeof shardOperations;

@@ -1,7 +1,7 @@
 import type { Receipt } from "../../core/ledger/receipt.ts";
 import { escalate } from "../../core/policy/escalate.ts";
 import type { Refusal } from "../../core/refusal.ts";
-import type { StoredAction } from "./actions.ts";
+import { ACTION_STATUSES, actionsFor, type StoredAction } from "./actions.ts";
 import type { Admission, Query } from "./admission.ts";
 import { chargesFor, exceededBudgets } from "./budgets.ts";
 import { askPeople, joinable, openAction, openRefusedAction, traceOf } from "./open-action.ts";
@@ -15,9 +15,10 @@ export interface Granted {
   receiptId: string;
 }
 
-function granted(shard: Gated, admission: Admission, action: StoredAction): Granted {
+function granted(shard: Gated, admission: Admission, action: StoredAction, opened = false): Granted {
   const { receipt, actionText, notes } = traceOf(shard, admission.trace, action);
-  shard.ledger.append(receipt, { action: actionText, notes });
+  const details = opened ? { ...receipt.details, opened } : receipt.details;
+  shard.ledger.append({ ...receipt, details: details ?? null }, { action: actionText, notes });
   return { kind: "granted", actionId: action.id, receiptId: receipt.id };
 }
 
@@ -35,6 +36,13 @@ export function propose(shard: Gated, admission: Admission): Granted | Query | R
       }
     );
   }
+  // An intake conversation ends in one action, however often its last answer arrives.
+  const made =
+    draft?.origin &&
+    ACTION_STATUSES.flatMap((status) => actionsFor(shard.sql, call, status)).find(
+      ({ intent }) => intent === admission.intent,
+    );
+  if (made) return granted(shard, admission, made);
   const kill = shard.directory.killCovering(call);
   if (kill) return recordRefusal(shard, trace, killedRefusal(kill));
   if (admission.decision.decision === "BLOCK") return openRefusedAction(shard, admission, admission.decision);
@@ -45,7 +53,7 @@ export function propose(shard: Gated, admission: Admission): Granted | Query | R
   const decision = escalate(admission.decision, exceeded);
   if (decision.decision === "ALLOW") {
     return draft
-      ? granted(shard, admission, openAction(shard, admission, draft, decision))
+      ? granted(shard, admission, openAction(shard, admission, draft, decision), true)
       : { kind: "needs_draft", decision };
   }
   const approved = joinable(shard, admission, "approved");

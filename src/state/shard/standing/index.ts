@@ -15,7 +15,7 @@ import {
   saveStanding,
   standingSchema,
 } from "./table.ts";
-import { liveStanding } from "./use.ts";
+import { liveStanding, withoutAssertions } from "./use.ts";
 
 export const NO_SUCH_GRANT = refuse("not_found", "There is no such standing grant.");
 
@@ -30,7 +30,11 @@ function record(shard: Gated, grant: StandingGrant, operation: `gate.${string}`,
     amount: limits.amount ?? null,
     ends_at: timestamp(endOf(grant)),
   };
-  const facts = { action_id: grant.actionId, approvals: receiptApprovals(grant.approvals), details };
+  const facts = {
+    action_id: grant.actionId,
+    approvals: receiptApprovals(withoutAssertions(grant.approvals)),
+    details,
+  };
   const receipt = gateReceipt({ home: shard.number, now: shard.now, requester: by, operation }, facts);
   return { receiptId: shard.ledger.append(receipt, { notes: { target: grant.target } }).id };
 }

@@ -1,4 +1,5 @@
 import { toUnits } from "../../../core/action/amount.ts";
+import type { Approval } from "../../../core/action/quorum.ts";
 import { narrowest } from "../../../core/action/standing.ts";
 import type { Decision } from "../../../core/policy/decide.ts";
 import { stillStands } from "../../../core/principal.ts";
@@ -8,6 +9,11 @@ import type { Grant } from "../grants.ts";
 import { recentDenial } from "../open-action.ts";
 import type { Gated } from "../scope.ts";
 import { type StandingGrant, unendedStanding } from "./table.ts";
+
+/** A passkey vouched for one action, so no receipt of a standing grant may cite it. */
+export function withoutAssertions(approvals: Approval[]): Approval[] {
+  return approvals.map((approval) => ({ ...approval, passkey: null }));
+}
 
 /** The grants that nothing has ended: not time, use, a revocation or a kill. */
 export function liveStanding({ sql, now, directory }: Gated, agent?: string): StandingGrant[] {
@@ -42,7 +48,7 @@ export function standingGrant(shard: Gated, admission: Admission, decision: Deci
   const { call, allowance } = admission;
   const grant = liveStanding(shard, call.agent).find((one) => coversCall(shard, one, admission, decision));
   if (!grant || recentDenial(shard, admission)) return null;
-  const approvals = standingApprovals(shard.directory, call, grant.approvals);
+  const approvals = withoutAssertions(standingApprovals(shard.directory, call, grant.approvals));
   const approvedAt = Math.max(...approvals.map(({ at }) => at));
   return {
     kind: "grant",
