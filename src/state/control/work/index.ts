@@ -1,3 +1,9 @@
 import type { ControlPart } from "../part.ts";
+import { publishWorkRecords } from "./records.ts";
 
-export const workPart = { schemas: [], operations: {}, chores: {}, quorumChanges: [] } satisfies ControlPart;
+export const workPart = {
+  schemas: [],
+  operations: { publishWorkRecords },
+  chores: {},
+  quorumChanges: [],
+} satisfies ControlPart;

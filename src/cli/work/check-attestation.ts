@@ -1,0 +1,45 @@
+import * as z from "zod";
+import { hashJson } from "../../core/hash.ts";
+import { jwksSchema, trustKeys } from "../../core/token/signing.ts";
+import { ATTEST_OPERATION, attestationProblem, attestationSchema } from "../../core/work/attestation.ts";
+import { isAuthentic } from "../../core/work/covered-calls.ts";
+import { Failure } from "../failure.ts";
+import { readJsonFile } from "../files.ts";
+import { show } from "../output.ts";
+import { workText } from "./words.ts";
+
+const text = z.string();
+const sealedSchema = z.looseObject({
+  operation: z.literal(ATTEST_OPERATION),
+  details: z.unknown(),
+  kid: text,
+  receipt_hash: text,
+  signature: text,
+});
+
+export interface CheckFlags {
+  keys: string;
+  payload?: string;
+}
+
+function failed(problem: string): Failure {
+  return new Failure(`FAILED: ${problem}`, 1, { ok: false, problem });
+}
+
+/** Needs no gateway. A genuine attestation of rejected work fails too, so that a script cannot take it for a pass. */
+export function checkAttestationFile(path: string, flags: CheckFlags): void {
+  const keys = trustKeys(readJsonFile(flags.keys, jwksSchema, "a JWKS of Ed25519 keys"));
+  const receipt = readJsonFile(path, sealedSchema, "an attestation");
+  if (!isAuthentic(receipt, keys))
+    throw failed("The attestation was edited, or is not signed by a trusted key.");
+  const problem = attestationProblem(receipt);
+  if (problem) throw failed(problem);
+  const attestation = attestationSchema.parse(receipt.details);
+  const payloadHash = flags.payload && hashJson(readJsonFile(flags.payload, z.unknown(), "JSON"));
+  if (payloadHash && payloadHash !== attestation.payload_hash)
+    throw failed(`${flags.payload} is not the payload that was attested.`);
+  const words = `The attestation is genuine.\n\n${workText(attestation.work_id, attestation)}`;
+  const result = { ok: attestation.status === "verified", genuine: true, ...attestation };
+  if (!result.ok) throw new Failure(words, 1, result);
+  show(result, () => words);
+}
