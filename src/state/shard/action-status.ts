@@ -93,7 +93,7 @@ export function unmetRequirements(
 
 export const APPROVERS_FALL_SHORT = "its approvers no longer meet the rules";
 
-function voidCauseOf(directory: Directory, action: StoredAction): string | null {
+export function voidCauseOf(directory: Directory, action: StoredAction): string | null {
   if (!stillStands(directory.principals.get(action.agent), action.keyId))
     return "its agent or that agent's key was revoked";
   const voiding = directory
