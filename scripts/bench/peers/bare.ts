@@ -1,0 +1,17 @@
+// node bare.ts DIR UPSTREAM: serves bare-worker.ts just as `countersign dev` serves the gateway.
+import { join } from "node:path";
+import { bundleWorker } from "../../../src/cli/dev/bundle.ts";
+import { startLocalGateway } from "../../../src/cli/dev/local-gateway.ts";
+import { writePrivateJson } from "../../../src/cli/files.ts";
+
+const [dir, UPSTREAM] = process.argv.slice(2);
+const script = await bundleWorker(join(import.meta.dirname, "bare-worker.ts"));
+const { url } = await startLocalGateway({
+  dir,
+  port: 0,
+  name: "bare",
+  script,
+  vars: { UPSTREAM },
+  onLog: console.error,
+});
+writePrivateJson(join(dir, "dev.json"), { url });
