@@ -1,0 +1,50 @@
+import { Buffer } from "node:buffer";
+import { createScanner } from "jsonc-parser";
+import { fieldValue } from "../action/fields.ts";
+import { MAX_JSON_DEPTH, parseJson } from "../json/parse.ts";
+import { isJsonObject, type JsonObject } from "../json/value.ts";
+import { isRefusal, type Refusal, refuse } from "../refusal.ts";
+import { placeOf } from "./differences.ts";
+import { MAX_REVIEWERS } from "./independence.ts";
+import { MAX_EVENTS, MAX_EVIDENCE } from "./packet.ts";
+
+export const MAX_PACKET_BYTES = 8 * 1024 * 1024;
+
+/** A request's body may itself be as deep as any JSON, and lies up to six levels down. */
+const MAX_PACKET_DEPTH = MAX_JSON_DEPTH + 6;
+
+const MAX_ITEMS = { evidence: MAX_EVIDENCE, reviewers: MAX_REVIEWERS, "monitoring.events": MAX_EVENTS };
+
+/** The top-level member in which a cut text ends. A scanner, unlike a parser, cannot overflow the stack. */
+function memberAt(head: string): string | null {
+  const scanner = createScanner(head, true);
+  let [member, latest, depth]: [string | null, string, number] = [null, "", 0];
+  while (scanner.getPosition() < head.length) {
+    scanner.scan();
+    const mark = head.charAt(scanner.getTokenOffset());
+    if (mark === "{" || mark === "[") depth++;
+    else if (mark === "}" || mark === "]") depth--;
+    else if (mark === '"') latest = scanner.getTokenValue();
+    else if (mark === ":" && depth === 1) member = latest;
+  }
+  return member;
+}
+
+/** Refuses only what cannot be reviewed at all. `what` names the input, as in "The packet". */
+export function parsePacket(text: string, what: string): { packet: JsonObject } | Refusal {
+  if (Buffer.byteLength(text) > MAX_PACKET_BYTES) {
+    const member = memberAt(Buffer.from(text).toString("utf8", 0, MAX_PACKET_BYTES));
+    const place = member === null ? "" : `, which it reaches in ${placeOf([member])}`;
+    return refuse("too_large", `${what} is larger than the limit of ${MAX_PACKET_BYTES} bytes${place}.`);
+  }
+  const json = parseJson(text, what, MAX_PACKET_DEPTH);
+  if (isRefusal(json)) return json;
+  const packet = json.value;
+  if (!isJsonObject(packet)) return refuse("bad_request", `${what} must be a JSON object at its top level.`);
+  for (const [place, most] of Object.entries(MAX_ITEMS)) {
+    const list = fieldValue(packet, place);
+    if (Array.isArray(list) && list.length > most)
+      return refuse("too_large", `${what} has ${list.length} items in ${place}, and the limit is ${most}.`);
+  }
+  return { packet };
+}

@@ -1,0 +1,92 @@
+import * as z from "zod";
+import { hashJson } from "../hash.ts";
+import { getMember, isJsonObject, type Json, type JsonObject } from "../json/value.ts";
+import { shorten, visible } from "../text.ts";
+import type { TrustedKeys } from "../token/signing.ts";
+import { placeOf } from "./differences.ts";
+import * as schemas from "./packet.ts";
+import { authenticate, type Provenance } from "./provenance.ts";
+import {
+  type Checked,
+  type Evidence,
+  evidenceSchema,
+  type Heartbeat,
+  heartbeatSchema,
+  time,
+} from "./statements.ts";
+
+const MAX_GAPS = 200;
+
+/** A place that is absent, or that holds something which cannot be used. */
+export interface Gap {
+  place: string;
+  problem: string;
+}
+
+type Members<Schema extends z.ZodType> = Partial<z.infer<Schema>>;
+
+/** A packet as far as it can be read. Whatever is undefined is in `gaps`, unless it is optional. */
+export interface Reading {
+  packet: JsonObject;
+  provenance: Provenance;
+  gaps: Gap[];
+  request: Members<typeof schemas.requestSchema>;
+  action: Members<typeof schemas.actionSchema>;
+  actionHash: string | undefined;
+  assessment: Members<typeof schemas.assessmentSchema>;
+  policy: Members<typeof schemas.policySchema>;
+  evidence: Checked<Evidence>[] | undefined;
+  approval: Members<typeof schemas.approvalSchema> | null;
+  reviewers: Members<typeof schemas.reviewerSchema>[] | undefined;
+  expectedInterval: string | null | undefined;
+  events: Checked<Heartbeat>[] | undefined;
+  now: number | undefined;
+  nonceRecord: Members<typeof schemas.nonceRecordSchema>;
+}
+
+function issuesOf(schema: z.ZodType, value: unknown): z.core.$ZodIssue[] {
+  const absent = (issue: z.core.$ZodRawIssue): string | undefined =>
+    issue.input === undefined ? "is absent" : undefined;
+  return schema.safeParse(value, { error: absent }).error?.issues ?? [];
+}
+
+/** The members that are as the schema wants them, so that one bad member hides no other. */
+function usable<Schema extends z.ZodObject>(schema: Schema, value: Json | undefined): Members<Schema> {
+  const members: Members<Schema> = {};
+  for (const [name, member] of Object.entries<z.ZodType>(schema.shape)) {
+    const parsed = member.safeParse(isJsonObject(value) ? getMember(value, name) : undefined);
+    if (parsed.success) Reflect.set(members, name, parsed.data);
+  }
+  return members;
+}
+
+function listOf(value: Json | undefined): Json[] | undefined {
+  return Array.isArray(value) ? value : undefined;
+}
+
+export function readPacket(packet: JsonObject, provenance: Provenance, keys: TrustedKeys): Reading {
+  const { request, action, assessment, policy, evidence, approval, reviewers, monitoring, now } = packet;
+  const checked = <Schema extends z.ZodObject>(schema: Schema, list: Json | undefined) =>
+    listOf(list)?.map((item) => ({ ...usable(schema, item), ...authenticate(item, provenance, keys) }));
+  const gaps = issuesOf(schemas.packetSchema.extend({ signature: z.unknown().optional() }), packet)
+    .slice(0, MAX_GAPS)
+    .map(({ path, message }) => ({ place: placeOf(path), problem: visible(shorten(message, 200)) }));
+  const clock = time.safeParse(now).data;
+  return {
+    packet,
+    provenance,
+    gaps,
+    request: usable(schemas.requestSchema, request),
+    action: usable(schemas.actionSchema, action),
+    actionHash: isJsonObject(action) ? hashJson(action) : undefined,
+    assessment: usable(schemas.assessmentSchema, assessment),
+    policy: usable(schemas.policySchema, policy),
+    evidence: checked(evidenceSchema, evidence),
+    approval: approval === null ? null : usable(schemas.approvalSchema, approval),
+    reviewers: listOf(reviewers)?.map((reviewer) => usable(schemas.reviewerSchema, reviewer)),
+    expectedInterval: usable(schemas.monitoringSchema, monitoring).expected_interval,
+    events: checked(heartbeatSchema, isJsonObject(monitoring) ? monitoring.events : undefined),
+    now: clock === undefined ? undefined : Date.parse(clock),
+    nonceRecord: usable(schemas.nonceRecordSchema, packet.nonce_record),
+  };
+}
