@@ -1,15 +1,18 @@
 import { loadPolicy } from "../core/policy/load.ts";
 import type { Policy } from "../core/policy/policy.ts";
+import { formatProblem, type Problem } from "../core/policy/yaml-file.ts";
 import { Failure } from "./failure.ts";
 import { readText } from "./files.ts";
+
+export function problemsFailure(path: string, problems: Problem[]): Failure {
+  const lines = problems.map((problem) => `${path}: ${formatProblem(problem)}`);
+  return new Failure(lines.join("\n"), 1, { ok: false, problems });
+}
 
 /** Reads and checks a policy file, and fails with every problem and its line. */
 export function readPolicyFile(path: string): { text: string; policy: Policy } {
   const text = readText(path);
   const policy = loadPolicy(text);
-  if (!Array.isArray(policy)) return { text, policy };
-  const lines = policy.map(
-    ({ line, column, message }) => `${path}: line ${line}, column ${column}: ${message}`,
-  );
-  throw new Failure(lines.join("\n"), 1, { ok: false, problems: policy });
+  if (Array.isArray(policy)) throw problemsFailure(path, policy);
+  return { text, policy };
 }

@@ -1,13 +1,25 @@
 import * as z from "zod";
+import { loadPolicy, policyRefusal } from "../../core/policy/load.ts";
 import { MAX_YAML_LENGTH } from "../../core/policy/yaml-file.ts";
-import { ADMINS } from "../../core/principal.ts";
+import { ADMINS, AUDITORS } from "../../core/principal.ts";
+import { refuse } from "../../core/refusal.ts";
+import { habitSchema } from "../../core/replay/habits.ts";
+import { replayReportSchema } from "../../core/replay/report.ts";
+import { findHabits } from "../../gate/replay/habits.ts";
+import { replayLedgers } from "../../gate/replay/replay.ts";
 import { actorOf } from "../../gate/visit.ts";
+import { waitingPolicies } from "../../gate/waiting-policies.ts";
 import { POLICY } from "../../state/directory.ts";
 import { askControl } from "../../state/links.ts";
 import { changeReply } from "../changed.ts";
 import { type Endpoint, endpoint } from "../endpoint.ts";
+import { page, paging, time } from "../schemas.ts";
 
 const YAML = "application/yaml";
+/** Keeps one request far below a Worker's 30 s of processor time and its limit on subrequests. */
+const REPLAY_PAGE = 10_000;
+
+const text = z.string();
 
 const read = endpoint(
   {
@@ -52,4 +64,98 @@ const activate = endpoint(
   },
 );
 
-export const policyEndpoints: Endpoint[] = [read, activate];
+const versionSchema = z.object({ version: z.int(), hash: text, activated_by: text, activated_at: text });
+
+const history = endpoint(
+  {
+    method: "get",
+    path: "/policy/versions",
+    name: "policy.history",
+    summary: "List the policy's versions, newest first",
+    access: AUDITORS,
+    query: z.strictObject({ ...paging, cursor: z.coerce.number().int().min(1).optional() }),
+    reply: page(versionSchema),
+  },
+  async ({ visit, query: { cursor, limit } }) => {
+    const items = await askControl(visit.links, "policyVersions", { before: cursor, limit });
+    const last = items.at(-1)?.version ?? 1;
+    return { items, next: last > 1 ? String(last) : null };
+  },
+);
+
+const readVersion = endpoint(
+  {
+    method: "get",
+    path: "/policy/versions/{version}",
+    name: "policy.version",
+    summary: "Read one version. To roll back, PUT its text",
+    access: AUDITORS,
+    reply: versionSchema.extend({ text }),
+  },
+  async ({ visit, param }) =>
+    (await askControl(visit.links, "policyByVersion", { version: Number(param("version")) || 0 })) ??
+    refuse("not_found", "The policy has no such version."),
+);
+
+const readWaiting = endpoint(
+  {
+    method: "get",
+    path: "/policy/changes/{id}",
+    name: "policy.change",
+    summary: "Read a policy that waits for another admin",
+    access: ADMINS,
+    reply: z.object({ id: text, text }),
+  },
+  async ({ visit, param }) => {
+    const waiting = (await waitingPolicies(visit.links)).find(({ id }) => id === param("id"));
+    return waiting
+      ? { id: waiting.id, text: waiting.text }
+      : refuse("not_found", "No such policy is waiting.");
+  },
+);
+
+const replay = endpoint(
+  {
+    method: "post",
+    path: "/policy/replay",
+    name: "policy.replay",
+    summary: "Judge a page of the recorded calls under a candidate, newest first. Add the pages up",
+    access: ADMINS,
+    body: z.strictObject({
+      policy: text,
+      since: time.optional(),
+      cursor: text.max(20_000).optional(),
+      limit: z.int().min(1).max(REPLAY_PAGE).default(REPLAY_PAGE).describe("About how many entries to read."),
+    }),
+    bodyLimit: 3 * MAX_YAML_LENGTH,
+    reply: replayReportSchema.extend({ next: text.nullable() }),
+    readsOnly: true,
+  },
+  async ({ visit, body: { policy, ...scan } }) => {
+    const candidate = loadPolicy(policy);
+    return Array.isArray(candidate) ? policyRefusal(candidate) : replayLedgers(visit, candidate, scan);
+  },
+);
+
+const habits = endpoint(
+  {
+    method: "get",
+    path: "/policy/habits",
+    name: "policy.habits",
+    summary: "What no rule covers, and what people approve or deny, in the latest entries",
+    access: ADMINS,
+    query: z.strictObject({ since: time.optional() }),
+    reply: z.object({ calls: z.int(), complete: z.boolean(), habits: z.array(habitSchema) }),
+  },
+  ({ visit, query }) => findHabits(visit, query.since),
+);
+
+export const policyEndpoints: Endpoint[] = [
+  read,
+  activate,
+  history,
+  readVersion,
+  readWaiting,
+  replay,
+  habits,
+];

@@ -84,6 +84,10 @@ export class YamlFile {
     this.#reportAt(this.#offsetOf(location), place ? `${place.replace(/^\./, "")}: ${message}` : message);
   };
 
+  lineOf(location: Location): number {
+    return this.#lines.linePos(this.#offsetOf(location)).line;
+  }
+
   /** The value as the schema reads it, or undefined with the problems recorded. */
   parse<Output>(schema: z.ZodType<Output>, value: unknown = this.value): Output | undefined {
     if (this.problems.length > 0) return undefined;

@@ -46,7 +46,9 @@ export const amount = z
 
 /** One of some capitalised words, in any case. */
 export function word<const Word extends string>(...words: Word[]): z.ZodType<Word> {
-  return z.preprocess((value) => (typeof value === "string" ? value.toUpperCase() : value), z.enum(words));
+  return z
+    .preprocess((value) => (typeof value === "string" ? value.toUpperCase() : value), z.enum(words))
+    .meta({ enum: [...words, ...words.map((one) => one.toLowerCase())] });
 }
 
 const LOOPBACK = /^(localhost|127\.\d+\.\d+\.\d+|\[::1\])$/;

@@ -1,0 +1,46 @@
+import type { Description, UpstreamRequest } from "../../core/action/action.ts";
+import { encodeForm } from "../../core/action/encode-form.ts";
+import { type Decision, decide } from "../../core/policy/decide.ts";
+import type { Occasion } from "../../core/policy/judge.ts";
+import type { Policy } from "../../core/policy/policy.ts";
+import { isRefusal, type Refusal, refuse } from "../../core/refusal.ts";
+import { describeRequest, findUpstream } from "../../protocols/describe.ts";
+import { readRequest } from "../../protocols/http/request.ts";
+import type { Trial } from "./cases.ts";
+
+export interface Tried {
+  description: Description;
+  occasion: Occasion;
+  decision: Decision;
+}
+
+function requestOf(policy: Policy, request: Trial["request"]): UpstreamRequest | Refusal {
+  const upstream = findUpstream(policy, request.upstream);
+  if (isRefusal(upstream)) return upstream;
+  const { method = "", body = "", form, tool } = request;
+  const isMcp = upstream.settings.protocol === "mcp";
+  if (isMcp !== (tool !== undefined))
+    return refuse("bad_request", `${upstream.name} takes ${isMcp ? "a tool" : "a method and a path"}.`);
+  const [path = "", query = request.query ?? ""] = (request.path ?? "").split(/\?(.*)/s);
+  const text = form ? encodeForm(form) : typeof body === "string" ? body : JSON.stringify(body);
+  const headers = new Headers(request.headers);
+  if (text !== "" && !headers.has("content-type"))
+    headers.set("content-type", form ? "application/x-www-form-urlencoded" : "application/json");
+  const bytes = new TextEncoder().encode(text);
+  return readRequest(upstream, { method, path, query: query.replace(/^\?/, ""), headers, body: bytes });
+}
+
+/** Reads and judges a request with the gateway's own code. Budgets, kills and approvals need a gateway. */
+export async function tryRequest(policy: Policy, trial: Trial): Promise<Tried | Refusal> {
+  const request = requestOf(policy, trial.request);
+  if (isRefusal(request)) return request;
+  const description = await describeRequest(policy, request);
+  if (isRefusal(description)) return description;
+  const now = trial.now ? Date.parse(trial.now) : Date.now();
+  const occasion = { agent: trial.agent, count: trial.execution_count, now };
+  return {
+    description,
+    occasion,
+    decision: decide(policy, request.upstream, description.subjects, occasion),
+  };
+}

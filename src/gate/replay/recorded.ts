@@ -1,0 +1,70 @@
+import type { Action, Description, UpstreamRequest } from "../../core/action/action.ts";
+import { encodeForm } from "../../core/action/encode-form.ts";
+import { parseOwnJson } from "../../core/json/parse.ts";
+import { isJsonObject } from "../../core/json/value.ts";
+import type { CallNotes } from "../../core/ledger/notes.ts";
+import type { Receipt } from "../../core/ledger/receipt.ts";
+import type { Occasion } from "../../core/policy/judge.ts";
+import type { Policy } from "../../core/policy/policy.ts";
+import { isRefusal, type Refusal } from "../../core/refusal.ts";
+import type { Unjudged } from "../../core/replay/report.ts";
+import { describeRequest } from "../../protocols/describe.ts";
+import type { ScannedRow } from "./scan.ts";
+
+const FORM = "application/x-www-form-urlencoded";
+
+/** A call as the ledger kept it. Its body is the gateway's reading of it, since the bytes are not kept. */
+export interface RecordedCall {
+  request: NonNullable<CallNotes["request"]>;
+  action: Action;
+  isUnreadable: boolean;
+  occasion: Occasion;
+}
+
+/** Whether a receipt is the one that stands for its call: an action's repeats, rulings and runs have their own. */
+export function isFirstOfCall(receipt: Receipt): boolean {
+  if (receipt.supersedes || receipt.details?.continues) return false;
+  if (receipt.policy_decision === null && receipt.operation?.startsWith("gate.")) return false;
+  return receipt.action_id === null || receipt.details?.opened === true;
+}
+
+export function recordedCall({ receipt, ...row }: ScannedRow): RecordedCall | Unjudged {
+  if (receipt.policy_decision === null) return "never_read";
+  const { request, agent, unreadable }: CallNotes = JSON.parse(row.notes ?? "{}");
+  if (!request || !agent || row.action === null) return "not_kept";
+  const action = parseOwnJson<Action>(row.action);
+  const occasion = { agent, count: action.execution_count, now: Date.parse(receipt.requested_at) };
+  return { request, action, isUnreadable: unreadable !== undefined, occasion };
+}
+
+export function wasForm({ request }: RecordedCall): boolean {
+  return request.bound["content-type"]?.toLowerCase().startsWith(FORM) ?? false;
+}
+
+/** A body that reads as the recorded one did. A form is written as a form again, which undoes its fields' types. */
+function bodyOf(call: RecordedCall): { type: string; text: string } {
+  const { body } = call.action.parameters;
+  if (call.isUnreadable) return { type: "application/octet-stream", text: "?" };
+  if (wasForm(call) && isJsonObject(body)) return { type: FORM, text: encodeForm(body) };
+  const text = JSON.stringify(body);
+  return { type: "application/json", text: text === "{}" ? "" : text };
+}
+
+export function rebuiltRequest(call: RecordedCall): UpstreamRequest {
+  const { type, text } = bodyOf(call);
+  const { "content-encoding": _encoding, ...bound } = call.request.bound;
+  const body = new TextEncoder().encode(text);
+  return { ...call.request, bound: { ...bound, "content-type": type }, passed: {}, body };
+}
+
+/** Reads a rebuilt request with the gateway's own readers. The rules see the headers that were really sent. */
+export async function describeRecorded(
+  policy: Policy,
+  call: RecordedCall,
+  request: UpstreamRequest,
+): Promise<Description | Refusal> {
+  const description = await describeRequest(policy, request);
+  if (isRefusal(description)) return description;
+  for (const { facts } of description.subjects) facts.headers = call.request.bound;
+  return description;
+}

@@ -1,0 +1,77 @@
+import type { DescribedSubject, UpstreamRequest } from "../../core/action/action.ts";
+import { describeRequirements } from "../../core/action/quorum.ts";
+import { counted } from "../../core/plural.ts";
+import { type Decision, decide } from "../../core/policy/decide.ts";
+import { judge } from "../../core/policy/judge.ts";
+import type { Policy } from "../../core/policy/policy.ts";
+import type { Budget } from "../../core/policy/schema/rules.ts";
+import { isRefusal, type Refusal } from "../../core/refusal.ts";
+import type { Outcome } from "../../core/replay/report.ts";
+import { describeRecorded, type RecordedCall } from "./recorded.ts";
+
+/** What one policy makes of a recorded call. */
+export class Rejudged {
+  readonly policy: Policy;
+  readonly subjects: DescribedSubject[];
+  /** A refusal when the policy does not let the request reach its rules. */
+  readonly #result: Decision | Refusal;
+  readonly #call: RecordedCall;
+
+  static async of(policy: Policy, call: RecordedCall, request: UpstreamRequest): Promise<Rejudged> {
+    const description = await describeRecorded(policy, call, request);
+    if (isRefusal(description)) return new Rejudged(policy, call, [], description);
+    const { subjects } = description;
+    return new Rejudged(policy, call, subjects, decide(policy, request.upstream, subjects, call.occasion));
+  }
+
+  constructor(policy: Policy, call: RecordedCall, subjects: DescribedSubject[], result: Decision | Refusal) {
+    this.policy = policy;
+    this.subjects = subjects;
+    this.#call = call;
+    this.#result = result;
+  }
+
+  get verdict(): Outcome["decision"] {
+    return isRefusal(this.#result) ? "BLOCK" : this.#result.decision;
+  }
+
+  get detail(): string | null {
+    if (isRefusal(this.#result)) return null;
+    const { observed, requirements, reviewers } = this.#result;
+    if (observed) return `observed ${observed}`;
+    if (requirements.length === 0) return null;
+    const people = requirements.map(
+      (need) => describeRequirements([need]) + (need.owner ? ", who may be the owner" : ""),
+    );
+    return [...people.sort(), ...(reviewers > 0 ? [counted(reviewers, "reviewer")] : [])].join(" and ");
+  }
+
+  get reason(): string {
+    return isRefusal(this.#result) ? this.#result.detail : this.#result.reasons.join(" ");
+  }
+
+  get shadow(): Decision["shadow"] {
+    return isRefusal(this.#result) ? {} : this.#result.shadow;
+  }
+
+  get budgets(): Budget[] {
+    return this.subjects.flatMap((subject) => this.policy.budgetsFor(subject, this.#call.occasion.agent));
+  }
+
+  get outcome(): Outcome {
+    return { decision: this.verdict, detail: this.detail, rules: this.#decidingRules() };
+  }
+
+  #decidingRules(): string[] {
+    if (isRefusal(this.#result)) return [];
+    const { decision, observed, requirements } = this.#result;
+    if (requirements.length > 0) return requirements.map(({ rule }) => rule);
+    const ids = this.subjects
+      .flatMap((subject) => judge(this.policy, subject, this.#call.occasion).results)
+      .filter(
+        ({ rule, error }) => !rule.shadow && (error ? "BLOCK" : rule.decision) === (observed ?? decision),
+      )
+      .map(({ rule }) => rule.id);
+    return [...new Set(ids)];
+  }
+}

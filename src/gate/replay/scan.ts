@@ -1,0 +1,66 @@
+import type { Receipt } from "../../core/ledger/receipt.ts";
+import { type Refusal, refuse } from "../../core/refusal.ts";
+import type { LedgerRow } from "../../state/ledger/ledger.ts";
+import { ask, type Visit } from "../visit.ts";
+
+/** 250 rows of at most 64 KB of action and 20 KB of notes stay below the 32 MiB of one Durable Object reply. */
+const WINDOW = 250;
+
+export interface ScannedRow extends Pick<LedgerRow, "action" | "notes"> {
+  receipt: Receipt;
+}
+
+export interface ScanRequest {
+  /** The `next` of an earlier scan. */
+  cursor?: string;
+  since?: string;
+  /** It stops at the end of the window in which it has read this many entries. */
+  limit: number;
+}
+
+async function headOf(visit: Visit, shard: number): Promise<number> {
+  await ask(visit, shard, "awaitSettled", null);
+  return (await ask(visit, shard, "ledgerHead", null)).size;
+}
+
+async function windowBefore(visit: Visit, shard: number, until: number): Promise<LedgerRow[]> {
+  const rows: LedgerRow[] = [];
+  for (let from = Math.max(0, until - WINDOW); from < until; ) {
+    const page = await ask(visit, shard, "ledgerRows", { from, until });
+    if (page.length === 0) throw new Error(`Shard ${shard} has no entry ${from}.`);
+    rows.push(...page);
+    from += page.length;
+  }
+  return rows;
+}
+
+/**
+ * Hands over the shards' entries a window at a time, each ledger from its newest back, and holds none.
+ * `next` is how many entries of each are left, or null when there are none.
+ */
+export async function scanLedgers(
+  visit: Visit,
+  { cursor, since, limit }: ScanRequest,
+  take: (row: ScannedRow) => void | Promise<void>,
+): Promise<{ next: string | null } | Refusal> {
+  const heads = await Promise.all(visit.directory.shards.map((shard) => headOf(visit, shard)));
+  const left = cursor?.split(".").map((count) => (/^\d+$/.test(count) ? Number(count) : Number.NaN)) ?? heads;
+  if (!left.every((count, shard) => count <= (heads[shard] ?? -1)))
+    return refuse("bad_request", 'The cursor is not the "next" of an earlier page.');
+  const earliest = since ? Date.parse(since) : 0;
+  const isDone = (): boolean => left.every((count) => count === 0);
+
+  for (let read = 0; read < limit && !isDone(); ) {
+    for (const [shard, until] of left.entries()) {
+      const rows = await windowBefore(visit, shard, until);
+      read += rows.length;
+      left[shard] = until - rows.length;
+      for (const { action, notes, ...row } of rows.reverse()) {
+        const receipt: Receipt = JSON.parse(row.receipt);
+        if (Date.parse(receipt.recorded_at) >= earliest) await take({ receipt, action, notes });
+        else left[shard] = 0;
+      }
+    }
+  }
+  return { next: isDone() ? null : left.join(".") };
+}
