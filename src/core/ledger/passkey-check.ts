@@ -1,12 +1,8 @@
 import * as z from "zod";
+import { exceeds } from "../action/amount.ts";
 import { canonicalJson } from "../json/canonical.ts";
 import { assertionProblem, type Credential, credentialSchema } from "../passkey/assertion.ts";
-import {
-  type SignedRuling,
-  type Statement,
-  signedRulingSchema,
-  statementChallenge,
-} from "../passkey/statement.ts";
+import { amountText, type Statement, signedRulingSchema, statementChallenge } from "../passkey/statement.ts";
 import { quoted } from "../text.ts";
 
 const text = z.string();
@@ -15,6 +11,7 @@ const receiptSchema = z.object({
   operation: text.nullish(),
   requester: text,
   execution_status: text,
+  verification_status: text,
   action_id: text.nullish(),
   action_hash: text.nullish(),
   approvals: z.array(z.object({ approver: text, passkey: z.unknown() })).default([]),
@@ -22,6 +19,7 @@ const receiptSchema = z.object({
 });
 
 const enrolmentSchema = credentialSchema.extend({ principal: text });
+const grantSchema = z.object({ calls: z.int(), amount: amountText.nullable() });
 
 type CheckedReceipt = z.infer<typeof receiptSchema>;
 
@@ -40,11 +38,25 @@ function claimsIn({ operation, requester, approvals, details }: CheckedReceipt):
   return claims.filter(({ passkey }) => passkey);
 }
 
-function isAbout({ statement }: SignedRuling, receipt: CheckedReceipt): boolean {
-  // A refusal records the request that was turned away, which need not be the approved one.
-  const mayDiffer = receipt.execution_status === "not_executed";
+/** A use of a standing grant is another action. What was signed for it is the grant. */
+function coversGrant({ actions, standing }: Statement, { operation, details }: CheckedReceipt): boolean {
+  if (!standing || !actions.some(({ id }) => id.replace(/^act/, "grant") === details?.standing_grant_id))
+    return false;
+  if (operation !== "gate.standing.grant") return true;
+  const given = grantSchema.safeParse(details).data;
+  return (
+    !!given &&
+    given.calls <= standing.calls &&
+    (standing.amount === null || !exceeds(given.amount, standing.amount))
+  );
+}
+
+function covers(statement: Statement, receipt: CheckedReceipt): boolean {
+  if (receipt.details?.standing_grant_id) return coversGrant(statement, receipt);
+  // Only a verified receipt says that what ran is what was approved.
+  const mustMatch = receipt.verification_status === "verified";
   return statement.actions.some(
-    ({ id, action_hash }) => id === receipt.action_id && (mayDiffer || action_hash === receipt.action_hash),
+    ({ id, action_hash }) => id === receipt.action_id && (!mustMatch || action_hash === receipt.action_hash),
   );
 }
 
@@ -93,7 +105,7 @@ export class PasskeyCheck<Place> {
     if (!signed) return "is malformed";
     if (signed.statement.person !== person) return "is someone else's";
     if (signed.statement.decision !== decision) return "is for the opposite decision";
-    if (!isAbout(signed, receipt)) return "is for another action";
+    if (!covers(signed.statement, receipt)) return "is for another action or grant";
     const problem = assertionProblem(signed, signed, statementChallenge(signed.statement));
     if (problem) return problem;
     const key = enrolmentKey(person, signed);

@@ -1,5 +1,4 @@
-import { qualifies, type Requirement } from "../../../core/action/quorum.ts";
-import type { Principal } from "../../../core/principal.ts";
+import { type Candidate, emptySeats } from "../../../core/action/quorum.ts";
 import type { Directory } from "../../directory.ts";
 import type { ActionView } from "../action-reads.ts";
 import { sweepActions, unmetRequirements } from "../action-status.ts";
@@ -23,28 +22,28 @@ export interface Inbox {
   waitingForPerson: number;
 }
 
-/** The seats that a person's approval could still fill, given a passkey where one is asked for. */
-export function seatsFor(
+/** Whether this person's approval, with a passkey if need be, would bring the action closer to running. */
+export function needsPerson(
   directory: Directory,
-  person: Principal,
+  id: string,
   { agent, approvals, decision }: StoredAction,
-): Requirement[] {
-  const owner = directory.principals.get(agent)?.owner;
-  const earlier = approvals.find(({ approver }) => approver === person.id);
-  return decision.requirements.filter(
-    (seat) =>
-      qualifies({ person, withPasskey: true }, seat, owner) &&
-      (!earlier || (seat.passkey && !earlier.passkey)),
-  );
+): boolean {
+  const candidate = (id: string, withPasskey: boolean): Candidate => ({
+    person: { id, roles: directory.principals.get(id)?.roles ?? [] },
+    withPasskey,
+  });
+  const missing = (candidates: Candidate[]): number =>
+    emptySeats(decision.requirements, candidates, directory.principals.get(agent)?.owner).length;
+  const given = approvals.map(({ approver, passkey }) => candidate(approver, passkey !== null));
+  return missing([...given.filter(({ person }) => person.id !== id), candidate(id, true)]) < missing(given);
 }
 
 /** Newest first. It reads every waiting action, since whose turn it is depends on today's roles. */
-export function readInbox(shard: Gated, { onlyTheirs, before, limit, ...query }: InboxQuery): Inbox {
+export function readInbox(shard: Gated, { person, onlyTheirs, before, limit }: InboxQuery): Inbox {
   const { directory, sql } = shard;
   sweepActions(shard);
-  const person = directory.principals.get(query.person);
   const waiting = queryActions(sql, { status: "pending", limit: NO_LIMIT });
-  const theirs = waiting.filter((action) => person && seatsFor(directory, person, action).length > 0);
+  const theirs = waiting.filter((action) => needsPerson(directory, person, action));
   const isOnPage = ({ createdAt, id }: StoredAction): boolean =>
     !before || createdAt < before.createdAt || (createdAt === before.createdAt && id < before.id);
   const items = (onlyTheirs ? theirs : waiting)
