@@ -2,7 +2,9 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { Command } from "commander";
 import { MINUTE, SECOND } from "../../core/time.ts";
 import type { IndexProgress } from "../../gate/activity/rebuild.ts";
-import { type Client, connect, type Page } from "../client.ts";
+import type { TestResult } from "../../gate/activity/receivers.ts";
+import type { ReceiverStatus } from "../../state/activity/outbox.ts";
+import { type Client, connect, type Page, route } from "../client.ts";
 import { Failure } from "../failure.ts";
 import { type Cell, confirm, show, table } from "../output.ts";
 
@@ -12,6 +14,15 @@ const INDEX_COLUMNS: Record<string, (progress: IndexProgress) => Cell> = {
   LEDGER: ({ ledger }) => ledger,
   ENTRIES: ({ size }) => size,
   INDEXED: ({ size, indexed }) => (indexed > size ? `${indexed} (ahead: rebuild the index)` : indexed),
+};
+
+const RECEIVER_COLUMNS: Record<string, (status: ReceiverStatus) => Cell> = {
+  RECEIVER: ({ id }) => id,
+  WAITING: ({ waiting }) => waiting,
+  DELIVERED: ({ delivered }) => delivered,
+  DROPPED: ({ dropped }) => dropped,
+  "LAST DELIVERED": ({ last_delivered_at }) => last_delivered_at,
+  "LAST FAILURE": ({ last_failure }) => last_failure && `${last_failure.at} ${last_failure.error}`,
 };
 
 async function showIndex(client: Client): Promise<void> {
@@ -39,7 +50,7 @@ async function awaitIndex(client: Client): Promise<void> {
   }
 }
 
-export function addActivityCommands(program: Command): void {
+function addIndexCommands(program: Command): void {
   const index = program.command("index").description("check and rebuild the search index");
 
   index
@@ -59,4 +70,30 @@ export function addActivityCommands(program: Command): void {
       if (flags.wait) await awaitIndex(client);
       await showIndex(client);
     });
+}
+
+function addNotificationCommands(program: Command): void {
+  const notifications = program.command("notifications").description("check webhooks and Slack messages");
+
+  notifications
+    .command("status", { isDefault: true })
+    .description("show what each receiver has taken, and what still waits for it")
+    .action(async () => {
+      const page = await connect().get<Page<ReceiverStatus>>("/receivers");
+      show(page, () => table(page.items, RECEIVER_COLUMNS, "The policy has no notifications.receivers."));
+    });
+
+  notifications
+    .command("test <receiver>")
+    .description("send a test message now")
+    .action(async (id: string) => {
+      const result = await connect().post<TestResult>(route`/receivers/${id}/test`);
+      if (result.error !== null) throw new Failure(result.error, 1, result);
+      show(result, () => `${id} took the test message.`);
+    });
+}
+
+export function addActivityCommands(program: Command): void {
+  addIndexCommands(program);
+  addNotificationCommands(program);
 }
