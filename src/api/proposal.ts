@@ -1,11 +1,13 @@
 import { Buffer } from "node:buffer";
 import * as z from "zod";
 import type { UpstreamRequest } from "../core/action/action.ts";
+import { SESSION_HEADER } from "../core/mcp/protocol.ts";
 import type { Policy } from "../core/policy/policy.ts";
-import { isRefusal, type Refusal } from "../core/refusal.ts";
+import { isRefusal, type Refusal, refuse } from "../core/refusal.ts";
 import { MAX_REASON_LENGTH } from "../gate/call.ts";
 import { findUpstream } from "../protocols/describe.ts";
-import { readRequest } from "../protocols/http/request.ts";
+import { readRequest, type SentRequest } from "../protocols/http/request.ts";
+import { isMcp, type McpUpstream, readMcpRequest } from "../protocols/mcp/request.ts";
 import { time } from "./schemas.ts";
 
 const headers = z.record(
@@ -36,6 +38,25 @@ export const proposalSchema = z.strictObject({
   reason: z.string().max(MAX_REASON_LENGTH).optional(),
 });
 
+function proposedMcpRequest(upstream: McpUpstream, sent: SentRequest): UpstreamRequest | Refusal {
+  const { max_body } = upstream.settings;
+  if (sent.body.byteLength > max_body)
+    return refuse("too_large", `The body is larger than the limit of ${max_body} bytes.`);
+  if (sent.headers.has(SESSION_HEADER))
+    return refuse(
+      "bad_request",
+      "Leave out Mcp-Session-Id: the gateway opens a session of its own to execute an action.",
+    );
+  const read = readMcpRequest(upstream, sent);
+  if (isRefusal(read)) return refuse(read.refused, read.detail);
+  return Object.values(read.round).some((member) => member !== undefined)
+    ? refuse(
+        "bad_request",
+        "An action cannot hold requestState or inputResponses. Send further rounds to the MCP endpoint.",
+      )
+    : read.request;
+}
+
 /** Reads a proposed request just as the same request would be read if it were sent. */
 export function proposedRequest(
   policy: Policy,
@@ -47,11 +68,12 @@ export function proposedRequest(
   const bytes = new Uint8Array(
     body_base64 === undefined ? Buffer.from(body) : Buffer.from(body_base64, "base64"),
   );
-  return readRequest(upstream, {
+  const sent = {
     method,
     path,
     query: query.replace(/^\?/, ""),
     headers: new Headers(proposed.headers),
     body: bytes,
-  });
+  };
+  return isMcp(upstream) ? proposedMcpRequest(upstream, sent) : readRequest(upstream, sent);
 }

@@ -1,3 +1,72 @@
 import type { Command } from "commander";
+import type { Transport } from "../../core/mcp/client.ts";
+import type { Tool } from "../../core/mcp/tools.ts";
+import { isRefusal } from "../../core/refusal.ts";
+import { errorMessage } from "../../core/text.ts";
+import { SECOND } from "../../core/time.ts";
+import { Failure, wrongUse } from "../failure.ts";
+import type { DraftOptions } from "../mcp-draft.ts";
+import { plain, show } from "../output.ts";
 
-export function addImportMcp(_importCommand: Command): void {}
+const ANSWER_WITHIN = 30 * SECOND;
+
+function credentialHeaders({ secret, header }: DraftOptions): Record<string, string> {
+  if (!secret) return {};
+  const value = process.env[secret]?.trim();
+  if (!value) throw wrongUse(`Set the environment variable ${secret} to the server's credential.`);
+  if (!/^[ -~]+$/.test(value)) throw wrongUse(`${secret} has characters that a header cannot hold.`);
+  return header ? { [header]: value } : { authorization: `Bearer ${value}` };
+}
+
+function transportTo(url: string, credential: Record<string, string>): Transport {
+  return async ({ method, headers, body }) => {
+    const reply = await fetch(url, {
+      method,
+      headers: { ...headers, ...credential },
+      body: body || null,
+      redirect: "manual",
+      signal: AbortSignal.timeout(ANSWER_WITHIN),
+    }).catch((error) => {
+      throw new Failure(`Cannot reach ${url}: ${errorMessage(error.cause ?? error)}`);
+    });
+    const location = reply.headers.get("location");
+    if (reply.status === 401)
+      throw new Failure(
+        `${url} answered 401. Put its credential in an UPSTREAM_* variable, and name that with --secret.`,
+      );
+    if (location)
+      throw new Failure(
+        `${url} redirects to ${location}. The gateway follows no redirect, so import that address.`,
+      );
+    return reply;
+  };
+}
+
+async function toolsAt(url: string, options: DraftOptions): Promise<Tool[]> {
+  const { connect, disconnect, fetchTools } = await import("../../core/mcp/client.ts");
+  const transport = transportTo(url, credentialHeaders(options));
+  const connection = await connect(transport);
+  if (isRefusal(connection)) throw new Failure(connection.detail);
+  const tools = await fetchTools(transport, connection);
+  await disconnect(transport, connection);
+  if (isRefusal(tools)) throw new Failure(tools.detail);
+  return tools;
+}
+
+export function addImportMcp(importCommand: Command): void {
+  importCommand
+    .command("mcp <url>")
+    .description("draft a policy with pins and cautious rules from an MCP server's tools")
+    .option("--name <name>", "the upstream's name", "tools")
+    .option("--gateway <name>", "the gateway's name in the draft", "countersign")
+    .option("--secret <name>", "the UPSTREAM_* environment variable that holds the server's credential")
+    .option("--header <name>", "send the credential in this header, and not as a bearer token")
+    .option("--trust-hints", "allow the tools that the server marks as read-only without approval")
+    .action(async (url: string, options: DraftOptions) => {
+      const { checkOptions, draftPolicy } = await import("../mcp-draft.ts");
+      checkOptions(url, options);
+      const draft = draftPolicy(url, await toolsAt(url, options), options);
+      for (const { name, reason } of draft.skipped) console.error(plain(`Left out ${name}: ${reason}.`));
+      show(draft, () => draft.policy.trimEnd());
+    });
+}

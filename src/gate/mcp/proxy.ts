@@ -1,8 +1,121 @@
-import { type Refusal, refuse } from "../../core/refusal.ts";
+import { isStateless, SESSION_HEADER, VERSION_HEADER } from "../../core/mcp/protocol.ts";
+import { isRefusal, type Refusal } from "../../core/refusal.ts";
+import { SECOND } from "../../core/time.ts";
+import { protocolFault } from "../../protocols/mcp/faults.ts";
+import { idOf } from "../../protocols/mcp/message.ts";
+import { isJudged } from "../../protocols/mcp/methods.ts";
+import { originFault } from "../../protocols/mcp/origin.ts";
+import { type Asker, keepWaitingReply, mcpRefusalReply } from "../../protocols/mcp/refusal-reply.ts";
+import { isMcp, type McpRequest, type McpUpstream, readMcpRequest } from "../../protocols/mcp/request.ts";
+import { StaleEpoch } from "../../state/links.ts";
+import { readMarks } from "../call.ts";
+import { passCall } from "../pass.ts";
 import type { Proxied } from "../proxy.ts";
 import { recordRefusal } from "../refusals.ts";
-import type { Visit } from "../visit.ts";
+import { ask, faultRefusal, revisit, type Visit } from "../visit.ts";
+import type { Turn } from "./pass.ts";
+import { openState, sealState } from "./rounds.ts";
+import { unseal } from "./seal.ts";
+import { passUnjudged, requestKey } from "./unjudged.ts";
 
-export function proxyMcp(visit: Visit, _proxied: Proxied): Promise<Response | Refusal> {
-  return recordRefusal(visit, refuse("policy_blocked", "MCP calls are not forwarded."));
+/** The Worker's clock and the shard's differ a little. */
+const CLOCK_SKEW = SECOND;
+
+/** Every agent shares the upstream's credential, so the upstream cannot tell whose a session is. */
+function withUpstreamSession(visit: Visit, upstream: McpUpstream, sent: Headers): Headers | Refusal {
+  const sealed = sent.get(SESSION_HEADER);
+  if (sealed === null) return sent;
+  const session = unseal(visit, upstream, "session", sealed);
+  if (session === null) {
+    // The status on which a client opens a new session.
+    const detail = "This agent has no such session here. Initialize a new one.";
+    return protocolFault("invalidRequest", detail, { code: "forbidden", status: 404 });
+  }
+  const headers = new Headers(sent);
+  headers.set(SESSION_HEADER, session);
+  return headers;
+}
+
+async function passJudged(
+  visit: Visit,
+  upstream: McpUpstream,
+  read: McpRequest,
+  asker: Asker,
+  sent: Headers,
+): Promise<Response | Refusal> {
+  const { requestState, inputResponses } = read.round;
+  const marks = readMarks(sent);
+  if (isRefusal(marks)) return marks;
+  const state = requestState === undefined ? null : openState(visit, upstream, requestState);
+  if (isRefusal(state)) return state;
+  const waiting = state?.kind === "waiting" ? state : null;
+  const turn: Turn = {
+    asked: state?.kind === "asked" ? state : null,
+    inputResponses,
+    wasCancelled: (later) =>
+      ask(later, later.caller.shard, "wasMcpCancelled", {
+        request: requestKey(visit, read, asker.id),
+        since: visit.requestedAt - CLOCK_SKEW,
+      }),
+  };
+  // A further round is no retry of the first.
+  const { "idempotency-key": _, ...keyless } = read.request.passed;
+  const request = turn.asked ? { ...read.request, passed: keyless } : read.request;
+  const wait = marks.wait || (upstream.settings.hold ?? 0);
+  const outcome = await passCall(visit, { ...marks, wait, request, actionId: waiting?.actionId }, turn);
+
+  if (!isRefusal(outcome) || outcome.refused !== "approval_pending" || !outcome.actionId) return outcome;
+  const rounds = (waiting?.rounds ?? 0) + 1;
+  if (!asker.stateless || wait === 0 || rounds > upstream.settings.hold_rounds) return outcome;
+  const next = sealState(visit, upstream, { kind: "waiting", actionId: outcome.actionId, rounds });
+  return keepWaitingReply(outcome, asker, next);
+}
+
+/** Fills in `asker` as it learns of the message, so that even a fault is answered under the right id. */
+async function exchange(
+  visit: Visit,
+  upstream: McpUpstream,
+  proxied: Proxied,
+  asker: Asker,
+): Promise<Response | Refusal> {
+  const { request, path, query } = proxied;
+  const body = await proxied.body.read(upstream.settings.max_body);
+  if (isRefusal(body)) return body;
+  const headers =
+    originFault(upstream, request.headers.get("origin"), visit.origin) ??
+    withUpstreamSession(visit, upstream, request.headers);
+  const read = isRefusal(headers)
+    ? headers
+    : readMcpRequest(upstream, { method: request.method, path, query, headers, body });
+  if (isRefusal(read)) {
+    asker.id = idOf(body);
+    return read;
+  }
+  asker.method = read.message?.method;
+  if (asker.method !== undefined) asker.id = read.message?.id ?? null;
+  return isJudged(asker.method)
+    ? passJudged(visit, upstream, read, asker, request.headers)
+    : passUnjudged(visit, upstream, read);
+}
+
+/** Answers one request of an MCP client, in the words of its protocol whatever the outcome. */
+export async function proxyMcp(visit: Visit, proxied: Proxied): Promise<Response> {
+  const { upstream, request } = proxied;
+  if (!isMcp(upstream)) throw new Error("The upstream does not speak MCP.");
+  const stateless = isStateless(request.headers.get(VERSION_HEADER));
+  const asker: Asker = { id: null, method: undefined, stateless, origin: visit.origin };
+  try {
+    const outcome = await exchange(visit, upstream, proxied, asker);
+    if (!isRefusal(outcome)) return outcome;
+    if (outcome.receiptId) return mcpRefusalReply(outcome, asker);
+    // An upstream's fault needs no second try under a newer policy, and the message may have been sent.
+    const record = (now: Visit): Promise<Refusal> => recordRefusal(now, outcome);
+    return mcpRefusalReply(
+      await (outcome.refused === "unavailable" ? revisit(visit, record) : record(visit)),
+      asker,
+    );
+  } catch (error) {
+    if (error instanceof StaleEpoch) throw error;
+    return mcpRefusalReply(faultRefusal("mcp", error), asker);
+  }
 }

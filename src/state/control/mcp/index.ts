@@ -1,3 +1,11 @@
+import { changeOperation } from "../change.ts";
 import type { ControlPart } from "../part.ts";
+import { acceptPin, notePins } from "./changes.ts";
+import { definitionsSchema, mcpDefinitions } from "./definitions.ts";
 
-export const mcpPart = { schemas: [], operations: {}, chores: {}, quorumChanges: [] } satisfies ControlPart;
+export const mcpPart = {
+  schemas: [definitionsSchema],
+  operations: { notePins: changeOperation(notePins), acceptPin: changeOperation(acceptPin), mcpDefinitions },
+  chores: {},
+  quorumChanges: [acceptPin],
+} satisfies ControlPart;
