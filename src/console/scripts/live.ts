@@ -4,11 +4,12 @@
  */
 export const liveScript = `
 const REFRESH_EVERY = 3000;
-const served = new Map();
+const REGIONS = "[data-live], [data-follows]";
+const served = new Map([...document.querySelectorAll(REGIONS)].map(({ id, innerHTML }) => [id, innerHTML]));
 let latestRefresh = 0;
 
 function swap(region, fresh) {
-  if ((served.get(region.id) ?? region.innerHTML) === fresh.innerHTML) return;
+  if (served.get(region.id) === fresh.innerHTML) return;
   served.set(region.id, fresh.innerHTML);
   const ticked = [...region.querySelectorAll(":checked")].map(({ id }) => id);
   const focused = region.contains(document.activeElement) ? document.activeElement : null;
@@ -26,19 +27,30 @@ async function refresh() {
   if (!response.ok) throw new Error(response.statusText);
   const page = new DOMParser().parseFromString(await response.text(), "text/html");
   if (turn !== latestRefresh) return;
-  for (const region of document.querySelectorAll("[data-live], [data-follows]")) {
+  for (const region of document.querySelectorAll(REGIONS)) {
     const fresh = page.getElementById(region.id);
-    if (fresh) swap(region, fresh);
+    if (!fresh) continue;
+    region.toggleAttribute("data-live", fresh.hasAttribute("data-live"));
+    region.toggleAttribute("data-follows", !fresh.hasAttribute("data-live"));
+    swap(region, fresh);
   }
 }
 
+async function tryRefresh() {
+  document.getElementById("stale").hidden = await refresh().then(() => true, () => false);
+}
+
 async function keepFresh() {
-  if (!document.hidden) {
-    const stale = await refresh().then(() => false, () => true);
-    document.getElementById("stale").hidden = !stale;
-  }
+  if (!document.hidden) await tryRefresh();
   if (document.querySelector("[data-live]")) setTimeout(keepFresh, REFRESH_EVERY);
 }
 
 if (document.querySelector("[data-live]")) setTimeout(keepFresh, REFRESH_EVERY);
+
+document.addEventListener("change", ({ target }) => {
+  if (!target.hasAttribute("data-previews")) return;
+  const choices = [...document.querySelectorAll("[data-previews]")].map(({ name, value }) => [name, value]);
+  history.replaceState(null, "", "?" + new URLSearchParams(choices));
+  tryRefresh();
+});
 `;

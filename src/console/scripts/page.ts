@@ -17,4 +17,27 @@ document.addEventListener("submit", (event) => {
   const question = event.target.dataset.confirm;
   if (question && !confirm(question)) event.preventDefault();
 });
+
+// A reload of a page that shows a new secret would otherwise ask for another.
+const afterSecret = document.querySelector("[data-on-reload]");
+if (afterSecret) history.replaceState(null, "", afterSecret.href);
+
+function countPicks() {
+  const all = document.getElementById("pick-all");
+  if (!all) return;
+  const boxes = [...document.querySelectorAll(".pick input")];
+  const picked = boxes.filter(({ checked }) => checked).length;
+  all.checked = picked === boxes.length;
+  all.indeterminate = picked > 0 && !all.checked;
+  const button = document.getElementById("review-picked");
+  button.disabled = picked === 0;
+  button.textContent = picked === 0 ? "Review selected" : "Review " + picked + " selected";
+}
+
+document.addEventListener("change", ({ target }) => {
+  if (target.id === "pick-all") for (const box of document.querySelectorAll(".pick input")) box.checked = target.checked;
+  countPicks();
+});
+addEventListener("refreshed", countPicks);
+addEventListener("pageshow", countPicks);
 `;

@@ -1,0 +1,95 @@
+import * as z from "zod";
+import { PEOPLE } from "../../core/principal.ts";
+import { isRefusal } from "../../core/refusal.ts";
+import { shorten } from "../../core/text.ts";
+import { type FoundAction, findAction } from "../../gate/actions.ts";
+import type { Visit } from "../../gate/visit.ts";
+import { actionHref, href } from "../paths.ts";
+import { redirect } from "../reply.ts";
+import { page } from "../route.ts";
+import { Card, Notice, RiskBadge, Text } from "../ui/components.tsx";
+import type { Markup } from "../ui/view.ts";
+import { counted } from "../ui/words.ts";
+import { Reasons } from "./context.tsx";
+import { DecisionForm, powersOver } from "./decision.tsx";
+import { AgentsWords, storedRequest } from "./request.tsx";
+import { batchOf } from "./ruling-form.ts";
+import { titleOf } from "./wording.tsx";
+
+/** Fifty of these still make a page that a phone can hold. */
+const MAX_BATCHED_SIZE = 16 * 1024;
+
+function reasonToLeaveOut(visit: Visit, { action, payload }: FoundAction): string | null {
+  if (action.status !== "pending") return `It is ${action.status}.`;
+  const size =
+    payload?.body && payload.actionText ? payload.body.byteLength + payload.actionText.length : null;
+  if (size === null || size > MAX_BATCHED_SIZE) return "It is too long for a batch.";
+  if (action.decision.reviewers > 0) return "It has reviews to read on its own page.";
+  return powersOver(visit, action).obstacle;
+}
+
+function Title({ found: { action } }: { found: FoundAction }): Markup {
+  return (
+    <a href={actionHref(action.id)}>
+      <Text>{shorten(titleOf(action), 200)}</Text>
+    </a>
+  );
+}
+
+async function batchCard(visit: Visit, found: FoundAction): Promise<Markup> {
+  const { decision } = found.action;
+  return (
+    <Card>
+      <div class="card-title">
+        <h2>
+          <Title found={found} />
+        </h2>
+        <RiskBadge {...decision.risk} />
+      </div>
+      {await storedRequest(visit, found)}
+      <AgentsWords action={found.action} />
+      <Reasons reasons={decision.reasons} />
+    </Card>
+  );
+}
+
+/** A batch is decided only here, where every request in it is shown whole. */
+export const batchPage = page(
+  { path: "/batch", access: PEOPLE, query: z.object({ id: batchOf(z.string().max(100)).optional() }) },
+  async ({ visit, query }) => {
+    if (!query.id) return redirect(visit, href("/"), "Select some actions first.", "warn");
+    const looked = await Promise.all(query.id.map((id) => findAction(visit, id)));
+    const missing = looked.find(isRefusal);
+    if (missing) return missing;
+    const all = looked.flatMap((found) =>
+      isRefusal(found) ? [] : { found, reason: reasonToLeaveOut(visit, found) },
+    );
+    const chosen = all.filter(({ reason }) => !reason).map(({ found }) => found);
+    const leftOut = all
+      .filter(({ reason }) => reason)
+      .map(({ found, reason }) => (
+        <Notice tone="warn">
+          Left out: <Title found={found} />. {reason}
+        </Notice>
+      ));
+    return {
+      title: `Review ${counted(chosen.length, "action")}`,
+      section: "inbox",
+      body: (
+        <div class="columns approval">
+          <div class="stack">
+            {leftOut}
+            {await Promise.all(chosen.map((found) => batchCard(visit, found)))}
+          </div>
+          {chosen.length > 0 && (
+            <div class="aside">
+              <Card title="Decision">
+                <DecisionForm visit={visit} actions={chosen.map(({ action }) => action)} />
+              </Card>
+            </div>
+          )}
+        </div>
+      ),
+    };
+  },
+);

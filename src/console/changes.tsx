@@ -1,0 +1,127 @@
+import { createPatch } from "diff";
+import * as z from "zod";
+import { ADMINS, hasAccess, RESPONDERS } from "../core/principal.ts";
+import { isRefusal, type Refusal } from "../core/refusal.ts";
+import { actorOf, type Visit } from "../gate/visit.ts";
+import type { Changed } from "../state/control/change.ts";
+import type { WaitingChange } from "../state/control/quorum.ts";
+import { POLICY } from "../state/directory.ts";
+import { askControl } from "../state/links.ts";
+import { href } from "./paths.ts";
+import { redirect } from "./reply.ts";
+import { type Answer, type ConsolePart, type ConsoleRoute, form, page } from "./route.ts";
+import { Badge, Card, CodeBlock, Empty, Facts, Notice, Text } from "./ui/components.tsx";
+import { PostButton } from "./ui/forms.tsx";
+import { Time } from "./ui/time.tsx";
+import type { Markup } from "./ui/view.ts";
+import { counted } from "./ui/words.ts";
+
+const TITLES: Record<string, string> = {
+  "gate.policy.activate": "Activate a policy",
+  "gate.principal.register": "Register a principal",
+  "gate.key.add": "Issue a key",
+  "gate.enrolment.issue": "Issue an enrolment link",
+  "gate.kill.release": "Release a kill",
+};
+
+const COLLECT = "Its requester now repeats the request to receive the key or link.";
+const MAX_EDITS = 2000;
+
+/** What a second admin must see, and a receipt does not hold. */
+const inputSchema = z.object({ text: z.string().optional(), email: z.string().optional() });
+
+/** Ends a form that asked Control for a change, which may have to wait for another admin. */
+export function afterChange<Result>(
+  visit: Visit,
+  changed: Changed<Result> | Refusal,
+  made: (result: Result) => Answer,
+): Answer {
+  if (!isRefusal(changed)) return made(changed.result);
+  if (changed.refused !== "approval_pending") return changed;
+  const missing = Number(changed.facts?.missing);
+  const notice =
+    missing > 0 ? `Not made yet: it needs ${counted(missing, "more admin")}.` : `Agreed. ${COLLECT}`;
+  return redirect(visit, href("/changes"), notice, "warn");
+}
+
+function PolicyDiff({ visit, text }: { visit: Visit; text: string }): Markup {
+  const options = { maxEditLength: MAX_EDITS, stripTrailingCr: true };
+  const patch = createPatch("policy", visit.directory.get(POLICY).text, text, "active", "proposed", options);
+  return <CodeBlock>{patch?.slice(patch.indexOf("---")) ?? text.replaceAll("\r\n", "\n")}</CodeBlock>;
+}
+
+function ChangeCard({ visit, change }: { visit: Visit; change: WaitingChange }): Markup {
+  const { id, operation, consents, needs, expiresAt } = change;
+  const { text, email } = inputSchema.safeParse(change.input).data ?? {};
+  const details = Object.entries({ ...change.details, email })
+    .filter(([, value]) => (value ?? null) !== null && JSON.stringify(value) !== "[]")
+    .map(([name, value]) => [
+      name.charAt(0).toUpperCase() + name.slice(1).replaceAll("_", " "),
+      <Text>{typeof value === "string" ? value : JSON.stringify(value)}</Text>,
+    ]);
+  const isAgreed = consents.length >= needs;
+  const hasAgreed = consents.some((consent) => consent.id === visit.caller.id);
+  return (
+    <Card
+      title={TITLES[operation] ?? operation}
+      tools={<Badge tone={isAgreed ? "good" : "warn"}>{`${consents.length} of ${needs} agreed`}</Badge>}
+    >
+      <Facts
+        facts={{
+          ...Object.fromEntries(details),
+          "Agreed by": consents.map((consent) => consent.id).join(", "),
+          Lapses: <Time at={expiresAt} now={visit.clock.now()} />,
+        }}
+      />
+      {text !== undefined && <PolicyDiff visit={visit} text={text} />}
+      {isAgreed && <Notice>{COLLECT}</Notice>}
+      {hasAccess(visit.caller, ADMINS) && (
+        <div class="row">
+          {!hasAgreed && (
+            <PostButton action={href(`/changes/${id}/approve`)} look="primary">
+              Agree
+            </PostButton>
+          )}
+          <PostButton action={href(`/changes/${id}/withdraw`)}>Withdraw</PostButton>
+        </div>
+      )}
+    </Card>
+  );
+}
+
+const list = page({ path: "/changes", access: RESPONDERS }, async ({ visit }) => {
+  const changes = await askControl(visit.links, "waitingChanges", null);
+  return {
+    title: "Waiting changes",
+    section: "changes",
+    lead: "With admin_quorum, a new policy, a new person, their keys and a kill's release need more than one admin.",
+    body: [
+      ...changes.map((change) => <ChangeCard visit={visit} change={change} />),
+      changes.length === 0 && (
+        <Card>
+          <Empty>No change is waiting.</Empty>
+        </Card>
+      ),
+    ],
+  };
+});
+
+function decision(word: "approve" | "withdraw", notice: string): ConsoleRoute {
+  return form(
+    { path: `/changes/:id/${word}`, name: `change.${word}`, access: ADMINS },
+    async ({ visit, param }) => {
+      const request = { actor: actorOf(visit), input: { id: param("id") } };
+      const changed = await askControl(visit.links, `${word}Change`, request);
+      return afterChange<unknown>(visit, changed, () => redirect(visit, href("/changes"), notice));
+    },
+  );
+}
+
+export const changesConsole: ConsolePart = {
+  routes: [
+    list,
+    decision("approve", "The change is made."),
+    decision("withdraw", "The change is withdrawn."),
+  ],
+  styles: "",
+};

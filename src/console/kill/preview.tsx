@@ -1,0 +1,93 @@
+import { type Coverage, covers } from "../../core/kill.ts";
+import { SECOND } from "../../core/time.ts";
+import type { InFlight } from "../../gate/kills.ts";
+import { ask, type Visit } from "../../gate/visit.ts";
+import { within } from "../../state/host.ts";
+import type { KillPreview } from "../../state/shard/console/kill-preview.ts";
+import { principalHref, receiptHref } from "../paths.ts";
+import { Card, Notice, Stats, Table, Text } from "../ui/components.tsx";
+import { describeCoverage } from "../ui/layout.tsx";
+import { Time } from "../ui/time.tsx";
+import type { Markup } from "../ui/view.ts";
+import { counted } from "../ui/words.ts";
+
+const COUNT_WITHIN = SECOND;
+const CALLS_LISTED = 25;
+
+/** Undefined for a shard that did not say in time: nothing may stand between a person and the switch. */
+export function previewKill(visit: Visit, coverage: Coverage): Promise<(KillPreview | undefined)[]> {
+  return Promise.all(
+    visit.directory.shards.map((shard) =>
+      within(visit.clock, COUNT_WITHIN, ask(visit, shard, "previewKill", coverage)).catch(() => undefined),
+    ),
+  );
+}
+
+function Uncounted({ shards }: { shards: number }): Markup | null {
+  if (shards === 0) return null;
+  return (
+    <Notice tone="warn">
+      {counted(shards, "shard")} did not answer, so this may be too few. A kill holds there too.
+    </Notice>
+  );
+}
+
+interface PreviewProps {
+  coverage: Coverage;
+  previews: (KillPreview | undefined)[];
+  inFlight: InFlight;
+}
+
+export function Preview({ coverage, previews, inFlight }: PreviewProps): Markup {
+  const total = (part: keyof KillPreview): number =>
+    previews.reduce((sum, one) => sum + (one?.[part] ?? 0), 0);
+  const running = inFlight.calls.filter((call) => covers(coverage, call));
+  return (
+    <Card title="What it would do">
+      <p>
+        Refuse{" "}
+        <strong>
+          <Text>{describeCoverage(coverage)}</Text>
+        </strong>{" "}
+        until it is released, and void these for good:
+      </p>
+      <Stats
+        stats={{
+          "Approved, not yet run": `${total("approved")}`,
+          "Partial approvals": `${total("approvals")}`,
+          "Standing grants": `${total("standingGrants")}`,
+        }}
+      />
+      <p class="muted">
+        Tokens in its scope end too. {counted(total("waiting"), "waiting action")} would be held, and{" "}
+        {counted(running.length, "call")} already sent may still finish.
+      </p>
+      <Uncounted shards={previews.filter((one) => !one).length} />
+    </Card>
+  );
+}
+
+export function CallsInFlight({ inFlight: { calls, silentShards } }: { inFlight: InFlight }): Markup {
+  return (
+    <Card
+      title="Calls in flight"
+      tools={<span class="muted small">Already sent. No kill can take them back.</span>}
+    >
+      <Uncounted shards={silentShards.length} />
+      {calls.length > CALLS_LISTED && <p class="muted">{`The first ${CALLS_LISTED} of ${calls.length}.`}</p>}
+      <Table
+        rows={calls.slice(0, CALLS_LISTED)}
+        empty="None right now."
+        columns={{
+          Operation: ({ receiptId, operation }) => (
+            <a href={receiptHref(receiptId)}>
+              <Text>{operation ?? receiptId}</Text>
+            </a>
+          ),
+          Agent: ({ agent }) => <a href={principalHref(agent)}>{agent}</a>,
+          Sent: ({ admittedAt }) => admittedAt && <Time at={admittedAt} />,
+        }}
+      />
+    </Card>
+  );
+}
