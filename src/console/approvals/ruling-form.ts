@@ -2,7 +2,6 @@ import * as z from "zod";
 import type { Statement } from "../../core/passkey/statement.ts";
 import type { StandingLimits } from "../../core/policy/decide.ts";
 import { standingSchema } from "../../core/policy/schema/rules.ts";
-import { formatDuration } from "../../core/time.ts";
 
 /** A passkey signs the whole batch, so each of its receipts lists this many hashes. */
 export const MAX_BATCH = 50;
@@ -52,16 +51,7 @@ export const rulingFormSchema: z.ZodType<RulingForm> = z
     return { decision, actions, comment: comment || null, limits: limits?.data ?? null, passkey };
   });
 
-/** Built from the form both before and after the passkey answers, so that any change to the form breaks the signature. */
-export function statementOf(
-  person: string,
-  { decision, actions, limits }: RulingForm,
-  nonce: string,
-): Statement {
-  const standing = limits && {
-    calls: limits.calls,
-    amount: limits.amount ?? null,
-    for: formatDuration(limits.for),
-  };
-  return { type: "countersign.ruling", person, decision, actions, standing, nonce };
+/** Built from the form both before and after the passkey answers, so that another action or decision breaks the signature. */
+export function statementOf(person: string, { decision, actions }: RulingForm, nonce: string): Statement {
+  return { type: "countersign.ruling", person, decision, actions, nonce };
 }

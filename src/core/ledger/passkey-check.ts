@@ -1,8 +1,7 @@
 import * as z from "zod";
-import { exceeds } from "../action/amount.ts";
 import { canonicalJson } from "../json/canonical.ts";
 import { assertionProblem, type Credential, credentialSchema } from "../passkey/assertion.ts";
-import { amountText, type Statement, signedRulingSchema, statementChallenge } from "../passkey/statement.ts";
+import { type Statement, signedRulingSchema, statementChallenge } from "../passkey/statement.ts";
 import { quoted } from "../text.ts";
 
 const text = z.string();
@@ -19,7 +18,6 @@ const receiptSchema = z.object({
 });
 
 const enrolmentSchema = credentialSchema.extend({ principal: text });
-const grantSchema = z.object({ calls: z.int(), amount: amountText.nullable() });
 
 type CheckedReceipt = z.infer<typeof receiptSchema>;
 
@@ -38,21 +36,7 @@ function claimsIn({ operation, requester, approvals, details }: CheckedReceipt):
   return claims.filter(({ passkey }) => passkey);
 }
 
-/** A use of a standing grant is another action. What was signed for it is the grant. */
-function coversGrant({ actions, standing }: Statement, { operation, details }: CheckedReceipt): boolean {
-  if (!standing || !actions.some(({ id }) => id.replace(/^act/, "grant") === details?.standing_grant_id))
-    return false;
-  if (operation !== "gate.standing.grant") return true;
-  const given = grantSchema.safeParse(details).data;
-  return (
-    !!given &&
-    given.calls <= standing.calls &&
-    (standing.amount === null || !exceeds(given.amount, standing.amount))
-  );
-}
-
 function covers(statement: Statement, receipt: CheckedReceipt): boolean {
-  if (receipt.details?.standing_grant_id) return coversGrant(statement, receipt);
   // Only a verified receipt says that what ran is what was approved.
   const mustMatch = receipt.verification_status === "verified";
   return statement.actions.some(
@@ -105,7 +89,7 @@ export class PasskeyCheck<Place> {
     if (!signed) return "is malformed";
     if (signed.statement.person !== person) return "is someone else's";
     if (signed.statement.decision !== decision) return "is for the opposite decision";
-    if (!covers(signed.statement, receipt)) return "is for another action or grant";
+    if (!covers(signed.statement, receipt)) return "is for another action";
     const problem = assertionProblem(signed, signed, statementChallenge(signed.statement));
     if (problem) return problem;
     const key = enrolmentKey(person, signed);

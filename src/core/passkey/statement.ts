@@ -1,9 +1,6 @@
 import * as z from "zod";
-import { parseUnits } from "../action/amount.ts";
 import { canonicalJson } from "../json/canonical.ts";
 import { assertionSchema, challengeFor, credentialSchema } from "./assertion.ts";
-
-export const amountText = z.string().refine((text) => parseUnits(text) !== null);
 
 /** What a person signs. One touch can cover a batch, so it lists the actions. */
 const statementSchema = z.strictObject({
@@ -11,8 +8,6 @@ const statementSchema = z.strictObject({
   person: z.string(),
   decision: z.enum(["approve", "deny"]),
   actions: z.array(z.strictObject({ id: z.string(), action_hash: z.string() })).min(1),
-  /** The limits of the standing grant that was given with the approval. */
-  standing: z.strictObject({ calls: z.int(), amount: amountText.nullable(), for: z.string() }).nullable(),
   nonce: z.string(),
 });
 
