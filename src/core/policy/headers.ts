@@ -24,7 +24,7 @@ const DEFAULTS: HeaderLists = {
   `),
 };
 
-function listed(patterns: string[], name: string): boolean {
+export function listed(patterns: string[], name: string): boolean {
   return patterns.some((pattern) =>
     pattern.endsWith("*") ? name.startsWith(pattern.slice(0, -1)) : pattern === name,
   );
@@ -46,4 +46,9 @@ export function treatmentOf(name: string, upstream: HeaderLists): HeaderTreatmen
   if (listed(NEVER_FORWARDED, name)) return "drop";
   if (listed(DEFAULTS.bind, name)) return "bind";
   return treatmentIn(upstream, name) ?? treatmentIn(DEFAULTS, name);
+}
+
+/** Patterns for every header that is part of an upstream's digests. */
+export function boundPatterns(upstream: HeaderLists): string[] {
+  return [...DEFAULTS.bind, ...upstream.bind];
 }

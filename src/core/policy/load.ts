@@ -26,7 +26,7 @@ export function loadPolicy(text: string): Policy | Problem[] {
   for (const [name, document] of Object.entries(settings.upstreams)) {
     upstreams.set(
       name,
-      compileUpstream(name, document, (location, message) =>
+      compileUpstream(settings.gateway, name, document, (location, message) =>
         file.report(["upstreams", name, ...location], message),
       ),
     );

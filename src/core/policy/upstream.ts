@@ -1,16 +1,20 @@
 import { canonicalJson } from "../json/canonical.ts";
+import { checkAdapter, type Destination, destinationAt, identityOf } from "./destination.ts";
 import { headerListProblem } from "./headers.ts";
 import { compileOperation, type Operation, undeclaredOperation } from "./operation.ts";
 import { parseRoute, RouteTable } from "./routes.ts";
+import type { OperationDocument } from "./schema/operation.ts";
 import type { UpstreamDocument } from "./schema/policy.ts";
+import type { HttpUpstreamDocument } from "./schema/upstream.ts";
 import type { Report } from "./yaml-file.ts";
 
-export interface Upstream {
+export interface Upstream extends Destination {
   name: string;
+  /** The name of the gateway whose policy declares it. */
+  gateway: string;
   settings: UpstreamDocument;
-  /** Without a trailing slash. */
-  baseUrl: string;
-  networkScope: string[];
+  /** Where some of its operations go in place of `baseUrl`. */
+  hosts: Map<string, Destination>;
   /** Where calls go and as whom. When it changes, earlier grants are void. */
   identity: string;
   /** The declared operations, by their name within the upstream. */
@@ -20,21 +24,91 @@ export interface Upstream {
   openPrefixes: string[];
   /** Describes a request that matches no operation. */
   unmatched: Operation;
+  /** What the GraphQL endpoint's route leads to. Its root fields are judged, never this. */
+  graphql: Operation | null;
+}
+
+/** The type of a root field for which the policy gives none. */
+export function graphqlType(key: string): string {
+  return key.startsWith("query.") ? "read" : "write";
+}
+
+function declare(
+  upstream: Upstream,
+  key: string,
+  { document, pathNames }: { document: OperationDocument; pathNames: string[] | null },
+  report: Report,
+): Operation {
+  const upstreamSensitivity = upstream.settings.sensitivity;
+  const name = `${upstream.name}.${key}`;
+  const operation = compileOperation({ name, document, upstreamSensitivity, pathNames }, report);
+  upstream.operations.set(key, operation);
+  return operation;
+}
+
+function addGraphql(
+  upstream: Upstream,
+  graphql: NonNullable<HttpUpstreamDocument["graphql"]>,
+  report: Report,
+): void {
+  const { name, settings } = upstream;
+  upstream.graphql = undeclaredOperation(`${name}.(graphql)`, settings.sensitivity);
+  upstream.openPrefixes.push(`${name}.query.`, `${name}.mutation.`);
+  // Named methods too, since a route with one would win over `*` and take documents past their rules.
+  for (const method of ["*", "GET", "POST"]) {
+    const route = parseRoute(`${method} ${graphql.path}`, upstream.graphql);
+    if (typeof route === "string") report(["graphql", "path"], route);
+    else upstream.routes.add(route);
+  }
+  for (const [key, { type = graphqlType(key), ...rest }] of Object.entries(graphql.operations)) {
+    const within: Report = (location, message) =>
+      report(["graphql", "operations", key, ...location], message);
+    declare(upstream, key, { document: { ...rest, type }, pathNames: [] }, within);
+  }
+}
+
+function addHttp(upstream: Upstream, settings: HttpUpstreamDocument, report: Report): void {
+  checkAdapter(settings, report);
+  for (const [name, { url, credential }] of Object.entries(settings.hosts))
+    upstream.hosts.set(name, destinationAt(url, credential));
+  if (settings.graphql) addGraphql(upstream, settings.graphql, report);
+  for (const [key, document] of Object.entries(settings.operations)) {
+    const within: Report = (location, message) => report(["operations", key, ...location], message);
+    if (settings.graphql && /^(query|mutation)\./.test(key))
+      within([], "is a GraphQL field's name: declare it under graphql.operations");
+    const route = parseRoute(document.match, null);
+    if (typeof route === "string") {
+      within(["match"], route);
+      continue;
+    }
+    const pathNames = route.segments.flatMap((segment) => segment.names);
+    const twin = upstream.routes.add({
+      ...route,
+      value: declare(upstream, key, { document, pathNames }, within),
+    });
+    if (twin) within(["match"], `matches the same requests as ${twin.value.name}, and a tie has no winner`);
+  }
 }
 
 /** `report` takes locations within the upstream. */
-export function compileUpstream(name: string, settings: UpstreamDocument, report: Report): Upstream {
-  const url = new URL(settings.url);
+export function compileUpstream(
+  gateway: string,
+  name: string,
+  settings: UpstreamDocument,
+  report: Report,
+): Upstream {
   const upstream: Upstream = {
     name,
+    gateway,
     settings,
-    baseUrl: url.href.replace(/\/+$/, ""),
-    networkScope: [`${url.hostname}:${url.port || (url.protocol === "https:" ? 443 : 80)}`],
-    identity: canonicalJson({ url: url.href, credential: settings.credential }),
+    ...destinationAt(settings.url, true),
+    hosts: new Map(),
+    identity: canonicalJson(identityOf(settings)),
     operations: new Map(),
     routes: new RouteTable(),
     openPrefixes: settings.protocol === "mcp" ? [`${name}.`] : [],
     unmatched: { ...undeclaredOperation(`${name}.(unmatched)`, settings.sensitivity), known: false },
+    graphql: null,
   };
 
   for (const treatment of ["bind", "pass", "drop"] as const) {
@@ -44,22 +118,12 @@ export function compileUpstream(name: string, settings: UpstreamDocument, report
     }
   }
 
-  for (const [key, document] of Object.entries(settings.operations)) {
-    const within: Report = (location, message) => report(["operations", key, ...location], message);
-    const route =
-      settings.protocol === "http" ? parseRoute(settings.operations[key]?.match ?? "", null) : null;
-    if (typeof route === "string") {
-      within(["match"], route);
-      continue;
+  if (settings.protocol === "http") addHttp(upstream, settings, report);
+  else {
+    for (const [key, document] of Object.entries(settings.operations)) {
+      const within: Report = (location, message) => report(["operations", key, ...location], message);
+      declare(upstream, key, { document, pathNames: null }, within);
     }
-    const pathNames = route?.segments.flatMap((segment) => segment.names) ?? null;
-    const operation = compileOperation(
-      { name: `${name}.${key}`, document, upstreamSensitivity: settings.sensitivity, pathNames },
-      within,
-    );
-    upstream.operations.set(key, operation);
-    const twin = route && upstream.routes.add({ ...route, value: operation });
-    if (twin) within(["match"], `matches the same requests as ${twin.value.name}, and a tie has no winner`);
   }
   return upstream;
 }

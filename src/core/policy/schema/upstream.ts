@@ -1,15 +1,13 @@
 import * as z from "zod";
 import { MINUTE } from "../../time.ts";
-import { duration, modifier, secretName, secureUrl } from "./common.ts";
+import { PRESETS } from "../presets/index.ts";
+import { duration, modifier, name, secureUrl } from "./common.ts";
+import { credentialSchema } from "./credential.ts";
 import { operationName, operationSchema } from "./operation.ts";
 
 const MIB = 1024 * 1024;
 export const DEFAULT_MAX_BODY = 10 * MIB;
 
-const headerName = z
-  .string()
-  .regex(/^[\w-]+$/, "must be a header's name")
-  .toLowerCase();
 const headerPatterns = z.array(
   z
     .string()
@@ -17,34 +15,14 @@ const headerPatterns = z.array(
     .toLowerCase(),
 );
 
-const credentialSchema = z.discriminatedUnion("type", [
-  z.strictObject({ type: z.literal("bearer"), secret: secretName }),
-  // Without `username`, the secret is the whole `user:password`, or a user name alone.
-  z.strictObject({
-    type: z.literal("basic"),
-    secret: secretName,
-    username: z
-      .string()
-      .regex(/^[^:]*$/)
-      .optional(),
-  }),
-  z.strictObject({
-    type: z.literal("header"),
-    secret: secretName,
-    name: headerName,
-    prefix: z
-      .string()
-      .regex(/^[ -~]*$/)
-      .default(""),
-  }),
-]);
-
-export type Credential = z.infer<typeof credentialSchema>;
-
 /** What an upstream of any protocol can declare. */
 export const upstreamBasics = {
   url: secureUrl,
   credential: credentialSchema.optional(),
+  /** By agent id. An agent that is not listed gets `credential`. */
+  agent_credentials: z.record(z.string().min(1).max(128), credentialSchema).default({}),
+  /** Whether forwarded calls carry the gateway's signed assertion. */
+  assertion: z.boolean().default(true),
   sensitivity: modifier.default(0),
   mode: z.enum(["enforce", "observe"]).default("enforce"),
   max_body: z
@@ -53,6 +31,8 @@ export const upstreamBasics = {
     .max(25 * MIB)
     .default(DEFAULT_MAX_BODY),
   timeout: duration(15 * MINUTE).default(MINUTE),
+  /** `plain` suits an upstream that refuses chunks. The platform may then send such a write twice. */
+  empty_writes: z.enum(["chunked", "plain"]).default("chunked"),
   headers: z
     .strictObject({
       bind: headerPatterns.default([]),
@@ -62,15 +42,44 @@ export const upstreamBasics = {
     .prefault({}),
 };
 
-export const httpUpstreamSchema = z.strictObject({
-  ...upstreamBasics,
-  protocol: z.literal("http").default("http"),
+const httpOperationSchema = operationSchema.extend({
+  match: z.string(),
+  encoding: z.enum(["json", "form"]).default("json"),
+  /** One of the upstream's `hosts`, which serves this operation in place of `url`. */
+  host: name.optional(),
+  /** Members of a JSON reply whose URL the SDK will call with its key. */
+  reply_urls: z.array(z.string().regex(/^\w+$/, "must be a JSON member's name")).default([]),
+});
+
+const graphqlSchema = z.strictObject({
+  path: z.string().regex(/^\/[\w./-]*$/, 'must be a path such as "/graphql", or "/" for the URL itself'),
   operations: z
     .record(
-      operationName,
-      operationSchema.extend({ match: z.string(), encoding: z.enum(["json", "form"]).default("json") }),
+      z.string().regex(/^(query|mutation)\.[_A-Za-z]\w*$/, "must be query.<field> or mutation.<field>"),
+      operationSchema.extend({ type: name.optional() }),
     )
     .default({}),
 });
 
+export const httpUpstreamSchema = z.strictObject({
+  ...upstreamBasics,
+  protocol: z.literal("http").default("http"),
+  preset: z.enum(Object.keys(PRESETS)).optional(),
+  dialect: z.enum(["standard", "stripe", "github", "slack", "resend"]).default("standard"),
+  adapter: z.enum(["http", "service", "file", "email"]).default("http"),
+  /** As with secrets, the prefix keeps the gateway's own bindings out of a policy's reach. */
+  binding: z
+    .string()
+    .regex(/^UPSTREAM_[A-Z0-9_]+$/, "must be the name of a binding that starts with UPSTREAM_")
+    .optional(),
+  from: z.email().optional(),
+  hosts: z
+    .record(name, z.strictObject({ url: secureUrl, credential: z.boolean().default(false) }))
+    .default({}),
+  graphql: graphqlSchema.optional(),
+  operations: z.record(operationName, httpOperationSchema).default({}),
+});
+
 export type HttpUpstreamDocument = z.infer<typeof httpUpstreamSchema>;
+export type HttpOperationDocument = z.infer<typeof httpOperationSchema>;
+export type Dialect = HttpUpstreamDocument["dialect"];

@@ -1,0 +1,29 @@
+import { ofType, type Preset, read, remove, write } from "./preset.ts";
+
+const generate = ofType("generate");
+const MODEL = "body.model";
+
+/** Names follow the `openai` package's. */
+export const openai: Preset = {
+  url: "https://api.openai.com/v1",
+  credential: { type: "bearer", secret: "UPSTREAM_OPENAI" },
+  assertion: false,
+  timeout: "10m",
+  headers: { bind: ["openai-organization", "openai-project", "openai-beta"] },
+  operations: {
+    "models.read": read("GET /models/{rest*}", "path.rest"),
+    "files.read": read("GET /files/{rest*}", "path.rest"),
+    "responses.read": read("GET /responses/{rest*}", "path.rest"),
+    "responses.create": generate("POST /responses", "Run a model", MODEL),
+    "chat.completions.create": generate("POST /chat/completions", "Run a model", MODEL),
+    "embeddings.create": generate("POST /embeddings", "Embed text", MODEL),
+    "moderations.create": generate("POST /moderations", "Moderate content", MODEL),
+    "images.generate": generate("POST /images/generations", "Generate images", MODEL),
+    "audio.speech.create": generate("POST /audio/speech", "Speak text", MODEL),
+    "audio.transcriptions.create": generate("POST /audio/transcriptions", "Transcribe audio", MODEL),
+    "files.create": write("POST /files", "Upload a file", "body.purpose"),
+    "files.delete": remove("DELETE /files/{id}", "Delete a file", "path.id"),
+    "fineTuning.jobs.create": write("POST /fine_tuning/jobs", "Fine-tune a model", MODEL),
+    "models.delete": remove("DELETE /models/{id}", "Delete a model", "path.id"),
+  },
+};

@@ -1,0 +1,30 @@
+import type { JsonObject } from "../../json/value.ts";
+
+/** An upstream as a policy would write it. The policy's own keys are laid over it, and the schema reads the result. */
+export type Preset = {
+  url: string;
+  hosts?: Record<string, { url: string; credential: boolean }>;
+  operations?: Record<string, JsonObject>;
+} & JsonObject;
+
+/** The policy's words for an operation of this type, with a summary made of its title and target. */
+export function described(type: string, title: string, target?: string): JsonObject {
+  if (target === undefined) return { type, summary: JSON.stringify(title) };
+  return { type, target, summary: `${JSON.stringify(title)} + (target == null ? "" : ": " + target)` };
+}
+
+type Declare = (match: string, title: string, target?: string, more?: JsonObject) => JsonObject;
+
+export function ofType(type: string, common: JsonObject = {}): Declare {
+  return (match, title, target, more) => ({ match, ...described(type, title, target), ...common, ...more });
+}
+
+/** Reads are seldom put before a person, so they go without a summary. */
+export function read(match: string, target?: string, more?: JsonObject): JsonObject {
+  return { match, type: "read", ...(target && { target }), ...more };
+}
+
+export const write = ofType("write");
+export const remove = ofType("delete");
+export const message = ofType("send_message");
+export const permit = ofType("change_permissions");
