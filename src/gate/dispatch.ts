@@ -1,14 +1,18 @@
 import { send } from "../adapters/send.ts";
 import { isWrite } from "../core/kill.ts";
 import type { ExecutionStatus } from "../core/ledger/receipt.ts";
+import { destinationOf, httpOperation } from "../core/policy/destination.ts";
 import type { Upstream } from "../core/policy/upstream.ts";
 import { isRefusal, type Refusal, refuse } from "../core/refusal.ts";
 import { formatDuration } from "../core/time.ts";
+import { replyJudge } from "../protocols/http/dialect.ts";
+import { echoTest } from "../protocols/http/echoes.ts";
 import { replyHeaders, upstreamRequestId } from "../protocols/http/reply-headers.ts";
+import { ReplyLinks } from "../protocols/http/reply-links.ts";
 import type { Outcome } from "../state/shard/settle.ts";
 import type { Pass } from "./admit.ts";
 import type { Call } from "./call.ts";
-import { relayBody } from "./relay.ts";
+import { relayReply } from "./relay.ts";
 import { settle } from "./settle.ts";
 import type { Visit } from "./visit.ts";
 
@@ -61,18 +65,35 @@ export async function dispatch(
       return { ...sent, receiptId };
     }
     const { response, secrets } = sent;
-    const { status, statusText } = response;
-    const headers = replyHeaders(response.headers, secrets, receiptId);
+    const { status } = response;
+    const statusText = echoTest(secrets)(response.statusText) ? "" : response.statusText;
+    const { operation } = description.subjects[0];
+    const { baseUrl } = destinationOf(upstream, operation);
+    const links = new ReplyLinks(upstream, request, { baseUrl, origin: visit.origin });
+    const headers = replyHeaders(response.headers, secrets, receiptId, links);
     heard = { upstream_status: status, upstream_request_id: upstreamRequestId(headers) };
     const watcher = call.watch?.(response) ?? null;
-    const { body, hash } = await relayBody(visit.clock, response, request.method, watcher);
+    const urlMembers = httpOperation(upstream, operation)?.reply_urls ?? [];
+    const { body, hash, verdict } = await relayReply(
+      visit,
+      request.method === "HEAD" ? null : response.body,
+      {
+        status,
+        headers,
+        secrets,
+        watcher,
+        judge: replyJudge(upstream, description),
+        edit: urlMembers.length > 0 ? (json) => links.members(json, urlMembers) : null,
+        hangUp: () => timeout.abort(),
+      },
+    );
     const writes = description.subjects.some(({ type }) => isWrite(type));
     const settled = hash.then((response_hash) => {
       const whole = response_hash !== null;
       return end({
         ...heard,
         response_hash,
-        execution_status: watcher?.verdict(whole) ?? statusOf(status, writes, whole),
+        execution_status: watcher?.verdict(whole) ?? verdict ?? statusOf(status, writes, whole),
       });
     });
     visit.waitUntil(settled);

@@ -1,11 +1,14 @@
+import type { Dialect } from "../core/policy/schema/upstream.ts";
 import type { Upstream } from "../core/policy/upstream.ts";
 import { isRefusal, type Refusal, refuse } from "../core/refusal.ts";
 import { findUpstream } from "../protocols/describe.ts";
+import { keyLeak } from "../protocols/http/agent-credentials.ts";
+import { presentedKey } from "../protocols/http/caller-key.ts";
+import { dialectOf, dialectRefusal } from "../protocols/http/dialect.ts";
 import { IncomingBody } from "../protocols/http/incoming-body.ts";
 import { type PathAndQuery, rawPathAndQuery } from "../protocols/http/path.ts";
-import { refusalReply } from "../protocols/http/refusal-reply.ts";
 import { readRequest } from "../protocols/http/request.ts";
-import { readMarks } from "./call.ts";
+import { comparable, readMarks } from "./call.ts";
 import { inactivity, keyCredentials } from "./identify.ts";
 import { proxyMcp } from "./mcp/proxy.ts";
 import { passCall } from "./pass.ts";
@@ -19,19 +22,37 @@ export interface Proxied extends PathAndQuery {
   body: IncomingBody;
 }
 
-function destination(visit: Visit, url: string): ({ upstream: Upstream } & PathAndQuery) | Refusal {
+/** Where a request is addressed. `name` is missing until a key supplies it. */
+interface Address extends PathAndQuery {
+  name: string | undefined;
+}
+
+function addressOf(url: string): Address {
+  const { path, query } = rawPathAndQuery(url);
+  const [prefix = "", name] = /^\/proxy\/([^/]*)/.exec(path) ?? [];
+  return { name, path: path.slice(prefix.length), query };
+}
+
+/** An unknown caller cannot make the isolate load the policy, so Slack's clients are also known by their name. */
+function dialectFor({ cache }: Arrival, { name = "" }: Address, { headers }: Request): Dialect {
+  const upstream = cache.current.policy.upstreams.get(name);
+  if (upstream) return dialectOf(upstream);
+  return /@slack:web-api\/|slackclient\//.test(headers.get("user-agent") ?? "") ? "slack" : "standard";
+}
+
+function destination(
+  visit: Visit,
+  { name, path, query }: Address,
+): ({ upstream: Upstream } & PathAndQuery) | Refusal {
   if (visit.caller.kind !== "agent")
     return refuse("forbidden", "Only an agent's key can make calls through the gateway.");
-  const { path, query } = rawPathAndQuery(url);
-  const [prefix = "", named] = /^\/proxy\/([^/]*)/.exec(path) ?? [];
-  const name = named ?? visit.key?.upstream;
   if (!name)
     return refuse(
       "policy_blocked",
       "This key has no upstream of its own. Send the call to /proxy/<upstream>/<path>.",
     );
   const upstream = findUpstream(visit.directory.policy, name);
-  return isRefusal(upstream) ? upstream : { upstream, path: path.slice(prefix.length), query };
+  return isRefusal(upstream) ? upstream : { upstream, path, query };
 }
 
 async function proxyHttp(
@@ -43,18 +64,25 @@ async function proxyHttp(
   if (isRefusal(marks)) return recordRefusal(visit, marks);
   const body = await proxied.body.read(upstream.settings.max_body);
   const read = isRefusal(body) ? body : readRequest(upstream, { method, path, query, headers, body });
-  return isRefusal(read) ? recordRefusal(visit, read) : passCall(visit, { ...marks, request: read });
+  if (isRefusal(read)) return recordRefusal(visit, read);
+  const key = presentedKey(headers);
+  const leak = isRefusal(key) ? key : keyLeak(read, key);
+  if (leak) return recordRefusal(visit, leak);
+  const actionId = marks.token === null ? comparable(headers.get("countersign-action")) : null;
+  return passCall(visit, { ...marks, ...(actionId && { actionId }), request: read });
 }
 
 async function identifyAndPass(
   arrival: Arrival,
+  address: Address,
   request: Request,
   body: IncomingBody,
 ): Promise<Response | Refusal> {
   const credentials = keyCredentials(arrival.env, request.headers);
   if (isRefusal(credentials)) return credentials;
   return visiting(arrival, credentials, (visit) => {
-    const place = inactivity(visit, arrival.requestedAt) ?? destination(visit, request.url);
+    address.name ??= visit.key?.upstream ?? undefined;
+    const place = inactivity(visit, arrival.requestedAt) ?? destination(visit, address);
     if (isRefusal(place)) return recordRefusal(visit, place);
     return (place.upstream.settings.protocol === "mcp" ? proxyMcp : proxyHttp)(visit, {
       ...place,
@@ -67,13 +95,14 @@ async function identifyAndPass(
 /** Answers a call that an agent sent to the gateway in place of its upstream. */
 export function proxy(arrival: Arrival, request: Request): Promise<Response> {
   const body = new IncomingBody(request);
-  const reply = identifyAndPass(arrival, request, body)
+  const address = addressOf(request.url);
+  const reply = identifyAndPass(arrival, address, request, body)
     .catch((error) => faultRefusal("proxy", error))
     .then((outcome) => {
       body.release();
       if (!isRefusal(outcome)) return outcome;
       if (!outcome.receiptId) logDecision(arrival.id, {}, outcome.refused);
-      return refusalReply(outcome, arrival.origin);
+      return dialectRefusal(dialectFor(arrival, address, request), outcome, arrival.origin, address.path);
     });
   arrival.waitUntil(reply);
   return reply;

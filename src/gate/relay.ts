@@ -1,75 +1,109 @@
-import { createHash } from "node:crypto";
+import { Buffer } from "node:buffer";
 import { hashBytes } from "../core/hash.ts";
-import { SECOND } from "../core/time.ts";
-import { type Clock, within } from "../state/host.ts";
+import type { ExecutionStatus } from "../core/ledger/receipt.ts";
+import type { ReplyJudge } from "../protocols/http/dialect.ts";
+import {
+  decodeReply,
+  describeEditedBody,
+  echoFilter,
+  MAX_DECODED_REPLY,
+  maskEchoes,
+} from "../protocols/http/reply-body.ts";
 import type { ReplyWatcher } from "./call.ts";
+import { type Chunks, isEventStream, pump } from "./pump.ts";
+import type { Visit } from "./visit.ts";
 
 /** A reply known to be this small is read whole, so that one cut short can still be answered as such. */
 const BUFFERED_REPLY = 64 * 1024;
-/** The platform gives 30 s after the client has left, and the outcome must be settled within them. */
-const DRAIN_FOR = 25 * SECOND;
+/** An error, or a reply that may turn out to be one, is read whole up to this size. */
+const INSPECTED_REPLY = 1024 * 1024;
+
+export interface Relay {
+  status: number;
+  /** The agent's copy. They are corrected if the body is changed. */
+  headers: Headers;
+  secrets: string[];
+  watcher: ReplyWatcher | null;
+  judge: ReplyJudge | null;
+  /** Rewrites a successful reply's JSON text. */
+  edit: ((json: string) => string) | null;
+  /** Ends the upstream's connection. */
+  hangUp(): void;
+}
 
 export interface Relayed {
   body: Uint8Array | ReadableStream | null;
   /** The hash of the upstream's bytes once they have all come; null if they were cut short. */
   hash: Promise<string | null>;
+  /** The outcome, where the body and not the status gives it. */
+  verdict: ExecutionStatus | null;
 }
 
-type Chunk = ReadableStreamReadResult<Uint8Array>;
+function lengthOf(headers: Headers): number {
+  return Number(headers.get("content-length") ?? Number.NaN);
+}
 
-async function pump(
-  clock: Clock,
-  reply: { body: ReadableStream<Uint8Array>; headers: Headers },
-  client: WritableStreamDefaultWriter<Uint8Array>,
-  watcher: ReplyWatcher | null,
-): Promise<string | null> {
-  const reader = reply.body.getReader();
-  // Closing an event stream is how a client cancels. Any other reply is read on, for its true outcome.
-  const drainFor = reply.headers.get("content-type")?.startsWith("text/event-stream") ? 0 : DRAIN_FOR;
-  const hash = createHash("sha256");
-  let givesUpAt: number | null = null;
+/** How many bytes to wait for before the agent gets the first. */
+function patience({ status, headers, judge, edit }: Relay): number {
+  if (edit) return MAX_DECODED_REPLY;
+  if (lengthOf(headers) <= BUFFERED_REPLY) return BUFFERED_REPLY;
+  return (judge || status >= 400) && !isEventStream(headers) ? INSPECTED_REPLY : -1;
+}
+
+function parsed(text: string): unknown {
   try {
-    for (;;) {
-      const read: Promise<Chunk> = reader.read();
-      const chunk: Chunk | undefined = await (givesUpAt === null
-        ? read
-        : within(clock, givesUpAt - clock.now(), read));
-      if (!chunk || (givesUpAt !== null && clock.now() >= givesUpAt)) throw new Error("The client left.");
-      if (!chunk.value) break;
-      hash.update(chunk.value);
-      watcher?.write(chunk.value);
-      givesUpAt ??= await client.write(chunk.value).then(
-        () => null,
-        () => clock.now() + drainFor,
-      );
-    }
-  } catch (error) {
-    await Promise.allSettled([reader.cancel(), client.abort(error)]);
+    return JSON.parse(text);
+  } catch {
     return null;
   }
-  await client.close().catch(() => {});
-  return `sha256:${hash.digest("hex")}`;
 }
 
-/** Passes a reply's body on and hashes it on the way. Throws if a small one is cut short. */
-export async function relayBody(
-  clock: Clock,
-  reply: Response,
-  method: string,
-  watcher: ReplyWatcher | null,
+/** The upstream's own bytes, unless there is something in them to change. Null if they cannot be unfolded. */
+function relayWhole(bytes: Uint8Array, { headers, secrets, watcher, judge, edit }: Relay): Relayed | null {
+  const isRead = bytes.byteLength > 0 && (judge || edit || secrets.length > 0);
+  const plain = isRead ? decodeReply(bytes, headers) : bytes;
+  if (!plain) return null;
+  watcher?.write(bytes);
+  const text = judge || edit ? Buffer.from(plain).toString() : "";
+  const json = text ? parsed(text) : null;
+  const editedText = edit && json ? edit(text) : text;
+  const edited = editedText === text ? null : Buffer.from(editedText);
+  const changed = maskEchoes(edited ?? plain, secrets) ?? edited;
+  if (changed) describeEditedBody(headers, changed);
+  return { body: changed ?? bytes, hash: Promise.resolve(hashBytes(bytes)), verdict: judge?.(json) ?? null };
+}
+
+/** Passes a reply's body on and hashes it on the way. Throws if what it waits for is cut short. */
+export async function relayReply(
+  visit: Visit,
+  body: ReadableStream<Uint8Array> | null,
+  how: Relay,
 ): Promise<Relayed> {
-  if (!reply.body || method === "HEAD") return { body: null, hash: Promise.resolve(hashBytes("")) };
-  const length = Number(reply.headers.get("content-length") ?? Number.NaN);
-  if (length <= BUFFERED_REPLY) {
-    const body = await reply.bytes();
-    watcher?.write(body);
-    return { body, hash: Promise.resolve(hashBytes(body)) };
+  if (!body) return { body: null, hash: Promise.resolve(hashBytes("")), verdict: null };
+  const relay = how.status >= 200 && how.status < 300 ? how : { ...how, judge: null, edit: null };
+  const chunks: Chunks = { early: [], reader: body.getReader() };
+  for (let room = patience(relay); room >= 0; ) {
+    const { value } = await chunks.reader.read();
+    if (!value) {
+      const whole = relayWhole(Buffer.concat(chunks.early), relay);
+      if (whole) return whole;
+      break;
+    }
+    chunks.early.push(value);
+    room -= value.byteLength;
   }
+  if (relay.edit) {
+    await chunks.reader.cancel();
+    throw new Error("A reply whose URLs must be rewritten cannot be read whole.");
+  }
+  const length = lengthOf(relay.headers);
   const { readable, writable } = Number.isNaN(length)
     ? new IdentityTransformStream()
     : new FixedLengthStream(length);
+  const filter = echoFilter(relay.secrets, relay.headers);
   return {
     body: readable,
-    hash: pump(clock, { body: reply.body, headers: reply.headers }, writable.getWriter(), watcher),
+    hash: pump(visit, chunks, writable.getWriter(), { ...relay, filter }),
+    verdict: null,
   };
 }

@@ -48,6 +48,8 @@ export async function startRuntime({
     },
     d1Databases: { DB: "countersign" },
     r2Buckets: { BUCKET: "countersign" },
+    // Miniflare logs a message and keeps it in a file. Nothing is delivered.
+    email: { send_email: [{ name: "UPSTREAM_EMAIL" }] },
     stripCfConnectingIp: false,
     unsafeDirectSockets: [{ host: "127.0.0.1", port: 0 }],
     ...bindings,

@@ -1,10 +1,11 @@
-import { brotliDecompressSync, gunzipSync, inflateSync } from "node:zlib";
 import type { UpstreamRequest } from "../../core/action/action.ts";
-import { type Doubts, parseForm } from "../../core/action/form.ts";
+import { collectFields, type Doubts, parseForm } from "../../core/action/form.ts";
 import { parseJsonBytes } from "../../core/json/parse.ts";
 import type { Json } from "../../core/json/value.ts";
 import { isRefusal, type Refusal, refuse } from "../../core/refusal.ts";
 import { decodeUtf8, quoted } from "../../core/text.ts";
+import { DECODERS } from "./encoding.ts";
+import { partValue, readMultipart } from "./multipart.ts";
 
 export interface ParsedBody {
   value: Json;
@@ -12,18 +13,11 @@ export interface ParsedBody {
   unreadable: string | null;
 }
 
-const DECOMPRESSORS = new Map([
-  ["gzip", gunzipSync],
-  ["x-gzip", gunzipSync],
-  ["deflate", inflateSync],
-  ["br", brotliDecompressSync],
-]);
-
-const unreadable = (why: string): ParsedBody => ({ value: null, unreadable: why });
+export const unreadable = (why: string): ParsedBody => ({ value: null, unreadable: why });
 
 function decompress(bytes: Uint8Array, encoding: string, limit: number): Uint8Array | ParsedBody | Refusal {
   if (encoding === "identity") return bytes;
-  const decompressor = DECOMPRESSORS.get(encoding);
+  const decompressor = DECODERS.get(encoding)?.whole;
   if (!decompressor) return unreadable(`its Content-Encoding is ${quoted(encoding)}`);
   try {
     return decompressor(bytes, { maxOutputLength: limit });
@@ -50,12 +44,16 @@ function readForm(bytes: Uint8Array, doubts: Doubts): ParsedBody | Refusal {
 }
 
 /** Parses a body for the rules. The bytes that are forwarded stay as they came. */
-export function parseBody(
-  { body, bound }: UpstreamRequest,
-  limit: number,
-  doubts: Doubts,
-): ParsedBody | Refusal {
+export function parseBody(request: UpstreamRequest, limit: number, doubts: Doubts): ParsedBody | Refusal {
+  const { body, bound } = request;
   if (body.byteLength === 0) return { value: {}, unreadable: null };
+  const multipart = readMultipart(request);
+  if (isRefusal(multipart)) return multipart;
+  if (multipart) {
+    const fields = multipart.parts.map((part): [string, Json] => [part.name, partValue(part)]);
+    const form = collectFields(fields, "The body", doubts);
+    return isRefusal(form) ? form : { ...form, unreadable: null };
+  }
   const [type = "", ...parameters] = (bound["content-type"] ?? "").toLowerCase().split(/\s*;\s*/);
   if (type === "") return unreadable("it has no Content-Type");
   if (bound["content-type"]?.replace(/"[^"]*"/g, "").includes(",")) {

@@ -1,4 +1,5 @@
 import type { UpstreamRequest } from "../../core/action/action.ts";
+import { credentialNames } from "../../core/policy/destination.ts";
 import { treatmentOf } from "../../core/policy/headers.ts";
 import type { Upstream } from "../../core/policy/upstream.ts";
 import { type Refusal, refuse } from "../../core/refusal.ts";
@@ -36,10 +37,10 @@ export function sortHeaders(
 ): Pick<UpstreamRequest, "bound" | "passed"> | Refusal {
   const sorted: Pick<UpstreamRequest, "bound" | "passed"> = { bound: {}, passed: {} };
   const hopByHop = (headers.get("connection") ?? "").toLowerCase().split(/\s*,\s*/);
-  const credential = settings.credential?.type === "header" ? settings.credential.name : null;
+  const credentials = credentialNames(settings, "header");
   for (const [name, sent] of headers) {
     const value = name === "prefer" ? withoutWait(sent) : sent;
-    if (name === credential || (name === "prefer" && value === "")) continue;
+    if (credentials.includes(name) || (name === "prefer" && value === "")) continue;
     const treatment = treatmentOf(name, settings.headers);
     if (treatment === "bind" && hopByHop.includes(name)) {
       return refuse(

@@ -87,16 +87,37 @@ function readingsOf(segments: string[]): string[][] {
   return readings;
 }
 
+/** With `a%2Fb` split in two, the same route could give its parameters other values. */
+function shiftsParameters(
+  { routes }: Upstream,
+  method: string,
+  segments: string[],
+  match: RouteMatch<Operation>,
+): boolean {
+  if (!segments.some((segment) => segment.includes("/"))) return false;
+  const other = routes.match(method, segments.join("/").split("/"));
+  return (
+    other?.route === match.route && JSON.stringify(other.parameters) !== JSON.stringify(match.parameters)
+  );
+}
+
 /** Finds the operation, and refuses a path that the upstream could take for another one. */
 export function matchOperation(
-  { routes }: Upstream,
+  upstream: Upstream,
   method: string,
   path: string,
 ): RouteMatch<Operation> | Refusal | null {
+  const { routes } = upstream;
   const segments = decodedSegments(path);
   if (isRefusal(segments)) return segments;
   const match = routes.match(method, segments);
   if (!match) return null;
+  if (shiftsParameters(upstream, method, segments, match)) {
+    return refuse(
+      "ambiguous_request",
+      `A "%2F" in the path gives ${match.route.value.name} two sets of parameters.`,
+    );
+  }
   const methods = method === "HEAD" && match.route.method === "*" ? [method, "GET"] : [method];
   const others = readingsOf(segments)
     .flatMap((reading) => methods.map((one) => routes.match(one, reading, true)))

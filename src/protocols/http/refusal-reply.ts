@@ -2,7 +2,7 @@ import { REFUSALS, type Refusal, refusalMessage, refusalStatus } from "../../cor
 import { approvalUrl } from "../links.ts";
 
 /** The headers that mark a refusal in every dialect. */
-export function refusalHeaders({ refused, receiptId }: Refusal): Record<string, string> {
+export function refusalHeaders({ refused, receiptId, actionId }: Refusal): Record<string, string> {
   const retry = String(refused === "unavailable");
   return {
     "Content-Type": "application/json",
@@ -11,6 +11,7 @@ export function refusalHeaders({ refused, receiptId }: Refusal): Record<string, 
     "Stripe-Should-Retry": retry,
     "X-Should-Retry": retry,
     ...(receiptId && { "Countersign-Receipt": receiptId }),
+    ...(actionId && { "Countersign-Action": actionId }),
     ...(refused === "unavailable" && { "Retry-After": "1" }),
   };
 }
@@ -26,11 +27,15 @@ export function refusalError(refusal: Refusal, origin: string): { code: string; 
 }
 
 /** Says it three ways, because each SDK shows a different member: `detail`, `message` or `error.message`. */
-export function refusalReply(refusal: Refusal, origin: string): Response {
+export function refusalBody(refusal: Refusal, origin: string): { message: string } & Record<string, unknown> {
   const { refused, detail } = refusal;
   const status = refusalStatus(refusal);
   const error = refusalError(refusal, origin);
   const type = `urn:countersign:refusal:${refused}`;
-  const body = { type, title: REFUSALS[refused][1], status, detail, message: error.message, error };
-  return new Response(JSON.stringify(body), { status, headers: refusalHeaders(refusal) });
+  return { type, title: REFUSALS[refused][1], status, detail, message: error.message, error };
+}
+
+export function refusalReply(refusal: Refusal, origin: string): Response {
+  const body = JSON.stringify(refusalBody(refusal, origin));
+  return new Response(body, { status: refusalStatus(refusal), headers: refusalHeaders(refusal) });
 }

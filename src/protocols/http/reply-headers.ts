@@ -1,13 +1,28 @@
+import { echoTest } from "./echoes.ts";
+import type { ReplyLinks } from "./reply-links.ts";
+
 /** Hop-by-hop headers, what belongs to the gateway's own session with the upstream, and the gateway's own marks. */
 const NEVER_RELAYED =
   /^(connection|keep-alive|proxy-.*|te|trailer|transfer-encoding|upgrade|set-cookie2?|www-authenticate|alt-svc|countersign-.*)$/;
 
+function relinked(name: string, value: string, links: ReplyLinks): string {
+  if (name === "link") return links.links(value);
+  return name === "location" || name === "content-location" ? links.location(value) : value;
+}
+
 /** The upstream's headers as the agent gets them. */
-export function replyHeaders(upstream: Headers, secrets: string[], receiptId: string): Headers {
+export function replyHeaders(
+  upstream: Headers,
+  secrets: string[],
+  receiptId: string,
+  links?: ReplyLinks,
+): Headers {
   const headers = new Headers();
-  for (const [name, value] of upstream) {
-    if (!NEVER_RELAYED.test(name) && !secrets.some((secret) => value.includes(secret)))
-      headers.append(name, value);
+  const hasEcho = echoTest(secrets);
+  for (const [name, sent] of upstream) {
+    if (NEVER_RELAYED.test(name)) continue;
+    const value = links ? relinked(name, sent, links) : sent;
+    if (!hasEcho(value)) headers.append(name, value);
   }
   headers.set("Countersign-Receipt", receiptId);
   return headers;

@@ -2,6 +2,7 @@ import type { UpstreamRequest } from "../../core/action/action.ts";
 import type { Upstream } from "../../core/policy/upstream.ts";
 import { isRefusal, type Refusal, refuse } from "../../core/refusal.ts";
 import { quoted } from "../../core/text.ts";
+import { withoutCredentials } from "./agent-credentials.ts";
 import { sortHeaders } from "./headers.ts";
 import { forwardedPath, type PathAndQuery } from "./path.ts";
 
@@ -29,5 +30,6 @@ export function readRequest(upstream: Upstream, sent: SentRequest): UpstreamRequ
   const place = forwardedPath(upstream, sent);
   if (isRefusal(place)) return place;
   const headers = sortHeaders(upstream, sent.headers);
-  return isRefusal(headers) ? headers : { upstream: upstream.name, method, ...place, ...headers, body };
+  if (isRefusal(headers)) return headers;
+  return withoutCredentials(upstream, { upstream: upstream.name, method, ...place, ...headers, body });
 }

@@ -1,0 +1,70 @@
+import { createHash } from "node:crypto";
+import { SECOND } from "../core/time.ts";
+import type { ReplyFilter } from "../protocols/http/reply-body.ts";
+import type { ReplyWatcher } from "./call.ts";
+import type { Visit } from "./visit.ts";
+
+/** The platform gives 30 s after the client has left, and the outcome must be settled within them. */
+const DRAIN_FOR = 25 * SECOND;
+
+/** A reply's body, of which the first chunks may have been read already. */
+export interface Chunks {
+  early: Uint8Array[];
+  reader: ReadableStreamDefaultReader<Uint8Array>;
+}
+
+interface Pumping {
+  headers: Headers;
+  watcher: ReplyWatcher | null;
+  filter: ReplyFilter | null;
+  hangUp(): void;
+}
+
+export function isEventStream(headers: Headers): boolean {
+  return /^text\/event-stream/i.test(headers.get("content-type") ?? "");
+}
+
+/** Streams a reply to the client, a chunk at a time. Gives the hash of the upstream's bytes, or null if they were cut short. */
+export async function pump(
+  { clock, signal }: Visit,
+  { early, reader }: Chunks,
+  client: WritableStreamDefaultWriter<Uint8Array>,
+  { headers, watcher, filter, hangUp }: Pumping,
+): Promise<string | null> {
+  const hash = createHash("sha256");
+  let stopDraining: (() => void) | undefined;
+  let release = (): void => {};
+  // Closing an event stream is how a client cancels. Any other reply is read on, for its true outcome.
+  const onLeaving = (): void => {
+    stopDraining ??= clock.after(isEventStream(headers) ? 0 : DRAIN_FOR, hangUp);
+    release();
+  };
+  // A write to a client that has gone may never settle.
+  const write = (bytes: Uint8Array): Promise<void> =>
+    new Promise((resolve) => {
+      release = resolve;
+      if (stopDraining || bytes.byteLength === 0) resolve();
+      else client.write(bytes).then(resolve, onLeaving);
+    });
+  if (signal.aborted) onLeaving();
+  signal.addEventListener("abort", onLeaving);
+
+  try {
+    for (;;) {
+      const chunk = early.shift() ?? (await reader.read()).value;
+      if (!chunk) break;
+      hash.update(chunk);
+      watcher?.write(chunk);
+      await write(filter && !stopDraining ? await filter.push(chunk) : chunk);
+    }
+    if (filter) await write(filter.end());
+    client.close().catch(() => {});
+    return `sha256:${hash.digest("hex")}`;
+  } catch (error) {
+    void Promise.allSettled([reader.cancel(), client.abort(error)]);
+    return null;
+  } finally {
+    signal.removeEventListener("abort", onLeaving);
+    stopDraining?.();
+  }
+}

@@ -1,0 +1,62 @@
+import type { Description } from "../../core/action/action.ts";
+import { isJsonObject } from "../../core/json/value.ts";
+import type { ExecutionStatus } from "../../core/ledger/receipt.ts";
+import type { Dialect } from "../../core/policy/schema/upstream.ts";
+import type { Upstream } from "../../core/policy/upstream.ts";
+import { type Refusal, refusalStatus } from "../../core/refusal.ts";
+import { refusalBody, refusalError, refusalHeaders, refusalReply } from "./refusal-reply.ts";
+
+export function dialectOf({ settings }: Upstream): Dialect {
+  return settings.protocol === "http" ? settings.dialect : "standard";
+}
+
+function slackRefusal(refusal: Refusal, origin: string, path: string): Response {
+  const { code, message, ...about } = refusalError(refusal, origin);
+  // The client logs what is marked as an error here.
+  const body = {
+    ok: false,
+    error: code,
+    message,
+    ...about,
+    response_metadata: { messages: [`[ERROR] ${message}`] },
+  };
+  const { "Retry-After": _, ...headers } = refusalHeaders(refusal);
+  // Slack's client retries any status but 200 for half an hour, and takes any 200 to an upload for
+  // success. A 429 without Retry-After is the one answer to an upload that makes it fail at once.
+  return Response.json(body, { status: path.startsWith("/upload/") ? 429 : 200, headers });
+}
+
+/** Words a refusal so that the upstream's own SDK raises it. `path` is the part below the upstream. */
+export function dialectRefusal(dialect: Dialect, refusal: Refusal, origin: string, path: string): Response {
+  if (dialect === "slack") return slackRefusal(refusal, origin, path);
+  if (dialect !== "resend") return refusalReply(refusal, origin);
+  const status = refusalStatus(refusal);
+  const body = { ...refusalBody(refusal, origin), name: refusal.refused, statusCode: status };
+  return Response.json(body, { status, headers: refusalHeaders(refusal) });
+}
+
+/** Reads a 2xx reply's JSON. Null leaves the outcome to the HTTP status. */
+export type ReplyJudge = (reply: unknown) => ExecutionStatus | null;
+
+const slackOutcome: ReplyJudge = (reply) => {
+  if (!isJsonObject(reply) || reply.ok !== false) return null;
+  // Slack says of these two that part of the call may have been done.
+  return reply.error === "internal_error" || reply.error === "fatal_error" ? "unknown" : "failed";
+};
+
+const graphqlOutcome: ReplyJudge = (reply) => {
+  if (!isJsonObject(reply) || !Array.isArray(reply.errors) || reply.errors.length === 0) return null;
+  return isJsonObject(reply.data) && Object.values(reply.data).some((value) => value !== null)
+    ? null
+    : "failed";
+};
+
+/** For the calls to which a 200 can be a failure. */
+export function replyJudge(
+  upstream: Upstream,
+  { subjects: [{ operation }] }: Description,
+): ReplyJudge | null {
+  if (upstream.graphql && upstream.openPrefixes.some((prefix) => operation.startsWith(prefix)))
+    return graphqlOutcome;
+  return dialectOf(upstream) === "slack" ? slackOutcome : null;
+}
