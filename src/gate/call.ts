@@ -31,7 +31,9 @@ export interface Call extends CallMarks {
   actionId?: string;
   /** The conversation that led to it, kept with a new action. */
   origin?: JsonObject;
-  watch?(reply: Response): ReplyWatcher | null;
+  /** Fires when the client cancels the call, which then ends the upstream's request too. */
+  cancelled?: AbortSignal;
+  watch?(reply: Response, secrets: string[]): ReplyWatcher | null;
 }
 
 export const NO_MARKS: CallMarks = { token: null, reason: null, intent: null, workId: null, wait: 0 };

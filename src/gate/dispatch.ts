@@ -58,7 +58,8 @@ export async function dispatch(
       approvers,
       receiptId,
     };
-    const sent = await send({ ...outbound, signal: timeout.signal });
+    const signal = call.cancelled ? AbortSignal.any([timeout.signal, call.cancelled]) : timeout.signal;
+    const sent = await send({ ...outbound, signal });
     if (isRefusal(sent)) {
       // Waited for, so that the grant is back before the agent can try again.
       await end({ execution_status: "not_executed", refusal: sent.refused });
@@ -72,7 +73,7 @@ export async function dispatch(
     const links = new ReplyLinks(upstream, request, { baseUrl, origin: visit.origin });
     const headers = replyHeaders(response.headers, secrets, receiptId, links);
     heard = { upstream_status: status, upstream_request_id: upstreamRequestId(headers) };
-    const watcher = call.watch?.(response) ?? null;
+    const watcher = call.watch?.(response, secrets) ?? null;
     const urlMembers = httpOperation(upstream, operation)?.reply_urls ?? [];
     const { body, hash, verdict } = await relayReply(
       visit,
