@@ -94,15 +94,15 @@ test("a client that resets while the upstream works gets a receipt with the true
 });
 
 test("an upstream that says nothing in time gives a 504 and is hung up on; a reply that has begun may go on", async () => {
-  let finish;
+  let finish = null;
   world.upstream.respond = (_, response) => {
     finish = () => response.end(" and ended");
     response.write("begun");
   };
   const long = world.agent.send("/proxy/slow/long");
-  await expect.poll(() => finish).toBeDefined();
+  await expect.poll(() => finish).not.toBeNull();
 
-  let closed;
+  let closed = null;
   world.upstream.respond = (_, response) => {
     closed = once(response, "close");
   };

@@ -5,7 +5,7 @@ import { WebClient } from "@slack/web-api";
 import OpenAI from "openai";
 import { Resend } from "resend";
 import Stripe from "stripe";
-import { afterAll, beforeAll, beforeEach, describe, expect, test } from "vitest";
+import { afterAll, beforeEach, describe, expect, test } from "vitest";
 import { startGateway } from "../support/gateway.ts";
 import { startUpstream } from "../support/upstream.ts";
 import { vendorReplies } from "./vendors.ts";
@@ -13,9 +13,11 @@ import { vendorReplies } from "./vendors.ts";
 const SECRET = "the-real-credential";
 const PRESETS = ["stripe", "github", "slack", "resend", "openai"];
 const urls = {};
-let api, uploads, gateway, approver, agent;
+const api = await startUpstream(vendorReplies(urls));
+const uploads = await startUpstream(vendorReplies(urls));
+Object.assign(urls, { api: api.url, uploads: uploads.url });
 
-const policy = () => `
+const policy = `
 gateway: acme
 upstreams:
   stripe: { preset: stripe, url: "${api.url}", hosts: { files: { url: "${uploads.url}" } } }
@@ -31,21 +33,15 @@ rules:
   - { id: no-uploads, operations: [slack.files.uploadContent], roles: [no-uploads], decision: BLOCK }
 `;
 
-beforeAll(async () => {
-  [api, uploads] = await Promise.all([
-    startUpstream(vendorReplies(urls)),
-    startUpstream(vendorReplies(urls)),
-  ]);
-  Object.assign(urls, { api: api.url, uploads: uploads.url });
-  const vars = Object.fromEntries(PRESETS.map((name) => [`UPSTREAM_${name.toUpperCase()}`, SECRET]));
-  gateway = await startGateway({ policy: policy(), vars });
-  approver = await gateway.person();
-  agent = await gateway.agent(["allowed"]);
-});
+const vars = Object.fromEntries(PRESETS.map((name) => [`UPSTREAM_${name.toUpperCase()}`, SECRET]));
+const gateway = await startGateway({ policy, vars });
+const approver = await gateway.person();
+const agent = await gateway.agent(["allowed"]);
+
 beforeEach(() => [api, uploads].forEach((server) => void server.reset()));
 afterAll(async () => {
-  await gateway?.stop();
-  for (const server of [api, uploads]) server?.close();
+  await gateway.stop();
+  for (const server of [api, uploads]) server.close();
 });
 
 const proxied = (name) => `${gateway.url}/proxy/${name}`;
