@@ -6,7 +6,7 @@ import { compileAt } from "./operation.ts";
 import { Policy } from "./policy.ts";
 import { policySchema } from "./schema/policy.ts";
 import { compileUpstream, type Upstream } from "./upstream.ts";
-import { formatProblem, type Problem, YamlFile } from "./yaml-file.ts";
+import { formatProblem, type Problem, type Report, YamlFile } from "./yaml-file.ts";
 
 const MAX_REPORTED_PROBLEMS = 20;
 
@@ -24,12 +24,8 @@ export function loadPolicy(text: string): Policy | Problem[] {
 
   const upstreams = new Map<string, Upstream>();
   for (const [name, document] of Object.entries(settings.upstreams)) {
-    upstreams.set(
-      name,
-      compileUpstream(settings.gateway, name, document, (location, message) =>
-        file.report(["upstreams", name, ...location], message),
-      ),
-    );
+    const report: Report = (location, message) => file.report(["upstreams", name, ...location], message);
+    upstreams.set(name, compileUpstream(name, document, report, settings.gateway));
   }
   const rules = settings.rules.map((rule, index) => ({
     ...rule,

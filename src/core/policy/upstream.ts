@@ -90,12 +90,12 @@ function addHttp(upstream: Upstream, settings: HttpUpstreamDocument, report: Rep
   }
 }
 
-/** `report` takes locations within the upstream. */
+/** `report` takes locations within the upstream. Only one that is called needs its gateway's name. */
 export function compileUpstream(
-  gateway: string,
   name: string,
   settings: UpstreamDocument,
   report: Report,
+  gateway = "",
 ): Upstream {
   const upstream: Upstream = {
     name,
