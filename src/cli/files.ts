@@ -1,5 +1,5 @@
 import { existsSync, readFileSync, renameSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
+import { extname, join } from "node:path";
 import type * as z from "zod";
 import { parseJson } from "../core/json/parse.ts";
 import { isRefusal } from "../core/refusal.ts";
@@ -8,6 +8,9 @@ import { Failure, wrongUse } from "./failure.ts";
 
 /** The checkout, or the installed package. */
 export const PACKAGE_ROOT = join(import.meta.dirname, "..", "..");
+
+/** The source in a checkout, and its build in an installed package. */
+export const WORKER_ENTRY = join(import.meta.dirname, "..", `index${extname(import.meta.filename)}`);
 
 export function readText(path: string): string {
   let bytes: Uint8Array;

@@ -1,6 +1,6 @@
 import type { KeyRecord, Principal } from "../core/principal.ts";
 import { isRefusal, type Refusal, refuse } from "../core/refusal.ts";
-import { hashApiKey, openApiKey } from "../core/token/api-key.ts";
+import { hashApiKey, type KeyClaims, openApiKey } from "../core/token/api-key.ts";
 import { presentedKey } from "../protocols/http/caller-key.ts";
 import type { Directory } from "../state/directory.ts";
 import type { Env } from "../state/env.ts";
@@ -21,14 +21,20 @@ export interface Credentials {
 
 const UNKNOWN = refuse("unknown_caller", "The key is not known here. It may be mistyped or revoked.");
 
+/** Whoever deploys cannot read the MAC key, so the admin key that they set is known by its hash. Its epoch is not. */
+function deployedAdmin(env: Env, hash: string): KeyClaims | null {
+  const [principal = "", deployed] = env.ADMIN_KEY_HASH?.trim().split(" ") ?? [];
+  return hash === deployed ? { principal, epoch: Number.POSITIVE_INFINITY } : null;
+}
+
 /** A made-up key ends here, before it can reach a Durable Object. */
 export function keyCredentials(env: Env, headers: Headers): Credentials | Refusal {
   const { macKeys } = keyringOf(env);
   const presented = presentedKey(headers);
   if (isRefusal(presented)) return presented;
-  const claims = openApiKey(macKeys, presented);
-  if (!claims) return UNKNOWN;
   const hash = hashApiKey(presented);
+  const claims = openApiKey(macKeys, presented) ?? deployedAdmin(env, hash);
+  if (!claims) return UNKNOWN;
   return {
     epoch: claims.epoch,
     identify({ principals }) {

@@ -12,6 +12,7 @@ import { policyEndpoints } from "./policy.ts";
 import { principalEndpoints } from "./principals.ts";
 import { receiptEndpoints } from "./receipts.ts";
 import { reviewEndpoints } from "./reviews.ts";
+import { statusEndpoints } from "./status.ts";
 import { workEndpoints } from "./work.ts";
 
 export const endpoints: Endpoint[] = [
@@ -29,4 +30,5 @@ export const endpoints: Endpoint[] = [
   ...reviewEndpoints,
   ...workEndpoints,
   ...intakeEndpoints,
+  ...statusEndpoints,
 ];

@@ -4,7 +4,9 @@ import { addActivityCommands } from "./activity.ts";
 import { addRulingCommands } from "./approve.ts";
 import { addAskCommand } from "./ask.ts";
 import { addChangeCommands } from "./changes.ts";
+import { addDeployCommands } from "./deploy.ts";
 import { addDevCommands } from "./dev.ts";
+import { addDoctorCommand } from "./doctor.ts";
 import { addEnrolCommands } from "./enrol.ts";
 import { addEvidenceCommands } from "./evidence.ts";
 import { addGrantCommands } from "./grants.ts";
@@ -22,6 +24,8 @@ import { addWorkCommands } from "./work.ts";
 /** In the order of `--help`. */
 export const commands: ((program: Command) => void)[] = [
   addDevCommands,
+  addDeployCommands,
+  addDoctorCommand,
   addPolicyCommands,
   addPrincipalCommands,
   addActionCommands,

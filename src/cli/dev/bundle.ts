@@ -1,9 +1,8 @@
-import { join } from "node:path";
 import { build } from "esbuild";
-import { PACKAGE_ROOT } from "../files.ts";
+import { WORKER_ENTRY } from "../files.ts";
 
 /** The Worker as one module, built as wrangler would build it. */
-export async function bundleWorker(entry = join(PACKAGE_ROOT, "src", "index.ts")): Promise<string> {
+export async function bundleWorker(entry = WORKER_ENTRY): Promise<string> {
   const { outputFiles } = await build({
     entryPoints: [entry],
     bundle: true,
