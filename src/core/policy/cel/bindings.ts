@@ -2,6 +2,8 @@ import type { CelInput } from "@bufbuild/cel";
 import { timestampFromMs } from "@bufbuild/protobuf/wkt";
 import type { RequestFacts, Subject } from "../../action/action.ts";
 import { comparableAmount } from "../../action/amount.ts";
+import { EMPTY_RECORD } from "../../work/record.ts";
+import { recordBinding } from "../../work/record-binding.ts";
 import type { Agent } from "../policy.ts";
 import type { Risk } from "../risk.ts";
 import type { Bindings } from "./expression.ts";
@@ -24,6 +26,8 @@ export const SUMMARY_VARIABLES: Variables = {
 export const RULE_VARIABLES: Variables = {
   ...SUMMARY_VARIABLES,
   agent: ["id", "roles", "owner", "record"],
+  "agent.record": Object.keys(EMPTY_RECORD),
+  "agent.record.failures_by_phase": Object.keys(EMPTY_RECORD.failures_by_phase),
   risk: ["category", "score", "level", "parts"],
   now: null,
 };
@@ -100,7 +104,12 @@ export class RuleBindings extends SubjectBindings {
 
   get agent(): CelInput {
     const { id, roles, owner, record } = this.#circumstances.agent;
-    return toCel({ id, roles, owner: owner ?? null, record: record ?? {} });
+    return new Map([
+      ["id", id],
+      ["roles", roles],
+      ["owner", owner ?? null],
+      ["record", recordBinding(record)],
+    ]);
   }
 
   get risk(): CelInput {

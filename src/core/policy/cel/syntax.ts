@@ -8,7 +8,7 @@ export type Expr = ReturnType<typeof parse>["expr"];
 export type Read = string[];
 export const ANY_KEY = "*";
 
-/** The variables that an expression may use, each with its members where those are fixed. */
+/** The variables that an expression may use, each with its members where those are fixed. A dotted name fixes a member's own. */
 export type Variables = Record<string, readonly string[] | null>;
 
 export interface Findings {
@@ -63,9 +63,10 @@ export function inspect(root: Expr, variables: Variables): Findings {
   const findings: Findings = { reads: [], problems: [] };
 
   const descend = (parent: Read | null, key: string): Read | null => {
-    const members = parent?.length === 1 ? variables[parent[0] ?? ""] : null;
+    const name = parent?.join(".") ?? "";
+    const members = variables[name];
     if (members && key !== ANY_KEY && !members.includes(key)) {
-      findings.problems.push(`${parent} has no "${key}".${suggestName(key, members)}`);
+      findings.problems.push(`${name} has no "${key}".${suggestName(key, members)}`);
     }
     return parent && [...parent, key];
   };
