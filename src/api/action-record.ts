@@ -1,11 +1,13 @@
 import { Buffer, isUtf8 } from "node:buffer";
 import * as z from "zod";
 import type { Action } from "../core/action/action.ts";
+import { originSchema } from "../core/action/origin.ts";
 import { parseOwnJson } from "../core/json/parse.ts";
+import { evidenceSchema } from "../core/review/statements.ts";
 import { timestamp } from "../core/time.ts";
 import type { FoundAction } from "../gate/actions.ts";
 import { tokenFor } from "../gate/own-token.ts";
-import type { Visit } from "../gate/visit.ts";
+import { ask, type Visit } from "../gate/visit.ts";
 import { approvalUrl } from "../protocols/links.ts";
 import { heldActionText, heldRequest } from "../state/held-payloads.ts";
 import type { ActionView } from "../state/shard/action-reads.ts";
@@ -35,6 +37,9 @@ export const actionRecordSchema = z.object({
   amount: text.nullable().describe("For one execution. Null when it is absent, which counts as unlimited."),
   summary: text.nullable(),
   reason: text.nullable().describe("The agent's own claim. Nothing has checked it."),
+  origin: originSchema
+    .nullable()
+    .describe("The intake conversation that led to it, in the agent's own unchecked words."),
   action: actionSchema.nullable().describe("Null in a list when it is large, and once it has been erased."),
   action_hash: text,
   request: z
@@ -61,6 +66,15 @@ export const actionRecordSchema = z.object({
   waiting_for: z
     .array(z.object({ rule: text, role: text, passkey: z.boolean() }))
     .describe("One for each person still needed."),
+  reviewers_required: z
+    .int()
+    .describe("How many independent reviewers must support it before anyone can approve."),
+  evidence: z
+    .array(evidenceSchema)
+    .optional()
+    .describe(
+      "What reviewers said, with refutations of earlier actions for this request. Not in lists, nor for agents.",
+    ),
   approvals: z.array(words.extend({ approver: text, passkey: z.boolean() })),
   denial: words.extend({ by: text }).nullable(),
   void_cause: text.nullable(),
@@ -91,6 +105,7 @@ export function actionRecord(
     amount,
     summary,
     reason,
+    origin: originSchema.nullable().parse(action.origin),
     action: actionText === null ? null : parseOwnJson<Action>(actionText),
     action_hash: action.actionHash,
     decision,
@@ -98,6 +113,7 @@ export function actionRecord(
     reasons,
     risk,
     waiting_for: waitingFor.map(({ rule, role, passkey }) => ({ rule, role, passkey })),
+    reviewers_required: action.decision.reviewers,
     approvals: action.approvals.map(({ approver, at, comment, passkey }) => ({
       approver,
       at: timestamp(at),
@@ -116,8 +132,7 @@ export function actionRecord(
   };
 }
 
-/** The record with the request that will be sent. */
-export async function wholeRecord(visit: Visit, found: FoundAction): Promise<ActionRecord> {
+async function recordWithRequest(visit: Visit, found: FoundAction): Promise<ActionRecord> {
   const { action, payload } = found;
   if (!payload) return actionRecord(visit, found, null);
   const record = actionRecord(visit, found, await heldActionText(visit.env, action.id, payload));
@@ -127,4 +142,12 @@ export async function wholeRecord(visit: Visit, found: FoundAction): Promise<Act
   const bytes = Buffer.from((await heldRequest(visit.env, action.id, payload)).body);
   const body = isUtf8(bytes) ? { body: bytes.toString() } : { body_base64: bytes.toString("base64") };
   return { ...record, request: { ...request, ...body } };
+}
+
+/** The record with the request that will be sent and, for those who judge it, the reviewers' evidence. */
+export async function wholeRecord(visit: Visit, found: FoundAction): Promise<ActionRecord> {
+  const record = await recordWithRequest(visit, found);
+  if (visit.caller.kind === "agent") return record;
+  const { id, agent, digest } = found.action;
+  return { ...record, evidence: await ask(visit, found.shard, "evidenceOnAction", { id, agent, digest }) };
 }

@@ -1,4 +1,5 @@
 import type { ActionRecord } from "../api/action-record.ts";
+import type { Evidence } from "../core/review/statements.ts";
 import { details, jsonText } from "./output.ts";
 
 function parameterLines({ action, request }: ActionRecord): string[] {
@@ -12,6 +13,25 @@ function parameterLines({ action, request }: ActionRecord): string[] {
   });
   const shown = given.filter(([, value]) => value !== undefined && JSON.stringify(value) !== "{}");
   return shown.length > 0 ? jsonText(Object.fromEntries(shown)).split("\n") : [];
+}
+
+function originLines({ origin }: ActionRecord): string[] {
+  if (!origin) return [];
+  return [
+    origin.goal === null ? [] : `${origin.goal} (unchecked)`,
+    origin.answers.map(({ question, answer }) => `${question} ${answer} (unchecked)`),
+    `The operation was chosen by the ${origin.operation_chosen_by}.`,
+    origin.model_fields.length > 0 ? `A model filled in: ${origin.model_fields.join(", ")}.` : [],
+  ].flat();
+}
+
+function evidenceLines({ evidence = [], action_hash }: ActionRecord, wanted: Evidence["stance"]): string[] {
+  return evidence
+    .filter(({ stance }) => stance === wanted)
+    .map(
+      (item) =>
+        `${item.reviewer}${item.action_hash === action_hash ? "" : " (on an earlier action)"}: ${item.statement}`,
+    );
 }
 
 /** All that a person needs to decide, with nothing cut. */
@@ -36,6 +56,11 @@ export function actionText(record: ActionRecord): string {
     Risk: `${risk.score} ${risk.level} (base ${base}, role ${role}, amount ${amount}, target ${target})`,
     Why: record.reasons,
     "Agent says": record.reason && `${record.reason} (unchecked)`,
+    Goal: originLines(record),
+    Reviewers:
+      record.reviewers_required > 0 ? `${record.reviewers_required} independent must support it` : null,
+    "REFUTED by": evidenceLines(record, "refutes"),
+    "Supported by": evidenceLines(record, "supports"),
     "Repeat of": record.repeat_of,
     "Waiting for": record.waiting_for.map(
       ({ role, passkey }) => `a person with the role ${role}${passkey ? ", using a passkey" : ""}`,

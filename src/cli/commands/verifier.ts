@@ -1,6 +1,7 @@
-import { type Command, Option } from "commander";
+import { type Command, InvalidArgumentError, Option } from "commander";
 import { DIMENSIONS, type Dimensions } from "../../core/principal.ts";
 import { type Dimension, undeclaredDimensions } from "../../core/review/independence.ts";
+import { DAY, parseDuration } from "../../core/time.ts";
 import { connect } from "../client.ts";
 import { collect } from "../options.ts";
 import { show } from "../output.ts";
@@ -27,6 +28,13 @@ export function keyFileOption(): Option {
   return new Option("--key-file <file>", "the verifier's own keys")
     .env("COUNTERSIGN_KEY_FILE")
     .makeOptionMandatory();
+}
+
+/** A timer cannot wait much longer than 24 days. */
+export function durationOf(text: string): number {
+  const milliseconds = parseDuration(text);
+  if (milliseconds && milliseconds <= 21 * DAY) return milliseconds;
+  throw new InvalidArgumentError("It must be a duration such as 10s, 5m or 1h, and at most 21d.");
 }
 
 function commaSeparated(values: string[]): string[] {

@@ -70,3 +70,8 @@ export function signStatement<Statement extends { type: string }>(
   const named = { ...statement, kid: signer.kid };
   return { ...named, signature: signer.sign(signedText(named)) };
 }
+
+/** For a statement whose signature was checked when it arrived. */
+export function accepted<Statement extends object>(statement: Statement): Checked<Statement> {
+  return { ...statement, hash: hashJson(statement), authenticity: "authentic" };
+}

@@ -11,8 +11,9 @@ import { isRefusal, type Refusal, refuse } from "../../core/refusal.ts";
 import type { Actor } from "../control/scope.ts";
 import { SYSTEM } from "../ledger/gate-receipt.ts";
 import { currentAction, recordActionEvent, unmetRequirements, voidAction } from "./action-status.ts";
-import type { Assessment, StoredAction } from "./actions.ts";
+import { type Assessment, type StoredAction, saveAction } from "./actions.ts";
 import { chargesFor, exceededBudgets } from "./budgets.ts";
+import { approvalBarrier } from "./review/barrier.ts";
 import type { Gated } from "./scope.ts";
 import { closedRefusal, killedRefusal } from "./wording.ts";
 
@@ -118,6 +119,12 @@ export function approve(
   if (isRefusal(action)) return action;
   const refusal = ineligible(shard, action, ruling, action.decision.requirements);
   if (refusal) return refusal;
+  const blocked = approvalBarrier(shard, action);
+  if (blocked) {
+    // Kept, so that its packet and the reviewers' queue show what today's rules ask for.
+    saveAction(shard, action);
+    return blocked;
+  }
 
   const { actor, comment, passkey } = ruling;
   const roles = directory.principals.get(actor.id)?.roles ?? [];

@@ -1,0 +1,62 @@
+import { hashJson } from "../../../core/hash.ts";
+import { type Refusal, refuse } from "../../../core/refusal.ts";
+import { checkEvidence } from "../../../core/review/controls/evidence.ts";
+import { MAX_REVIEWERS } from "../../../core/review/independence.ts";
+import type { Evidence } from "../../../core/review/statements.ts";
+import { currentAction, recordActionEvent, voidAction } from "../action-status.ts";
+import { actionsFor, type StoredAction, saveAction } from "../actions.ts";
+import { NO_SUCH_ACTION, type Ruled } from "../approvals.ts";
+import type { Gated } from "../scope.ts";
+import { evidenceFacts } from "./barrier.ts";
+import { evidenceOn, otherReviewersOf, saveEvidence } from "./evidence.ts";
+
+function unfit(
+  { sql, now }: Gated,
+  action: StoredAction,
+  item: Evidence,
+  earlier: Evidence[],
+): Refusal | null {
+  if (action.status !== "pending" && action.status !== "approved")
+    return refuse("conflict", `The action is ${action.status}, and takes no more evidence.`);
+  if (item.action_hash !== action.actionHash || item.request_digest !== action.digest)
+    return refuse("digest_mismatch", "The evidence's action_hash and request_digest are not this action's.");
+  const { status, reason } = checkEvidence(evidenceFacts(action, [item], now));
+  if (status === "FAIL") return refuse("bad_request", `The evidence does not hold: ${reason}`);
+  if (
+    earlier.some(
+      (one) => one.reviewer === item.reviewer && Date.parse(one.issued_at) > Date.parse(item.issued_at),
+    )
+  )
+    return refuse("conflict", "This reviewer has issued later evidence already.");
+  return otherReviewersOf(sql, action, item.reviewer) >= MAX_REVIEWERS
+    ? refuse("too_large", `One request may have ${MAX_REVIEWERS} reviewers.`)
+    : null;
+}
+
+/** Nobody who has approved this request so far has seen the refutation, so their word no longer counts. */
+function reopen(shard: Gated, action: StoredAction, { reviewer }: Evidence): void {
+  for (const approved of actionsFor(shard.sql, action, "approved"))
+    voidAction(shard, approved, `the reviewer "${reviewer}" refuted it after it was approved`);
+  for (const pending of actionsFor(shard.sql, action, "pending"))
+    if (pending.approvals.length > 0) saveAction(shard, { ...pending, approvals: [] });
+}
+
+/** The Worker has checked the item's signature against its reviewer's registered key. */
+export function attachEvidence(shard: Gated, { id, item }: { id: string; item: Evidence }): Ruled | Refusal {
+  const action = currentAction(shard, id);
+  if (!action) return NO_SUCH_ACTION;
+  const earlier = evidenceOn(shard.sql, action);
+  if (earlier.some(({ signature }) => signature === item.signature)) return { receiptId: null };
+  const refusal = unfit(shard, action, item, earlier);
+  if (refusal) return { ...refusal, actionId: id };
+
+  saveEvidence(shard.sql, action, item);
+  const receiptId = recordActionEvent(shard, action, {
+    operation: "gate.evidence.attach",
+    by: item.reviewer,
+    comment: item.statement,
+    details: { stance: item.stance, evidence_hash: hashJson(item) },
+  });
+  if (item.stance === "refutes") reopen(shard, action, item);
+  return { receiptId };
+}
