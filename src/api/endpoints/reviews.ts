@@ -35,7 +35,8 @@ const reviewPacket = endpoint(
     // Taken as text: an incomplete packet is reviewed, not refused.
     body: z.string().meta({ type: "object", description: "A packet, as /reviews/schema describes it." }),
     bodyType: "application/json",
-    bodyLimit: MAX_PACKET_BYTES,
+    // Some way past the limit, so that the refusal can name the part that is too large.
+    bodyLimit: 3 * MAX_PACKET_BYTES,
     reply: reviewSchema,
     readsOnly: true,
   },

@@ -1,11 +1,37 @@
 import type { Child } from "hono/jsx";
+import { PEOPLE } from "../../core/principal.ts";
+import { isRefusal } from "../../core/refusal.ts";
 import type { FoundAction } from "../../gate/actions.ts";
+import { reviewAction, signedPacket } from "../../gate/review/packet.ts";
 import type { Visit } from "../../gate/visit.ts";
-import type { ConsolePart } from "../route.ts";
+import { type ConsolePart, page } from "../route.ts";
+import { ReviewCard } from "./panel.tsx";
 
-export const reviewConsole: ConsolePart = { routes: [], styles: "" };
+const styles = `
+.review-control { border-top: 1px solid var(--line); }
+.review-control:last-child { border-bottom: 1px solid var(--line); }
+.review-control > summary { padding: 0.6rem 0; cursor: pointer; }
+.review-control > summary > span:first-child { display: inline-block; min-width: 7.5rem; }
+.review-control > summary > span:first-child::first-letter { text-transform: uppercase; }
+.review-control > div { padding-bottom: 0.75rem; }
+.review-lines { margin: 0; padding-left: 1.1rem; list-style: disc; overflow-wrap: anywhere; }
+`;
 
-/** A card on an action's page, or nothing. */
-export async function reviewPanel(_visit: Visit, _found: FoundAction): Promise<Child> {
-  return null;
+const download = page({ path: "/actions/:id/packet", access: PEOPLE }, async ({ visit, param }) => {
+  const signed = await signedPacket(visit, param("id"));
+  if (isRefusal(signed)) return signed;
+  // The id is a stored action's by now, so it is safe in a header.
+  const disposition = `attachment; filename="${param("id")}.json"`;
+  return Response.json(signed.packet, {
+    headers: { "Content-Disposition": disposition, "Cache-Control": "no-store" },
+  });
+});
+
+export const reviewConsole: ConsolePart = { routes: [download], styles };
+
+/** A card on the page of an action that can still be approved or run. */
+export async function reviewPanel(visit: Visit, { action: { id, status } }: FoundAction): Promise<Child> {
+  if (status !== "pending" && status !== "approved") return null;
+  const review = await reviewAction(visit, id);
+  return isRefusal(review) ? null : ReviewCard({ id, review });
 }

@@ -33,7 +33,9 @@ function memberAt(head: string): string | null {
 /** Refuses only what cannot be reviewed at all. `what` names the input, as in "The packet". */
 export function parsePacket(text: string, what: string): { packet: JsonObject } | Refusal {
   if (Buffer.byteLength(text) > MAX_PACKET_BYTES) {
-    const member = memberAt(Buffer.from(text).toString("utf8", 0, MAX_PACKET_BYTES));
+    const member = memberAt(
+      Buffer.from(text.slice(0, MAX_PACKET_BYTES)).toString("utf8", 0, MAX_PACKET_BYTES),
+    );
     const place = member === null ? "" : `, which it reaches in ${placeOf([member])}`;
     return refuse("too_large", `${what} is larger than the limit of ${MAX_PACKET_BYTES} bytes${place}.`);
   }

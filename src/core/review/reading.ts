@@ -1,4 +1,4 @@
-import * as z from "zod";
+import type * as z from "zod";
 import { hashJson } from "../hash.ts";
 import { getMember, isJsonObject, type Json, type JsonObject } from "../json/value.ts";
 import { shorten, visible } from "../text.ts";
@@ -16,6 +16,7 @@ import {
 } from "./statements.ts";
 
 const MAX_GAPS = 200;
+const partsSchema = schemas.packetSchema.omit({ signature: true });
 
 /** A place that is absent, or that holds something which cannot be used. */
 export interface Gap {
@@ -68,7 +69,7 @@ export function readPacket(packet: JsonObject, provenance: Provenance, keys: Tru
   const { request, action, assessment, policy, evidence, approval, reviewers, monitoring, now } = packet;
   const checked = <Schema extends z.ZodObject>(schema: Schema, list: Json | undefined) =>
     listOf(list)?.map((item) => ({ ...usable(schema, item), ...authenticate(item, provenance, keys) }));
-  const gaps = issuesOf(schemas.packetSchema.extend({ signature: z.unknown().optional() }), packet)
+  const gaps = issuesOf(partsSchema, packet)
     .slice(0, MAX_GAPS)
     .map(({ path, message }) => ({ place: placeOf(path), problem: visible(shorten(message, 200)) }));
   const clock = time.safeParse(now).data;
