@@ -9,6 +9,7 @@ CREATE TABLE receipts (
   outcome TEXT NOT NULL,
   refusal TEXT,
   action_id TEXT,
+  observed TEXT,
   target TEXT,
   summary TEXT,
   PRIMARY KEY (at, home, position)

@@ -15,6 +15,8 @@ export interface IndexedReceipt extends IndexKey {
   outcome: Outcome;
   refusal: string | null;
   action_id: string | null;
+  /** What the rules would have decided, for a call that observe mode let through. */
+  observed: string | null;
   target: string | null;
   summary: string | null;
 }
@@ -76,11 +78,14 @@ export interface Bar extends CallCounts {
   at: number;
 }
 
-/** `count` spans of `step` each from `since` on, both multiples of `COUNT_STEP`. */
-export async function countCallsOver(
-  database: D1Database,
-  { since, step, count }: { since: number; step: number; count: number },
-): Promise<Bar[]> {
+/** `count` bars of `step` each from `since` on. Both times are multiples of `COUNT_STEP`. */
+export interface Span {
+  since: number;
+  step: number;
+  count: number;
+}
+
+export async function countCallsOver(database: D1Database, { since, step, count }: Span): Promise<Bar[]> {
   const { results } = await database
     .prepare(
       `SELECT min(at - (at - ?1) % ?2) AS at, sum(allowed) AS allowed, sum(waiting) AS waiting, sum(blocked) AS blocked

@@ -31,6 +31,7 @@ function rowOf(record: Recorded): unknown[] {
     outcomeOf(receipt),
     receipt.refusal,
     receipt.action_id,
+    receipt.details?.observed,
     notes.target && indexedText(notes.target),
     notes.summary && shorten(notes.summary, MAX_TEXT).toWellFormed(),
   ];
@@ -54,7 +55,7 @@ const FOLLOWS_ON = `(${SIZE} = ?2 OR ${SIZE} > ?4)`;
 const ADD_RECEIPTS = `
   INSERT OR REPLACE INTO receipts
   SELECT value ->> 0, ?1, value ->> 1, value ->> 2, value ->> 3, value ->> 4, value ->> 5, value ->> 6,
-    value ->> 7, value ->> 8, value ->> 9
+    value ->> 7, value ->> 8, value ->> 9, value ->> 10
   FROM json_each(?3) WHERE ${FOLLOWS_ON}`;
 const ADD_COUNTS = `
   INSERT INTO call_counts

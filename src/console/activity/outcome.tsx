@@ -1,0 +1,23 @@
+import type { Outcome } from "../../core/activity/outcome.ts";
+import { REFUSALS } from "../../core/refusal.ts";
+import { Badge } from "../ui/components.tsx";
+import type { Markup, Tone } from "../ui/view.ts";
+
+export const OUTCOME_LOOKS: Record<Outcome, { label: string; tone: Tone }> = {
+  succeeded: { label: "Succeeded", tone: "good" },
+  failed: { label: "Failed", tone: "plain" },
+  unknown: { label: "Unknown", tone: "warn" },
+  resolved: { label: "Resolved", tone: "plain" },
+  waiting: { label: "Waiting", tone: "warn" },
+  blocked: { label: "Blocked", tone: "bad" },
+  granted: { label: "Granted", tone: "info" },
+  change: { label: "Change", tone: "info" },
+};
+
+const REFUSAL_TITLES = new Map(Object.entries(REFUSALS).map(([code, [, title]]) => [code, title]));
+
+/** A blocked call's badge says why. */
+export function OutcomeBadge({ outcome, refusal }: { outcome: Outcome; refusal: string | null }): Markup {
+  const { label, tone } = OUTCOME_LOOKS[outcome];
+  return <Badge tone={tone}>{(outcome === "blocked" && REFUSAL_TITLES.get(refusal ?? "")) || label}</Badge>;
+}
