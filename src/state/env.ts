@@ -10,9 +10,13 @@ export interface Env {
   BUCKET: R2Bucket;
   GATEWAY: string;
   SHARDS: string;
+  /** What a shard's database can hold, where that is not 10 GB. */
+  SHARD_MAX_BYTES?: string;
   /** An Ed25519 private key, as a JWK. */
   SIGNING_KEY?: string;
-  /** Authenticates API keys before any state is read. */
+  /** The public halves of earlier signing keys, with their dates. */
+  RETIRED_KEYS?: string;
+  /** Authenticates API keys before any state is read. A rotation adds `MAC_KEY_<time>`. */
   MAC_KEY?: string;
   /** `<id> <key hash>`. Each new value gives that admin that key, once. */
   ADMIN_KEY_HASH?: string;

@@ -12,6 +12,14 @@ export interface KeyClaims {
   epoch: number;
 }
 
+/**
+ * `MAC_KEY`, then `MAC_KEY_<digits>` for each later one, so that the last in order is the newest.
+ * A deployed secret cannot be read back, so a rotation adds one and moves none.
+ */
+export function isMacKeyName(name: string): boolean {
+  return /^MAC_KEY(_\d{17})?$/.test(name);
+}
+
 function mac(secret: string, text: string): string {
   return createHmac("sha256", secret).update(text).digest("hex").slice(0, 32);
 }

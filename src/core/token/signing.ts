@@ -22,6 +22,17 @@ export interface PublishedJwk extends PublicJwk {
   kid: string;
 }
 
+/** A key with the time in which it signed. */
+export interface DatedJwk extends PublishedJwk {
+  active_from?: string;
+  retired_at?: string;
+}
+
+/** The secret `RETIRED_KEYS`. It leaves out what every key has in common, since a secret holds only 5 KB. */
+export const retiredKeysSchema = z.array(
+  z.object({ x: keyBytes, active_from: z.iso.datetime().optional(), retired_at: z.iso.datetime() }),
+);
+
 /** Synchronous, so that it can sign inside a transaction. */
 export interface Signer {
   kid: string;
