@@ -2,6 +2,7 @@ import { Directory } from "../state/directory.ts";
 import type { Env } from "../state/env.ts";
 import { type Clock, systemClock } from "../state/host.ts";
 import { askControl, type Links, linksOf } from "../state/links.ts";
+import { epochMark } from "../state/restores.ts";
 
 /** One isolate's copy of Control's state. It may be stale: the shards are what notice. */
 export class DirectoryCache {
@@ -18,7 +19,14 @@ export class DirectoryCache {
 
   async reload(): Promise<Directory> {
     const base = this.#directory;
-    const fresh = base.updated(await askControl(this.#links, "directory", { since: base.epoch }));
+    const request = { since: base.epoch };
+    let update = await askControl(this.#links, "directory", request);
+    if (update.epoch < base.epoch) {
+      // Control is behind what it once told this isolate: it has been restored.
+      await askControl(this.#links, "checkMark", epochMark(base.epoch));
+      update = await askControl(this.#links, "directory", request);
+    }
+    const fresh = base.updated(update);
     if (this.#directory === base || fresh.epoch > this.#directory.epoch) this.#directory = fresh;
     return fresh;
   }

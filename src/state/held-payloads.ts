@@ -15,6 +15,11 @@ export function heldKeys(actionId: string): { body: string; action: string } {
   return { body: `held/${actionId}/body`, action: `held/${actionId}/action` };
 }
 
+/** What the keys of one shard's actions begin with. */
+export function heldPrefix(shard: number): string {
+  return `held/act_${shard}_`;
+}
+
 export async function holdPayload(
   env: Env,
   actionId: string,

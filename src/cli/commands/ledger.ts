@@ -1,25 +1,47 @@
-import { createWriteStream } from "node:fs";
-import { pipeline } from "node:stream/promises";
-import type { Command } from "commander";
-import { errorMessage } from "../../core/text.ts";
+import { type Command, Option } from "commander";
+import type { ErasedReply, LedgerStatus } from "../../api/endpoints/ledger.ts";
 import { connect } from "../client.ts";
+import type { ExportFlags } from "../evidence/export.ts";
+import type { TailFlags } from "../evidence/tail.ts";
 import { Failure } from "../failure.ts";
-import { jsonText, show } from "../output.ts";
+import { type Cell, confirm, jsonText, show, table } from "../output.ts";
 
-export function addLedgerCommands(program: Command): void {
-  const ledger = program.command("ledger").description("export the ledgers and the keys that verify them");
+const COLUMNS: Record<string, (shard: LedgerStatus["shards"][number]) => Cell> = {
+  LEDGER: ({ ledger }) => ledger,
+  ENTRIES: ({ entries }) => entries,
+  CHECKPOINTED: ({ checkpointed }) => checkpointed,
+  ARCHIVED: ({ archived }) => archived,
+  SIZE: ({ bytes, fullness }) => `${(bytes / 1e6).toFixed(1)} MB (${Math.floor(fullness * 100)}%)`,
+};
 
+interface ReasonFlags {
+  reason: string;
+  yes?: boolean;
+}
+
+function addReadingCommands(ledger: Command): void {
   ledger
     .command("export")
-    .description("write every ledger as JSON Lines")
+    .description("write every ledger; only JSON Lines can be verified")
     .option("-o, --out <file>", "where to (default: standard output)")
-    .action(async ({ out }: { out?: string }) => {
-      const { body } = await connect().fetch("/gate/v1/ledger/export");
-      await pipeline(body ?? [], out ? createWriteStream(out) : process.stdout).catch((error) => {
-        throw new Failure(`The export is incomplete: ${errorMessage(error)}`);
-      });
-      if (out) show({ file: out }, () => `Wrote ${out}.`);
-    });
+    .addOption(new Option("--format <format>", "how").choices(["jsonl", "csv", "ocsf"]).default("jsonl"))
+    .option("--since <time>", "entries from this day (UTC) or time on, such as 2026-01-01")
+    .option("--until <time>", "entries before this day or time")
+    .option("--actions", "add the actions that are still kept; in CSV and OCSF, their targets")
+    .option("--policies", "add the policies that the receipts refer to")
+    .action(async (flags: ExportFlags) => (await import("../evidence/export.ts")).exportLedger(flags));
+
+  ledger
+    .command("tail")
+    .description("follow new entries")
+    .addOption(
+      new Option("--format <format>", "how (default: text)").choices(["text", "jsonl", "csv", "ocsf"]),
+    )
+    .option("--cursor <cursor>", "go on from here")
+    .option("--cursor-file <file>", "keep the cursor here, and go on from it")
+    .option("--from-start", "without a cursor, begin at the first entry and not after the last")
+    .option("--once", "stop at the present end")
+    .action(async (flags: TailFlags) => (await import("../evidence/tail.ts")).tailLedger(flags));
 
   ledger
     .command("keys")
@@ -27,4 +49,56 @@ export function addLedgerCommands(program: Command): void {
     .action(async () =>
       console.log(jsonText(await (await connect().fetch("/.well-known/jwks.json")).json())),
     );
+}
+
+async function showStatus(): Promise<void> {
+  const status = await connect().get<LedgerStatus>("/ledger/status");
+  const text = [
+    table(status.shards, COLUMNS, "There is no shard yet."),
+    ...status.restores.map(
+      ({ ledger, detected_at, sign }) => `RESTORED: ${ledger}, seen at ${detected_at}: ${sign}.`,
+    ),
+  ].join("\n");
+  if (status.restores.length > 0)
+    throw new Failure(`${text}\nCalls are refused until: countersign ledger recover`, 1, status);
+  show(status, () => text);
+}
+
+export function addLedgerCommands(program: Command): void {
+  const ledger = program.command("ledger").description("export, follow and look after the ledgers");
+  addReadingCommands(ledger);
+
+  ledger
+    .command("status")
+    .description("show each shard's size and archive; exit 1 after a restore")
+    .action(showStatus);
+
+  ledger
+    .command("erase <id>")
+    .description("erase the parameters of an action, or of a receipt's call; the receipts stay")
+    .requiredOption("-m, --reason <text>", "why; it goes into the ledger for good")
+    .option("-y, --yes", "do not ask")
+    .action(async (id: string, { reason, ...flags }: ReasonFlags) => {
+      await confirm(`Erase what is kept of ${id}? It cannot be undone.`, flags);
+      const erased = await connect().post<ErasedReply>("/ledger/erasures", { id, reason });
+      const pending = erased.complete
+        ? ""
+        : " R2 did not answer: the gateway keeps trying to delete the copies there.";
+      show(erased, () => `Erased, with the receipt ${erased.receipt_id}.${pending}`);
+    });
+
+  ledger
+    .command("recover")
+    .description("resume after a restore; voids every approval and token issued so far")
+    .requiredOption("-m, --reason <text>", "what happened")
+    .option("-y, --yes", "do not ask")
+    .action(async ({ reason, ...flags }: ReasonFlags) => {
+      await confirm("Are all lost kills, revocations and policy changes made again?", flags);
+      const reply = await connect().post<{ recovered: string[] }>("/ledger/recover", { reason });
+      show(reply, () =>
+        reply.recovered.length > 0
+          ? `Recovered ${reply.recovered.join(", ")}. Calls resume, and every earlier approval and token is void.`
+          : "No restore awaits recovery. Nothing was changed.",
+      );
+    });
 }

@@ -1,163 +1,168 @@
 import * as z from "zod";
-import { hashJson } from "../hash.ts";
-import { parseJson } from "../json/parse.ts";
-import { isJsonObject } from "../json/value.ts";
-import { isRefusal } from "../refusal.ts";
-import { quoted } from "../text.ts";
-import { type TrustedKeys, verifySignature } from "../token/signing.ts";
-import { entryHash, type LedgerHead } from "./entry.ts";
-import { EXECUTION_STATUSES, intentHash, verificationHash } from "./receipt.ts";
+import type { JsonObject } from "../json/value.ts";
+import { hashPolicy } from "../policy/load.ts";
+import type { TrustedKeys } from "../token/signing.ts";
+import { Chain, type Start, startSchema } from "./chain.ts";
+import { checkActionLine, checkEntryLine, type EntryLine } from "./check-entry.ts";
+import type { Checkpoint } from "./checkpoint.ts";
+import type { LedgerHead } from "./entry.ts";
+import { Flaw, parseLine, shaped } from "./export-line.ts";
+import { openManifest } from "./manifest.ts";
+import { PasskeyCheck } from "./passkey-check.ts";
 
-const text = z.string();
-const count = z.int().min(0);
-
-const lineSchema = z.strictObject({
-  entry: z.strictObject({
-    ledger: text,
-    index: count,
-    receipt_hash: text,
-    previous_hash: text.nullable(),
-    current_hash: text,
-    ledger_signature: text,
-  }),
-  receipt: z.object({
-    intent_id: text,
-    operation: text.nullable(),
-    requester: text,
-    requested_at: text,
-    intent_hash: text,
-    action_hash: text.nullable(),
-    execution_status: z.enum(EXECUTION_STATUSES),
-    verification_hash: text,
-    kid: text,
-    receipt_hash: text,
-    signature: text,
-  }),
-});
-
-const manifestLineSchema = z.strictObject({
-  manifest: z.object({
-    ledgers: z.array(z.object({ ledger: text, size: count, head: text.nullable() })),
-    kid: text,
-    manifest_hash: text,
-    signature: text,
-  }),
-});
+const startLineSchema = z.strictObject({ start: startSchema });
+const policyLineSchema = z.strictObject({ policy: z.strictObject({ hash: z.string(), text: z.string() }) });
 
 export interface ExportFault {
+  ok: false;
   line: number;
   ledger: string | null;
   index: number | null;
   problem: string;
 }
 
-export type ExportVerdict =
-  { ok: true; entries: number; ledgers: LedgerHead[] } | ({ ok: false } & ExportFault);
-
-type Fault = Omit<ExportFault, "line">;
-
-function fault(problem: string, at?: { ledger: string; index: number }): Fault {
-  return { ledger: at?.ledger ?? null, index: at?.index ?? null, problem };
+export interface ExportSummary {
+  ok: true;
+  entries: number;
+  actions: number;
+  policies: number;
+  passkey_assertions: number;
+  /** False when a passkey's enrolment lies before the export's period. */
+  passkeys_enrolled: boolean;
+  ledgers: LedgerHead[];
+  exported_at: string;
+  since: string | null;
+  until: string | null;
 }
 
-function malformed(error: z.ZodError): Fault {
-  const [issue] = error.issues;
-  return fault(`${issue?.path.join(".") || "The line"} is malformed: ${issue?.message}.`);
+export type ExportVerdict = ExportSummary | ExportFault;
+
+type Place = { line: number; ledger: string; index: number };
+
+class ExportCheck {
+  readonly #keys: TrustedKeys;
+  readonly #earlier: Map<string, Checkpoint>;
+  readonly #chains = new Map<string, Chain>();
+  readonly #passkeys = new PasskeyCheck<Place>();
+  readonly #citedPolicies = new Set<string | null>();
+  readonly #counts = { entries: 0, actions: 0, policies: 0 };
+  #last: EntryLine | null = null;
+  #mayTakeAction = false;
+
+  constructor(keys: TrustedKeys, earlier: Checkpoint[]) {
+    this.#keys = keys;
+    this.#earlier = new Map(earlier.map((checkpoint) => [checkpoint.ledger, checkpoint]));
+  }
+
+  /** Gives a verdict for the manifest's line, and null for any other that holds. */
+  take(members: JsonObject, line: number): ExportVerdict | null {
+    const mayTakeAction = this.#mayTakeAction;
+    this.#mayTakeAction = false;
+    if ("manifest" in members) return this.#close(members);
+    if ("start" in members) this.#start(shaped(startLineSchema, members).start);
+    else if ("policy" in members) this.#policy(members);
+    else if (!("action" in members)) this.#entry(members, line);
+    else if (!this.#last || !mayTakeAction) throw new Flaw("The action follows no entry.");
+    else {
+      checkActionLine(members, this.#last);
+      this.#counts.actions++;
+    }
+    return null;
+  }
+
+  cutOff(): Flaw {
+    const entry = this.#last?.entry;
+    const at = entry ? { ledger: entry.ledger, index: entry.index + 1 } : null;
+    return new Flaw("The export ends here without its manifest: it was cut off.", at);
+  }
+
+  #chain(ledger: string, start?: Start): Chain {
+    const chain = this.#chains.get(ledger) ?? new Chain(ledger, this.#earlier.get(ledger), start);
+    this.#chains.set(ledger, chain);
+    return chain;
+  }
+
+  #start(start: Start): void {
+    if (this.#chains.has(start.ledger)) throw new Flaw("The ledger has started already.", start);
+    this.#chain(start.ledger, start);
+  }
+
+  #entry(members: JsonObject, line: number): void {
+    const checked = checkEntryLine(members, this.#keys);
+    const { ledger, index } = checked.entry;
+    this.#chain(ledger).append(checked.entry);
+    const problem = this.#passkeys.feed(members.receipt, { line, ledger, index });
+    if (problem) throw new Flaw(problem, checked.entry);
+    this.#citedPolicies.add(checked.receipt.policy_hash);
+    this.#last = checked;
+    this.#mayTakeAction = true;
+    this.#counts.entries++;
+  }
+
+  #policy(members: JsonObject): void {
+    const { hash, text } = shaped(policyLineSchema, members).policy;
+    if (hashPolicy(text) !== hash) throw new Flaw("The policy was edited: it does not match its hash.");
+    if (!this.#citedPolicies.delete(hash))
+      throw new Flaw("The policy is repeated, or no receipt refers to it.");
+    this.#counts.policies++;
+  }
+
+  #close(members: JsonObject): ExportVerdict {
+    const { manifest, checkpoints } = openManifest(members, this.#keys);
+    const listed = new Set(manifest.ledgers.map(({ ledger }) => ledger));
+    for (const [place, head] of manifest.ledgers.entries()) {
+      const checkpoint = checkpoints[place];
+      if (checkpoint) this.#chain(head.ledger).close(head, checkpoint);
+    }
+    for (const ledger of [...this.#chains.keys(), ...this.#earlier.keys()]) {
+      if (listed.has(ledger)) continue;
+      const problem = this.#chains.has(ledger)
+        ? "The manifest does not list this ledger."
+        : "The ledger has vanished: it has an earlier checkpoint, and is not in this export.";
+      throw new Flaw(problem, { ledger, index: 0 });
+    }
+    for (const kind of ["actions", "policies"] as const) {
+      const [promised, seen] = [manifest[kind] ?? 0, this.#counts[kind]];
+      if (promised !== seen)
+        throw new Flaw(`The manifest lists ${promised} ${kind}, and the export has ${seen}.`);
+    }
+    const unenrolled = this.#passkeys.finish();
+    if (unenrolled && !manifest.since) return { ok: false, ...unenrolled.place, problem: unenrolled.problem };
+    return {
+      ok: true,
+      ...this.#counts,
+      passkey_assertions: this.#passkeys.checked,
+      passkeys_enrolled: !unenrolled,
+      ledgers: [...this.#chains.values()].map(({ head }) => head),
+      exported_at: manifest.exported_at,
+      since: manifest.since ?? null,
+      until: manifest.until ?? null,
+    };
+  }
 }
 
-/** The hash of every member as it stands in the file, but for the hash and signature themselves. */
-function hashOfSigned(value: unknown, hashName: string): string | null {
-  return isJsonObject(value) ? hashJson({ ...value, [hashName]: undefined, signature: undefined }) : null;
-}
-
-/** Checks an export line by line, holding only each ledger's head. */
+/** Checks an export line by line, in constant memory. Each ledger must have grown from its `earlier` checkpoint. */
 export async function verifyExport(
   lines: AsyncIterable<string> | Iterable<string>,
   keys: TrustedKeys,
+  earlier: Checkpoint[] = [],
 ): Promise<ExportVerdict> {
-  const heads = new Map<string, LedgerHead>();
+  const check = new ExportCheck(keys, earlier);
+  let verdict: ExportVerdict | null = null;
   let line = 0;
-  let entries = 0;
-  let closed = false;
-  for await (const raw of lines) {
-    line++;
-    const content = raw.trim();
-    if (content === "") continue;
-    if (closed) return { ok: false, line, ...fault("There is more after the manifest.") };
-    const json = parseJson(content, "The line");
-    if (isRefusal(json)) return { ok: false, line, ...fault(json.detail) };
-    const members = isJsonObject(json.value) ? json.value : {};
-    closed = "manifest" in members;
-    const found = closed ? checkManifest(members, heads, keys) : checkEntry(members, heads, keys);
-    if (found) return { ok: false, line, ...found };
-    if (!closed) entries++;
+  try {
+    for await (const raw of lines) {
+      line++;
+      const content = raw.trim();
+      if (content === "") continue;
+      if (verdict) throw new Flaw("There is more after the manifest.");
+      verdict = check.take(parseLine(content), line);
+    }
+    if (!verdict) throw check.cutOff();
+    return verdict;
+  } catch (error) {
+    if (!(error instanceof Flaw)) throw error;
+    const { at, message } = error;
+    return { ok: false, line, ledger: at?.ledger ?? null, index: at?.index ?? null, problem: message };
   }
-  if (!closed) return { ok: false, line, ...fault("The export ends without its manifest: it was cut off.") };
-  return { ok: true, entries, ledgers: [...heads.values()] };
-}
-
-function checkEntry(
-  members: Record<string, unknown>,
-  heads: Map<string, LedgerHead>,
-  keys: TrustedKeys,
-): Fault | null {
-  const parsed = lineSchema.safeParse(members);
-  if (!parsed.success) return malformed(parsed.error);
-  const { entry, receipt } = parsed.data;
-  const bad = (problem: string): Fault => fault(problem, entry);
-  const { size, head } = heads.get(entry.ledger) ?? { size: 0, head: null };
-  const key = keys.get(receipt.kid);
-
-  if (entry.index !== size)
-    return bad(`Expected entry ${size} here: entries were dropped, repeated or reordered.`);
-  if (hashOfSigned(members.receipt, "receipt_hash") !== receipt.receipt_hash) {
-    return bad("The receipt was edited: it does not match its receipt_hash.");
-  }
-  if (!key)
-    return bad(
-      `The receipt is signed by the key ${quoted(receipt.kid)}, which is not among the trusted keys.`,
-    );
-  if (!verifySignature(key, receipt.receipt_hash, receipt.signature))
-    return bad("The receipt's signature is wrong.");
-  if (intentHash(receipt) !== receipt.intent_hash) return bad("The receipt's intent_hash is wrong.");
-  if (verificationHash(receipt) !== receipt.verification_hash)
-    return bad("The receipt's verification_hash is wrong.");
-  if (entry.receipt_hash !== receipt.receipt_hash) return bad("The entry belongs to another receipt.");
-  if (entry.previous_hash !== head)
-    return bad("The entry's previous_hash does not link to the entry before it.");
-  if (entryHash(entry) !== entry.current_hash)
-    return bad("The entry was edited: it does not match its current_hash.");
-  if (!verifySignature(key, entry.current_hash, entry.ledger_signature))
-    return bad("The entry's signature is wrong.");
-
-  heads.set(entry.ledger, { ledger: entry.ledger, size: size + 1, head: entry.current_hash });
-  return null;
-}
-
-function checkManifest(
-  members: Record<string, unknown>,
-  heads: Map<string, LedgerHead>,
-  keys: TrustedKeys,
-): Fault | null {
-  const parsed = manifestLineSchema.safeParse(members);
-  if (!parsed.success) return malformed(parsed.error);
-  const { manifest } = parsed.data;
-  const key = keys.get(manifest.kid);
-  if (hashOfSigned(members.manifest, "manifest_hash") !== manifest.manifest_hash)
-    return fault("The manifest was edited.");
-  if (!key || !verifySignature(key, manifest.manifest_hash, manifest.signature)) {
-    return fault("The manifest is not signed by a trusted key.");
-  }
-  for (const { ledger, size, head } of manifest.ledgers) {
-    const seen = heads.get(ledger) ?? { size: 0, head: null };
-    const at = { ledger, index: Math.min(seen.size, size) };
-    if (seen.size !== size)
-      return fault(`The manifest lists ${size} entries, and the export has ${seen.size}.`, at);
-    if (seen.head !== head) return fault("The ledger's last entry is not the one in the manifest.", at);
-  }
-  const listed = new Set(manifest.ledgers.map(({ ledger }) => ledger));
-  const stray = [...heads.keys()].find((ledger) => !listed.has(ledger));
-  return stray === undefined
-    ? null
-    : fault("The manifest does not list this ledger.", { ledger: stray, index: 0 });
 }

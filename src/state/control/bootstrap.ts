@@ -6,6 +6,7 @@ import { LEDGER_PREFIX, POLICY } from "../directory.ts";
 import { logFault } from "../log.ts";
 import { metaValue } from "../meta.ts";
 import { type Change, makeChange } from "./change.ts";
+import { recordKeyChanges } from "./evidence/key-changes.ts";
 import { enrol, keyRecord } from "./principals.ts";
 import { Publication } from "./published.ts";
 import type { ControlScope } from "./scope.ts";
@@ -48,6 +49,7 @@ export function bootstrap(control: ControlScope): void {
     });
   }
   control.ledger.open(`${control.directory.get(LEDGER_PREFIX)}/control`);
+  recordKeyChanges(control);
 
   const [id, hash] = env.ADMIN_KEY_HASH?.trim().split(" ") ?? [];
   if (!id || !hash || HONOURED.get(sql).includes(hash)) return;

@@ -32,11 +32,15 @@ export function startControl(host: Host): Askable & { alarm(): Promise<void> } {
     },
   };
   bootstrap(control);
+  let hasBeenAsked = false;
 
   return {
     async ask(name, input) {
       const operation = operations.get(name);
       if (!operation) throw new Error(`Control has no operation "${name}".`);
+      // Each start has its anchor checked, also when nothing is written.
+      if (!hasBeenAsked) chores.soon();
+      hasBeenAsked = true;
       return operation(control, input as never);
     },
     alarm: () => chores.run(control),

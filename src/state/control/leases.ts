@@ -2,7 +2,10 @@ import { SECOND } from "../../core/time.ts";
 import type { DirectoryUpdate } from "../directory.ts";
 import { sleep, within } from "../host.ts";
 import { askShard } from "../links.ts";
+import type { ControlMark, RecordedCheckpoint } from "../restores.ts";
 import type { Schema } from "../sql.ts";
+import { recordOf } from "./evidence/recorded.ts";
+import { checkMark, markOf } from "./evidence/restores.ts";
 import { readUpdate } from "./published.ts";
 import type { ControlScope } from "./scope.ts";
 
@@ -23,16 +26,26 @@ export interface LeaseRequest {
   shard: number;
   /** The epoch of the shard's copy of the directory. */
   since: number;
+  /** What the shard has seen of Control, from Control itself and by hearsay. */
+  marks: ControlMark[];
 }
 
-export function grantLease({ sql, clock }: ControlScope, { shard, since }: LeaseRequest): DirectoryUpdate {
+export interface GrantedLease {
+  update: DirectoryUpdate;
+  mark: ControlMark;
+  recorded: RecordedCheckpoint;
+}
+
+export function grantLease(control: ControlScope, { shard, since, marks }: LeaseRequest): GrantedLease {
+  const { sql, clock } = control;
+  for (const mark of marks) checkMark(control, mark);
   // Granting a lease confirms nothing: the reply may be lost while an older lease runs on.
   sql.run(
     `INSERT INTO leases VALUES (?, ?, 0) ON CONFLICT (shard) DO UPDATE SET ends_at = max(ends_at, excluded.ends_at)`,
     shard,
     clock.now() + LEASE + DRIFT_MARGIN,
   );
-  return readUpdate(sql, { since, shard });
+  return { update: readUpdate(sql, { since, shard }), mark: markOf(control), recorded: recordOf(sql, shard) };
 }
 
 /** Resolves once no shard can admit under an epoch older than the current one. */

@@ -14,6 +14,8 @@ export const publishedSchema: Schema = {
 };
 
 export const EPOCH = metaValue("epoch", 0);
+/** The first epoch after Control was last found restored. A copy from before it may hold lost changes, and starts over. */
+export const RESTARTED_AT = metaValue("restarted_at_epoch", 0);
 
 /** Writes that become visible everywhere under one new epoch. */
 export class Publication {
@@ -56,7 +58,7 @@ export interface UpdateRequest {
 export function readUpdate(sql: Sql, request: UpdateRequest): DirectoryUpdate {
   const epoch = EPOCH.get(sql);
   if (request.since === epoch) return { since: epoch, epoch, principals: [], settings: [] };
-  const since = request.since > epoch ? 0 : request.since;
+  const since = request.since > epoch || request.since < RESTARTED_AT.get(sql) ? 0 : request.since;
   const shard = request.shard ?? null;
   return {
     since,

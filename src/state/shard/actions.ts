@@ -196,3 +196,44 @@ export function actionTextOf(sql: Sql, actionId: string): string | null {
     null
   );
 }
+
+export function isHeld(sql: Sql, actionId: string): boolean {
+  return sql.all("SELECT 1 FROM held WHERE action_id = ?", actionId).length > 0;
+}
+
+/** Leaves of a closed action only who, what kind, when and the hashes. */
+export function eraseAction(shard: ShardScope, action: StoredAction): void {
+  shard.sql.run("DELETE FROM held WHERE action_id = ?", action.id);
+  saveAction(shard, {
+    ...action,
+    target: null,
+    amount: null,
+    summary: null,
+    reason: null,
+    intent: null,
+    origin: null,
+    subjects: action.subjects.map((subject) => ({ ...subject, target: null, amount: null })),
+    decision: { ...action.decision, reasons: ["Its parameters were erased."] },
+    approvals: action.approvals.map((approval) => ({ ...approval, comment: null })),
+    denial: action.denial && { ...action.denial, comment: null },
+  });
+}
+
+/**
+ * Deletes finished actions, and returns how many. A grant needs its row, so none can be used afterwards.
+ * A denial stays for as long as it answers repeats.
+ */
+export function pruneActions(sql: Sql, by: { endedBy: number; deniedBy: number }, limit: number): number {
+  const finished = sql.all<{ id: string }>(
+    `SELECT id FROM actions INDEXED BY actions_by_age WHERE created_at <= ?1 AND ends_at <= ?1
+     AND status NOT IN ('pending', 'approved') AND (status <> 'denied' OR doc ->> '$.denial.at' <= ?2) LIMIT ?3`,
+    by.endedBy,
+    by.deniedBy,
+    limit,
+  );
+  for (const { id } of finished) {
+    sql.run("DELETE FROM held WHERE action_id = ?", id);
+    sql.run("DELETE FROM actions WHERE id = ?", id);
+  }
+  return finished.length;
+}

@@ -1,14 +1,17 @@
 import { SECOND } from "../../core/time.ts";
-import { LEASE } from "../control/leases.ts";
+import { type GrantedLease, LEASE } from "../control/leases.ts";
 import { Directory, LEDGER_PREFIX } from "../directory.ts";
 import { type Host, within } from "../host.ts";
 import type { Ledger } from "../ledger/ledger.ts";
 import { askControl, SHARD_NAME_PREFIX } from "../links.ts";
 import { logFault } from "../log.ts";
 import { metaValue } from "../meta.ts";
+import { epochMark } from "../restores.ts";
+import { reportIfBehind } from "./evidence/behind.ts";
 
 const RENEWAL_TIMEOUT = 3 * SECOND;
 const HIGHEST_EPOCH = metaValue("highest_epoch", 0);
+const CONTROL_MARK = metaValue("control_mark", epochMark(0));
 
 /**
  * A shard's copy of the directory, and its right to act on it. The right is kept in memory only,
@@ -32,7 +35,10 @@ export class Lease {
 
   /** From now on nothing is admitted under an older epoch. */
   hear(epoch: number): void {
-    this.#highestEpoch = Math.max(this.#highestEpoch, epoch);
+    if (epoch <= this.#highestEpoch) return;
+    this.#highestEpoch = epoch;
+    // Durable, so that a Control which forgets this epoch is found out.
+    HIGHEST_EPOCH.set(this.#host.sql, epoch);
   }
 
   /** The directory, if it is the newest heard of and the lease has not run out. */
@@ -64,16 +70,26 @@ export class Lease {
     return this.#renewal;
   }
 
+  async #request(): Promise<GrantedLease> {
+    const { links, sql } = this.#host;
+    const shard = this.#shard;
+    const marks = [CONTROL_MARK.get(sql), epochMark(this.#highestEpoch)];
+    const request = { shard, since: this.#directory.epoch, marks };
+    const granted = await askControl(links, "grantLease", request);
+    const isBehind = await reportIfBehind({ links, ledger: this.#ledger, number: shard }, granted.recorded);
+    // Only a directory from after the report says whether the shard must refuse.
+    return isBehind ? askControl(links, "grantLease", request) : granted;
+  }
+
   async #ask(): Promise<void> {
-    const { clock, links, sql } = this.#host;
+    const { clock, sql } = this.#host;
     // Counted from before the question, so the lease ends here no later than Control believes.
     const askedAt = clock.now();
-    const asked = askControl(links, "grantLease", { shard: this.#shard, since: this.#directory.epoch });
-    const update = await within(clock, RENEWAL_TIMEOUT, asked);
-    if (!update) throw new Error("Control did not renew the lease in time.");
-    if (update.epoch < HIGHEST_EPOCH.get(sql))
-      throw new Error("Control is behind this shard: it has been restored from a backup.");
-    if (update.epoch > HIGHEST_EPOCH.get(sql)) HIGHEST_EPOCH.set(sql, update.epoch);
+    const granted = await within(clock, RENEWAL_TIMEOUT, this.#request());
+    if (!granted) throw new Error("Control did not renew the lease in time.");
+    const { update, mark } = granted;
+    const known = CONTROL_MARK.get(sql);
+    if (mark.epoch > known.epoch || mark.size > known.size) CONTROL_MARK.set(sql, mark);
     this.#directory = this.#directory.updated(update);
     this.#ledger.open(`${this.#directory.get(LEDGER_PREFIX)}/${SHARD_NAME_PREFIX}${this.#shard}`);
     this.#askedAt = askedAt;

@@ -1,6 +1,16 @@
 import { SECOND } from "../../core/time.ts";
-import { exportPage, findRow, type Range, readRows } from "../ledger/reads.ts";
+import {
+  consistencyOf,
+  type Excerpt,
+  excerptOf,
+  follow,
+  type Inclusion,
+  inclusionOf,
+  type Period,
+} from "../ledger/excerpt.ts";
+import { findRow, type Range, readRows, readSignedRows } from "../ledger/reads.ts";
 import { attemptIds, findAttempt } from "./attempts.ts";
+import { recordUpTo } from "./evidence/checkpoints.ts";
 import { gated, type ShardScope, ungated } from "./scope.ts";
 
 const RECEIPT_WAIT = 3 * SECOND;
@@ -11,9 +21,26 @@ function settled({ waiters, sql }: ShardScope, id: string, milliseconds: number)
   return waiters.until(id, milliseconds, () => !findAttempt(sql, id));
 }
 
+/** A restored shard still answers: its checkpoint is the evidence. */
+async function recordedExcerpt(shard: ShardScope, period: Period): Promise<Excerpt> {
+  const excerpt = await excerptOf(shard, period);
+  await recordUpTo(shard, excerpt.size);
+  return excerpt;
+}
+
+async function recordedInclusion(shard: ShardScope, index: number): Promise<Inclusion> {
+  const inclusion = await inclusionOf(shard, index);
+  await recordUpTo(shard, shard.ledger.head().size);
+  return inclusion;
+}
+
 export const shardLedgerReads = {
   ledgerHead: gated(({ ledger }, _input: null) => ledger.head()),
-  exportPage: ungated(({ ledger }, range: Range) => exportPage(ledger, range)),
+  ledgerExcerpt: ungated(recordedExcerpt),
+  ledgerInclusion: ungated(recordedInclusion),
+  ledgerConsistency: ungated(consistencyOf),
+  followLedger: ungated(follow),
+  signedRows: ungated(({ ledger }, range: Range) => readSignedRows(ledger, range)),
   ledgerRows: ungated(({ ledger }, range: Range) => readRows(ledger, range)),
   findRow: ungated(async (shard, { id }: { id: string }) => {
     await settled(shard, id, RECEIPT_WAIT);

@@ -8,6 +8,7 @@ export const runsSchema: Schema = {
       agent TEXT NOT NULL, digest TEXT NOT NULL, idempotency_key TEXT NOT NULL,
       receipt_id TEXT NOT NULL, action_id TEXT, ran_at INTEGER NOT NULL,
       PRIMARY KEY (agent, digest, idempotency_key)) WITHOUT ROWID`,
+    "CREATE INDEX runs_by_age ON runs (ran_at)",
   ],
 };
 
@@ -30,4 +31,16 @@ export function saveRun(sql: Sql, key: RunKey, run: Run, now: number): void {
 
 export function forgetRun(sql: Sql, key: RunKey): void {
   sql.run(`DELETE FROM runs WHERE ${BY_KEY}`, ...key);
+}
+
+/** A run stays while its action does, or a retry could spend another of its uses. Returns how many it deleted. */
+export function pruneRuns(sql: Sql, ranBy: number, limit: number): number {
+  return sql.all(
+    `DELETE FROM runs WHERE (agent, digest, idempotency_key) IN (
+       SELECT agent, digest, idempotency_key FROM runs
+       WHERE ran_at <= ? AND NOT EXISTS (SELECT 1 FROM actions WHERE id = runs.action_id) LIMIT ?)
+     RETURNING ran_at`,
+    ranBy,
+    limit,
+  ).length;
 }

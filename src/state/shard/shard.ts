@@ -3,6 +3,7 @@ import type { Askable } from "../env.ts";
 import type { Host } from "../host.ts";
 import { Ledger } from "../ledger/ledger.ts";
 import { migrate } from "../sql.ts";
+import { storageBarrier } from "./evidence/barrier.ts";
 import { Floods } from "./floods.ts";
 import { GroupCommit } from "./group-commit.ts";
 import { Lease } from "./lease.ts";
@@ -15,6 +16,7 @@ const MAX_LEASE_TRIES = 5;
 
 async function runGated(
   shard: ShardScope,
+  name: string,
   operation: GatedOperation<never, unknown>,
   input: never,
   epoch: number,
@@ -27,7 +29,8 @@ async function runGated(
       const directory = shard.lease.live();
       if (!directory) return null;
       if (directory.epoch !== epoch) return { stale: true };
-      return { value: operation.run({ ...shard, directory, now: shard.clock.now() }, input) };
+      const scope = { ...shard, directory, now: shard.clock.now() };
+      return { value: storageBarrier(scope, name) ?? operation.run(scope, input) };
     });
     if (reply) return reply;
   }
@@ -59,7 +62,7 @@ export function startShard(host: Host, number: number): Askable & { alarm(): Pro
     async ask(name, input, epoch = 0) {
       const operation = operations.get(name);
       if (!operation) throw new Error(`A shard has no operation "${name}".`);
-      if (operation.gated) return runGated(shard, operation, input as never, epoch);
+      if (operation.gated) return runGated(shard, name, operation, input as never, epoch);
       return { value: await operation.run(shard, input as never) };
     },
     alarm: () => chores.run(shard),

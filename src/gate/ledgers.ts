@@ -1,0 +1,90 @@
+import type { Home } from "../core/ids.ts";
+import { isRefusal, type Refusal, refuse } from "../core/refusal.ts";
+import { quoted } from "../core/text.ts";
+import { LEDGER_PREFIX, SHARD_COUNT } from "../state/directory.ts";
+import type { Excerpt, Growth, Period } from "../state/ledger/excerpt.ts";
+import type { LedgerRow } from "../state/ledger/ledger.ts";
+import { askControl, SHARD_NAME_PREFIX } from "../state/links.ts";
+import { ask, type Visit } from "./visit.ts";
+
+/** Shared among the ledgers, so that a page from many shards still fits in a Worker. */
+const ENTRIES_A_PAGE = 2000;
+const CURSOR = /^(c|\d{1,4})-(\d{1,15})$/;
+
+export interface HomedExcerpt extends Excerpt {
+  home: Home;
+}
+
+async function shardExcerpt(visit: Visit, home: number, period: Period): Promise<HomedExcerpt> {
+  await ask(visit, home, "awaitSettled", null);
+  // Takes a lease, which names a new ledger and finds out a restored one.
+  await ask(visit, home, "confirmEpoch", null);
+  return { home, ...(await ask(visit, home, "ledgerExcerpt", period)) };
+}
+
+/** Every ledger as it is now. Control's comes first and is read last, so that it explains all that the shards hold. */
+export async function excerpts(visit: Visit, period: Period = {}): Promise<HomedExcerpt[]> {
+  const shards = await Promise.all(visit.directory.shards.map((shard) => shardExcerpt(visit, shard, period)));
+  return [{ home: "control", ...(await askControl(visit.links, "ledgerExcerpt", period)) }, ...shards];
+}
+
+function homes({ directory }: Visit): Home[] {
+  return ["control", ...directory.shards];
+}
+
+export function ledgerName({ directory }: Visit, home: Home): string {
+  return `${directory.get(LEDGER_PREFIX)}/${home === "control" ? home : SHARD_NAME_PREFIX + home}`;
+}
+
+export async function consistencyProof(
+  visit: Visit,
+  ledger: string,
+  growth: Growth,
+): Promise<string[] | Refusal> {
+  const home = homes(visit).find((one) => ledgerName(visit, one) === ledger);
+  if (home === undefined) return refuse("not_found", `There is no ledger ${quoted(ledger)}.`);
+  return home === "control"
+    ? askControl(visit.links, "ledgerConsistency", growth)
+    : ask(visit, home, "ledgerConsistency", growth);
+}
+
+/** A cursor is a position in each ledger, as in `c-12.0-340.1-7`. A ledger that it lacks is newer than it. */
+function readCursor(visit: Visit, cursor: string): Map<string, number> | Refusal {
+  const positions = new Map<string, number>();
+  for (const part of cursor.split(".")) {
+    const [, label, position] = CURSOR.exec(part) ?? [];
+    if (!label || positions.has(label))
+      return refuse("bad_request", 'The cursor is not the "next" of an earlier page.');
+    if (label !== "c" && Number(label) >= visit.directory.get(SHARD_COUNT))
+      return refuse("conflict", `The cursor names shard ${label}, which this gateway does not have.`);
+    positions.set(label, Number(position));
+  }
+  return positions;
+}
+
+/** The entries after a cursor, each ledger's in order. The cursor `end` skips all that there are now. */
+export async function entriesAfter(
+  visit: Visit,
+  cursor = "c-0",
+): Promise<{ rows: LedgerRow[]; next: string } | Refusal> {
+  const positions = cursor === "end" ? null : readCursor(visit, cursor);
+  if (isRefusal(positions)) return positions;
+  const limit = Math.ceil(ENTRIES_A_PAGE / homes(visit).length);
+  const pages = await Promise.all(
+    homes(visit).map(async (home) => {
+      const label = home === "control" ? "c" : String(home);
+      const following = { from: positions && (positions.get(label) ?? 0), limit };
+      const page = await (home === "control"
+        ? askControl(visit.links, "followLedger", following)
+        : ask(visit, home, "followLedger", following));
+      return isRefusal(page) ? page : { rows: page.rows, next: `${label}-${page.next}` };
+    }),
+  );
+  const read = pages.flatMap((page) => (isRefusal(page) ? [] : page));
+  return (
+    pages.find(isRefusal) ?? {
+      rows: read.flatMap(({ rows }) => rows),
+      next: read.map(({ next }) => next).join("."),
+    }
+  );
+}
