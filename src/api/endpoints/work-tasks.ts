@@ -1,9 +1,10 @@
 import * as z from "zod";
-import { VERIFIERS } from "../../core/principal.ts";
+import { EVERYONE, VERIFIERS } from "../../core/principal.ts";
 import { isRefusal, refuse } from "../../core/refusal.ts";
 import { verdictSchema } from "../../core/work/verdict.ts";
 import { evidencePage, ownReceipt } from "../../gate/work/evidence.ts";
-import { assignmentOf, giveVerdict, nextTask, payloadOf } from "../../gate/work/tasks.ts";
+import { findWork, payloadOf } from "../../gate/work/reads.ts";
+import { assignmentOf, giveVerdict, nextTask } from "../../gate/work/tasks.ts";
 import { preferredWait } from "../../protocols/http/headers.ts";
 import { type Endpoint, endpoint, Receipted } from "../endpoint.ts";
 import { receiptSchema } from "../receipt-schema.ts";
@@ -46,15 +47,19 @@ const payload = endpoint(
     method: "get",
     path: "/work/{id}/payload",
     name: "work.payload",
-    summary: "Read the stored bytes of a pending work's payload",
-    access: VERIFIERS,
+    summary: "Read a payload's stored bytes. A verifier may while the work waits for a phase that it can do",
+    access: EVERYONE,
     replyType: "application/octet-stream",
   },
   async ({ visit, param }) => {
-    const assignment = await assignmentOf(visit, param("id"));
-    if (isRefusal(assignment)) return assignment;
+    const id = param("id");
+    const found =
+      visit.caller.kind === "verifier" ? await assignmentOf(visit, id) : await findWork(visit, id);
+    if (isRefusal(found)) return found;
+    const stored = await payloadOf(visit, "work" in found ? found.work : found);
+    if (stored === null) return refuse("not_found", "A payload is kept only once it has passed phase 0.");
     const headers = { "Content-Type": "application/octet-stream", "Cache-Control": "no-store" };
-    return new Response(await payloadOf(visit, assignment.work), { headers });
+    return new Response(stored, { headers });
   },
 );
 

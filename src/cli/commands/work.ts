@@ -96,6 +96,11 @@ function addReadCommands(work: Command): void {
     });
 
   work
+    .command("payload <id>")
+    .description("print the report that the agent submitted")
+    .action(async (id: string) => console.log(jsonText(await connect().get(route`/work/${id}/payload`))));
+
+  work
     .command("attestation <id>")
     .description("print the signed attestation, to keep or to pass on")
     .action(async (id: string) => {

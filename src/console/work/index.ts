@@ -1,11 +1,7 @@
-import type { Child } from "hono/jsx";
-import type { Principal } from "../../core/principal.ts";
-import type { Visit } from "../../gate/visit.ts";
 import type { ConsolePart } from "../route.ts";
+import { listPage } from "./list.tsx";
+import { workPage } from "./work.tsx";
 
-export const workConsole: ConsolePart = { routes: [], styles: "" };
+export { workPanel } from "./record.tsx";
 
-/** A card on an agent's page, or nothing. */
-export async function workPanel(_visit: Visit, _agent: Principal): Promise<Child> {
-  return null;
-}
+export const workConsole: ConsolePart = { routes: [listPage, workPage], styles: "" };

@@ -3,6 +3,7 @@ import { type Refusal, refuse } from "../../core/refusal.ts";
 import { quoted } from "../../core/text.ts";
 import type { WorkStatus } from "../../core/work/attestation.ts";
 import type { WorkRecord } from "../../core/work/record.ts";
+import { storedPayload } from "../../state/shard/work/submissions.ts";
 import { NO_SUCH_WORK } from "../../state/shard/work/submit.ts";
 import type { Work, WorkSummary } from "../../state/shard/work/works.ts";
 import { shardOf } from "../actions.ts";
@@ -17,6 +18,12 @@ export async function findWork(visit: Visit, id: string): Promise<Work | Refusal
   // Whoever has seen a result may count on the rules knowing it.
   if (work.attestation) await ask(visit, shard, "publishWorkRecords", null);
   return work;
+}
+
+/** Null for work that has not passed phase 0. */
+export async function payloadOf({ env }: Visit, { id, submission, phases }: Work): Promise<string | null> {
+  const isKept = submission && phases[0]?.status === "passed";
+  return isKept ? storedPayload(env.DB, { workId: id, submission: submission.id }) : null;
 }
 
 export interface WorkQuery {

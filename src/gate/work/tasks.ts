@@ -4,7 +4,6 @@ import type { Task } from "../../core/work/evidence.ts";
 import type { Verdict, VerifierPhase } from "../../core/work/verdict.ts";
 import { sleep } from "../../state/host.ts";
 import { logFault } from "../../state/log.ts";
-import { storedPayload } from "../../state/shard/work/submissions.ts";
 import { NO_SUCH_WORK } from "../../state/shard/work/submit.ts";
 import { checkerOf, type TaskRequest } from "../../state/shard/work/tasks.ts";
 import type { Work } from "../../state/shard/work/works.ts";
@@ -80,10 +79,6 @@ export async function assignmentOf(
   if (shard === null) return NO_SUCH_WORK;
   const work = await ask(visit, shard, "workForVerifier", { id, verifier, phase });
   return isRefusal(work) ? work : { shard, work };
-}
-
-export function payloadOf({ env }: Visit, { id, submission }: Work): Promise<string> {
-  return storedPayload(env.DB, { workId: id, submission: submission?.id ?? "" });
 }
 
 export async function giveVerdict(
