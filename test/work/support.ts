@@ -8,7 +8,7 @@ import { hashJson } from "../../src/core/hash.ts";
 import { signVerdict } from "../../src/core/work/verdict.ts";
 import { callerOf } from "../support/caller.ts";
 import { BIN } from "../support/cli.ts";
-import { refund } from "../support/payments.ts";
+import { refund } from "../support/payments-policy.ts";
 
 let serial = 0;
 
