@@ -3,9 +3,9 @@ import { PEOPLE } from "../../core/principal.ts";
 import { isRefusal } from "../../core/refusal.ts";
 import type { FoundAction } from "../../gate/actions.ts";
 import { reviewAction, signedPacket } from "../../gate/review/packet.ts";
-import type { Visit } from "../../gate/visit.ts";
+import { ask, type Visit } from "../../gate/visit.ts";
 import { type ConsolePart, page } from "../route.ts";
-import { ReviewCard } from "./panel.tsx";
+import { NoReviewCard, Refutations, ReviewCard } from "./panel.tsx";
 
 const styles = `
 .review-control { border-top: 1px solid var(--line); }
@@ -29,9 +29,21 @@ const download = page({ path: "/actions/:id/packet", access: PEOPLE }, async ({ 
 
 export const reviewConsole: ConsolePart = { routes: [download], styles };
 
+/** For any page that offers to approve an action without its whole review. Empty if nobody refutes it. */
+export async function refutationNotices(visit: Visit, { shard, action }: FoundAction): Promise<Child> {
+  const { id, agent, digest, actionHash } = action;
+  const items = (await ask(visit, shard, "evidenceOnAction", { id, agent, digest }))
+    .filter(({ stance }) => stance === "refutes")
+    .map((item) => ({ ...item, earlier_action: item.action_hash !== actionHash }));
+  return Refutations({ items });
+}
+
 /** A card on the page of an action that can still be approved or run. */
-export async function reviewPanel(visit: Visit, { action: { id, status } }: FoundAction): Promise<Child> {
+export async function reviewPanel(visit: Visit, found: FoundAction): Promise<Child> {
+  const { id, status } = found.action;
   if (status !== "pending" && status !== "approved") return null;
   const review = await reviewAction(visit, id);
-  return isRefusal(review) ? null : ReviewCard({ id, review });
+  return isRefusal(review)
+    ? NoReviewCard({ cause: review.detail, children: await refutationNotices(visit, found) })
+    : ReviewCard({ id, review });
 }

@@ -91,7 +91,29 @@ function ControlRow({
   );
 }
 
-/** Refutations are never folded away: they are what an approver must not miss. */
+/** Never folded away: these are what an approver must not miss. */
+export function Refutations({ items }: { items: Controls["evidence"]["refuting"] }): Markup {
+  return (
+    <>
+      {items.map((item) => (
+        <Notice tone="bad">
+          <Statement item={item} verb="refutes" />
+        </Notice>
+      ))}
+    </>
+  );
+}
+
+/** For an action that has no packet. The gate still enforces its reviewers and its monitoring. */
+export function NoReviewCard({ cause, children }: { cause: string; children: Child }): Markup {
+  return (
+    <Card title="Review">
+      <p>{cause}</p>
+      {children}
+    </Card>
+  );
+}
+
 export function ReviewCard({ id, review }: { id: string; review: Review }): Markup {
   const { controls, conditions, missing } = review;
   const [label, tone] = RESULTS[review.result];
@@ -104,11 +126,7 @@ export function ReviewCard({ id, review }: { id: string; review: Review }): Mark
       <p>
         <Text>{review.reason}</Text>
       </p>
-      {controls.evidence.refuting.map((item) => (
-        <Notice tone="bad">
-          <Statement item={item} verb="refutes" />
-        </Notice>
-      ))}
+      <Refutations items={controls.evidence.refuting} />
       {missing.length > 0 && <Lines lines={missing.map((place) => `Missing: ${place}`)} />}
       {conditions.length > 0 && <Lines lines={conditions} />}
       <div>

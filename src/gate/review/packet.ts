@@ -2,7 +2,8 @@ import type { Approval } from "../../core/action/quorum.ts";
 import { parseOwnJson } from "../../core/json/parse.ts";
 import { isJsonObject, type Json, type JsonObject } from "../../core/json/value.ts";
 import { matchesAny } from "../../core/policy/pattern.ts";
-import { isRefusal, type Refusal } from "../../core/refusal.ts";
+import { isRefusal, type Refusal, refuse } from "../../core/refusal.ts";
+import { MAX_PACKET_BYTES } from "../../core/review/parse.ts";
 import type { Review } from "../../core/review/review.ts";
 import { reviewAsAuthor, sealPacket } from "../../core/review/seal.ts";
 import { formatDuration, timestamp } from "../../core/time.ts";
@@ -18,6 +19,9 @@ import type { Dossier } from "../../state/shard/review/dossier.ts";
 import { shardOf } from "../actions.ts";
 import { ask, type Visit } from "../visit.ts";
 import { assessmentParts } from "./assessment.ts";
+
+/** A packet holds its action up to three times, and must itself be small enough to review. */
+const MAX_ACTION_LENGTH = MAX_PACKET_BYTES / 4;
 
 function requestOf({ action, payload }: Dossier): object {
   const { upstream, method, path, query, bound } = payload?.request ?? {};
@@ -74,7 +78,13 @@ async function assemble(
   if (!dossier) return NO_SUCH_ACTION;
   const { payload, evidence, reviewers, events, revoked, stopped } = dossier;
   const { uses, decision } = dossier.action;
-  const action = payload ? parseOwnJson<Json>(await heldActionText(visit.env, id, payload)) : undefined;
+  const text = payload && (await heldActionText(visit.env, id, payload));
+  if (text && text.length > MAX_ACTION_LENGTH)
+    return refuse(
+      "too_large",
+      `The action is too large for a packet, whose limit is ${MAX_ACTION_LENGTH} characters.`,
+    );
+  const action = text ? parseOwnJson<Json>(text) : undefined;
   const packet = {
     request: requestOf(dossier),
     action,
