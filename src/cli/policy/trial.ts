@@ -6,6 +6,7 @@ import type { Policy } from "../../core/policy/policy.ts";
 import { isRefusal, type Refusal, refuse } from "../../core/refusal.ts";
 import { describeRequest, findUpstream } from "../../protocols/describe.ts";
 import { readRequest } from "../../protocols/http/request.ts";
+import { operationRequest } from "../../protocols/mcp/request.ts";
 import type { Trial } from "./cases.ts";
 
 export interface Tried {
@@ -21,6 +22,7 @@ function requestOf(policy: Policy, request: Trial["request"]): UpstreamRequest |
   const isMcp = upstream.settings.protocol === "mcp";
   if (isMcp !== (tool !== undefined))
     return refuse("bad_request", `${upstream.name} takes ${isMcp ? "a tool" : "a method and a path"}.`);
+  if (tool !== undefined) return operationRequest(upstream, tool, { body: request.arguments ?? {} });
   const [path = "", query = request.query ?? ""] = (request.path ?? "").split(/\?(.*)/s);
   const text = form ? encodeForm(form) : typeof body === "string" ? body : JSON.stringify(body);
   const headers = new Headers(request.headers);

@@ -1,3 +1,11 @@
 import type { ConsolePart } from "../route.ts";
+import { changePage, overviewPage, versionPage } from "./pages.tsx";
 
-export const policyConsole: ConsolePart = { routes: [], styles: "" };
+const styles = `
+.diff > span { display: block; padding-left: 1ch; text-indent: -1ch; }
+.diff .added { background: var(--good-soft); }
+.diff .removed { background: var(--bad-soft); }
+.diff .hunk { color: var(--muted); }
+`;
+
+export const policyConsole: ConsolePart = { routes: [overviewPage, versionPage, changePage], styles };

@@ -1,44 +1,52 @@
-import { type Document, isCollection, isSeq, parseDocument, YAMLSeq } from "yaml";
+import { type Document, isCollection, isNode, isSeq, parseDocument, YAMLSeq } from "yaml";
 import type { Policy } from "../policy/policy.ts";
 import type { Suggestion } from "./suggestions.ts";
 
 type Place = (string | number)[];
 
-/** Makes a place editable: what an alias or a merge key put there is written out. */
-function writeOut(document: Document, place: Place): void {
-  for (let depth = 1; depth <= place.length; depth++) {
-    const part = place.slice(0, depth);
-    if (isCollection(document.getIn(part, true))) continue;
-    const value = part.reduce((parent, key) => parent?.[key], document.toJS({ maxAliasCount: -1 }));
-    document.setIn(part, document.createNode(value ?? {}, { aliasDuplicateObjects: false }));
-  }
+/**
+ * Whether an edit at the place would reach that place and no other. It would not through an alias or
+ * a merge key, nor inside an anchor that something else repeats.
+ */
+function isOwn(document: Document, values: Document, place: Place): boolean {
+  return place.every((_, depth) => {
+    const part = place.slice(0, depth + 1);
+    const node = document.getIn(part, true);
+    return isNode(node) ? isCollection(node) && !node.anchor : !values.hasIn(part);
+  });
 }
 
-function rulesIn(document: Document, policy: Policy): YAMLSeq {
-  if (policy.rules.length > 0) writeOut(document, ["rules"]);
-  const written = document.get("rules", true);
-  const rules = isSeq(written) ? written : new YAMLSeq();
-  rules.flow = false;
-  document.set("rules", rules);
-  return rules;
+function placesOf(policy: Policy, { declares, narrows }: Suggestion): { operations?: Place; rule?: Place } {
+  return {
+    operations: declares && ["upstreams", declares.upstream, "operations"],
+    rule: narrows && ["rules", policy.rules.findIndex(({ id }) => id === narrows.id)],
+  };
+}
+
+/** The policy as it was written, or with its anchors written out where they stand in the way of an edit. */
+function editable(text: string, places: Place[]): Document {
+  const document: Document = parseDocument(text, { merge: true, intAsBigInt: true });
+  const values = document.clone();
+  values.contents = values.createNode(document.toJS({ maxAliasCount: -1 }), { aliasDuplicateObjects: false });
+  return places.every((place) => isOwn(document, values, place)) ? document : values;
 }
 
 /** The policy's text with the suggestions in it, each under a comment that gives its grounds. */
 export function draftPolicy(text: string, policy: Policy, suggestions: Suggestion[]): string {
-  const document: Document = parseDocument(text, { merge: true, intAsBigInt: true });
-  const rules = rulesIn(document, policy);
-  for (const { why, rule, declares, narrows } of suggestions) {
-    if (declares) {
-      const { upstream, name, ...operation } = declares;
-      const place = ["upstreams", upstream, "operations"];
-      writeOut(document, place);
-      document.setIn([...place, name], document.createNode(operation, { flow: true }));
+  const places = suggestions.flatMap((suggestion) => Object.values(placesOf(policy, suggestion)));
+  const document = editable(text, [["rules"], ...places.filter((place) => place !== undefined)]);
+  const written = document.get("rules", true);
+  const rules = isSeq(written) ? written : new YAMLSeq();
+  rules.flow = false;
+  document.set("rules", rules);
+  for (const suggestion of suggestions) {
+    const { why, rule, declares, narrows } = suggestion;
+    const place = placesOf(policy, suggestion);
+    if (declares && place.operations) {
+      const { name, match, type } = declares;
+      document.setIn([...place.operations, name], document.createNode({ match, type }, { flow: true }));
     }
-    if (narrows) {
-      const place = ["rules", policy.rules.findIndex(({ id }) => id === narrows.id)];
-      writeOut(document, place);
-      document.setIn([...place, "when"], document.createNode(narrows.when));
-    }
+    if (narrows && place.rule) document.setIn([...place.rule, "when"], document.createNode(narrows.when));
     const node = document.createNode(rule);
     for (const { value } of node.items) if (isSeq(value)) value.flow = true;
     node.commentBefore = ` Suggested. ${why}`;

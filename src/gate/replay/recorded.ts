@@ -1,14 +1,16 @@
-import type { Action, Description, UpstreamRequest } from "../../core/action/action.ts";
+import type { Action, ActionParameters, Description, UpstreamRequest } from "../../core/action/action.ts";
 import { encodeForm } from "../../core/action/encode-form.ts";
 import { parseOwnJson } from "../../core/json/parse.ts";
-import { isJsonObject } from "../../core/json/value.ts";
+import { isJsonObject, type Json } from "../../core/json/value.ts";
 import type { CallNotes } from "../../core/ledger/notes.ts";
 import type { Receipt } from "../../core/ledger/receipt.ts";
 import type { Occasion } from "../../core/policy/judge.ts";
 import type { Policy } from "../../core/policy/policy.ts";
+import type { Upstream } from "../../core/policy/upstream.ts";
 import { isRefusal, type Refusal } from "../../core/refusal.ts";
 import type { Unjudged } from "../../core/replay/report.ts";
-import { describeRequest } from "../../protocols/describe.ts";
+import { describeRequest, findUpstream } from "../../protocols/describe.ts";
+import { isMcp, operationRequest } from "../../protocols/mcp/request.ts";
 import type { ScannedRow } from "./scan.ts";
 
 const FORM = "application/x-www-form-urlencoded";
@@ -23,7 +25,7 @@ export interface RecordedCall {
 
 /** Whether a receipt is the one that stands for its call: an action's repeats, rulings and runs have their own. */
 export function isFirstOfCall(receipt: Receipt): boolean {
-  if (receipt.supersedes || receipt.details?.continues) return false;
+  if (receipt.supersedes) return false;
   if (receipt.policy_decision === null && receipt.operation?.startsWith("gate.")) return false;
   return receipt.action_id === null || receipt.details?.opened === true;
 }
@@ -41,29 +43,37 @@ export function wasForm({ request }: RecordedCall): boolean {
   return request.bound["content-type"]?.toLowerCase().startsWith(FORM) ?? false;
 }
 
+/** The email adapter adds `recipients` to what was sent, and refuses a message that brings its own. */
+function sentBody({ settings }: Upstream, { body }: ActionParameters): Json {
+  if (settings.protocol !== "http" || settings.adapter !== "email" || !isJsonObject(body)) return body;
+  const { recipients: _derived, ...sent } = body;
+  return sent;
+}
+
 /** A body that reads as the recorded one did. A form is written as a form again, which undoes its fields' types. */
-function bodyOf(call: RecordedCall): { type: string; text: string } {
-  const { body } = call.action.parameters;
+function bodyOf(upstream: Upstream, call: RecordedCall): { type: string; text: string } {
+  const body = sentBody(upstream, call.action.parameters);
   if (call.isUnreadable) return { type: "application/octet-stream", text: "?" };
   if (wasForm(call) && isJsonObject(body)) return { type: FORM, text: encodeForm(body) };
   const text = JSON.stringify(body);
   return { type: "application/json", text: text === "{}" ? "" : text };
 }
 
-export function rebuiltRequest(call: RecordedCall): UpstreamRequest {
-  const { type, text } = bodyOf(call);
+function rebuiltRequest(upstream: Upstream, call: RecordedCall): UpstreamRequest {
+  const { operation, parameters } = call.action;
+  if (isMcp(upstream))
+    return operationRequest(upstream, operation.slice(upstream.name.length + 1), parameters);
+  const { type, text } = bodyOf(upstream, call);
   const { "content-encoding": _encoding, ...bound } = call.request.bound;
   const body = new TextEncoder().encode(text);
   return { ...call.request, bound: { ...bound, "content-type": type }, passed: {}, body };
 }
 
-/** Reads a rebuilt request with the gateway's own readers. The rules see the headers that were really sent. */
-export async function describeRecorded(
-  policy: Policy,
-  call: RecordedCall,
-  request: UpstreamRequest,
-): Promise<Description | Refusal> {
-  const description = await describeRequest(policy, request);
+/** Reads the call again with the gateway's own readers. The rules see the headers that were really sent. */
+export async function describeRecorded(policy: Policy, call: RecordedCall): Promise<Description | Refusal> {
+  const upstream = findUpstream(policy, call.request.upstream);
+  if (isRefusal(upstream)) return upstream;
+  const description = await describeRequest(policy, rebuiltRequest(upstream, call));
   if (isRefusal(description)) return description;
   for (const { facts } of description.subjects) facts.headers = call.request.bound;
   return description;

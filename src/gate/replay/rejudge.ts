@@ -1,4 +1,4 @@
-import type { DescribedSubject, UpstreamRequest } from "../../core/action/action.ts";
+import type { DescribedSubject } from "../../core/action/action.ts";
 import { describeRequirements } from "../../core/action/quorum.ts";
 import { counted } from "../../core/plural.ts";
 import { type Decision, decide } from "../../core/policy/decide.ts";
@@ -17,11 +17,16 @@ export class Rejudged {
   readonly #result: Decision | Refusal;
   readonly #call: RecordedCall;
 
-  static async of(policy: Policy, call: RecordedCall, request: UpstreamRequest): Promise<Rejudged> {
-    const description = await describeRecorded(policy, call, request);
+  static async of(policy: Policy, call: RecordedCall): Promise<Rejudged> {
+    const description = await describeRecorded(policy, call);
     if (isRefusal(description)) return new Rejudged(policy, call, [], description);
     const { subjects } = description;
-    return new Rejudged(policy, call, subjects, decide(policy, request.upstream, subjects, call.occasion));
+    return new Rejudged(
+      policy,
+      call,
+      subjects,
+      decide(policy, call.request.upstream, subjects, call.occasion),
+    );
   }
 
   constructor(policy: Policy, call: RecordedCall, subjects: DescribedSubject[], result: Decision | Refusal) {

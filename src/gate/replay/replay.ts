@@ -8,7 +8,7 @@ import { isRefusal, type Refusal } from "../../core/refusal.ts";
 import { type Example, type ReplayReport, ReplayTally, type Unjudged } from "../../core/replay/report.ts";
 import { askControl } from "../../state/links.ts";
 import type { Visit } from "../visit.ts";
-import { isFirstOfCall, type RecordedCall, rebuiltRequest, recordedCall, wasForm } from "./recorded.ts";
+import { isFirstOfCall, type RecordedCall, recordedCall, wasForm } from "./recorded.ts";
 import { Rejudged } from "./rejudge.ts";
 import { type ScannedRow, type ScanRequest, scanLedgers } from "./scan.ts";
 
@@ -82,9 +82,8 @@ async function replayCall(replay: Replay, row: ScannedRow): Promise<Unjudged | n
   const { receipt } = row;
   const call = recordedCall(row);
   if (typeof call === "string") return call;
-  const request = rebuiltRequest(call);
-  const before = await Rejudged.of(active, call, request);
-  const after = await Rejudged.of(candidate, call, request);
+  const before = await Rejudged.of(active, call);
+  const after = await Rejudged.of(candidate, call);
   const original = await replay.findPolicy(receipt.policy_hash);
   if (original === active && !reproduces(receipt, before)) return "not_reproduced";
   if (original && [before, after].some((one) => readsRetyped(call, original, one))) return "retyped";

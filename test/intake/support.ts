@@ -1,0 +1,30 @@
+import { paymentsPolicy } from "../support/payments.ts";
+
+export const intakePolicy = (url, more = "") =>
+  paymentsPolicy(url, {
+    rules: '  - { id: crm, operations: ["crm.*"], roles: [support], decision: ALLOW }',
+    more,
+  })
+    .replace("match: POST /v1/refunds", "$&\n        description: Refund a customer's charge")
+    .replace(
+      "upstreams:\n",
+      `upstreams:
+  crm:
+    url: ${url}/crm
+    operations:
+      contact: { match: "GET /contacts/{id}", type: read, description: Look up a contact, fields: { limit: integer } }
+      export: { match: "GET /contacts/export", type: read, description: Export every contact }
+      note:
+        match: POST /contacts/{id}/notes
+        description: Write a note on a contact
+        encoding: form
+        fields: { text: string, meta.ticket: integer }
+        required: [text, meta.ticket]
+`,
+    );
+
+export const begin = (agent, json, headers) => agent.must("POST", "/intake", json, headers);
+export const answer = (agent, { id }, json) =>
+  agent.must("POST", `/intake/${id}`, typeof json === "string" ? { answer: json } : json);
+export const execute = (agent, { action_id }) => agent.api("POST", `/actions/${action_id}/execute`);
+export const actionsOf = async (agent) => (await agent.must("GET", "/actions")).items;

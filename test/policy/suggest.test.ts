@@ -1,0 +1,106 @@
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { loadPolicy } from "../../src/core/policy/load.ts";
+import { draftPolicy } from "../../src/core/replay/draft.ts";
+import { patternFor } from "../../src/core/replay/habits.ts";
+import { suggestionsFrom } from "../../src/core/replay/suggestions.ts";
+import { countersign } from "../support/cli.ts";
+import { paymentsPolicy, refund, usePayments } from "../support/payments.ts";
+
+const withCrm = (url) =>
+  `# Kept by the platform team.${paymentsPolicy(url)}`.replace(
+    "upstreams:\n",
+    `upstreams:\n  crm: { url: "${url}/crm", mode: observe }\n`,
+  );
+const world = usePayments(withCrm);
+
+test("suggestions are drafts from the ledger that do what they say once an admin applies them", async () => {
+  const { gateway, agent, finance, upstream } = world;
+  const rule = async (word, amount) => finance[word]((await refund(agent, amount)).json.error.action_id);
+  const suggest = (...args) => countersign(["policy", "suggest", "--min", "3", ...args], { gateway });
+  for (const id of [1, 2]) await agent.send(`/proxy/crm/v2/contacts/c_${id}`);
+  await agent.send("/proxy/crm/v2/contacts", { json: {} });
+  for (const id of [1, 2, 3]) await agent.send(`/proxy/pay/v1/accounts/${id}`, { method: "DELETE" });
+  await agent.send("/proxy/pay/v1/once");
+  for (const amount of [6000, 7000, 6500]) await rule("approve", amount);
+
+  const out = join(gateway.dir, "draft.yaml");
+  const { json } = await suggest("--out", out, "--json");
+  expect(json.suggestions.map(({ kind, rule }) => [kind, rule.operations[0], rule.decision]).sort()).toEqual([
+    ["always_approved", "pay.refund", "ALLOW"],
+    ["observed", "crm.get_contacts", "ALLOW"],
+    ["observed", "crm.post_contacts", "REQUIRE_APPROVAL"],
+    ["often_blocked", "pay.close", "REQUIRE_APPROVAL"],
+  ]);
+  expect((await gateway.admin.must("GET", "/policy/versions")).items).toHaveLength(1);
+  const draft = readFileSync(out, "utf8");
+  expect(draft).toContain("# Kept by the platform team.");
+
+  for (const amount of [90_000, 80_000, 85_000]) await rule("deny", amount);
+  const later = await suggest();
+  expect(later.stdout).toContain("people denied 3 of 6 calls");
+  expect(later.stdout).toContain("when: (amount > 5000) && amount >= 80000");
+  expect(later.stdout).not.toContain("people approved all");
+
+  await gateway.setPolicy(draft.replace("mode: observe", "mode: enforce"));
+  upstream.reset();
+  const replies = [
+    await refund(agent, 6900),
+    await refund(agent, 7001),
+    await agent.send("/proxy/crm/v2/contacts/c_9"),
+    await agent.send("/proxy/crm/v2/contacts", { json: {} }),
+    await (await gateway.agent(["sales"])).send("/proxy/crm/v2/contacts/c_9"),
+  ];
+  expect(replies.map(({ status }) => status)).toEqual([200, 428, 200, 428, 403]);
+  expect(upstream.received.map(({ url }) => url)).toEqual(["/v1/refunds", "/crm/v2/contacts/c_9"]);
+  const again = await suggest("--json");
+  expect(again.json.suggestions.map(({ kind }) => kind)).toEqual(["often_denied"]);
+});
+
+test("nothing that an agent puts in a path becomes a wildcard or YAML", () => {
+  expect(patternFor("GET", "/v1/%7Brest*%7D/a:%20b/files/123")).toBe("GET /v1/{id}/{id2}/files/{id3}");
+});
+
+test("a draft changes one place of a policy that uses anchors and merge keys", () => {
+  const text = `gateway: acme
+upstreams:
+  a: &a { url: https://a.example, operations: { pay: { match: POST /pay, amount: body.amount } } }
+  b: { <<: *a, mode: observe }
+  c: *a
+rules:
+  - &ask { id: ask, operations: [a.pay], when: "amount > 5 // cents\\n", decision: REQUIRE_APPROVAL }
+  - { <<: *ask, id: other, operations: [c.pay] }
+`;
+  const policy = loadPolicy(text);
+  const habit = {
+    count: 9,
+    agents: ["bot"],
+    shared_roles: [],
+    type: "write",
+    least_amount: "6",
+    most_amount: "9",
+  };
+  const habits = [
+    {
+      ...habit,
+      fate: "observed",
+      upstream: "b",
+      operation: "b.(unmatched)",
+      match: "GET /items",
+      rule: null,
+    },
+    { ...habit, fate: "blocked", upstream: "a", operation: "a.(unmatched)", match: "GET /other", rule: null },
+    { ...habit, fate: "approved", upstream: "a", operation: "a.pay", match: null, rule: "ask" },
+  ];
+  const drafted = loadPolicy(draftPolicy(text, policy, suggestionsFrom(policy, habits, 5)));
+  expect(drafted.operations.map(({ name }) => name)).toEqual([
+    "a.pay",
+    "a.get_other",
+    "b.pay",
+    "b.get_items",
+    "c.pay",
+  ]);
+  expect(drafted.rules[0].when).toContain('!(operation == "a.pay" && agent.id in ["bot"] && amount <= 9)');
+  expect(drafted.rules[1].when).toBe("amount > 5 // cents\n");
+});
