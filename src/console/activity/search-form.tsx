@@ -70,5 +70,6 @@ export function SearchForm({ filters, now }: { filters: ReceiptFilters; now: num
 
 export const searchFormStyles = `
 .fields.receipt-filters { grid-template-columns: repeat(2, minmax(0, 1fr)); }
+@media (max-width: 500px) { .receipt-filters .field:has([type="datetime-local"]) { grid-column: 1 / -1; } }
 @media (min-width: 700px) { .fields.receipt-filters { grid-template-columns: repeat(3, minmax(0, 1fr)); } }
 `;
