@@ -2,7 +2,7 @@ import { startUpstream } from "./upstream.ts";
 
 /** As much of Cloudflare's API as wrangler uses to deploy, on loopback. `onSecrets` runs before they are acknowledged. */
 export async function startCloudflareApi(onSecrets) {
-  const account = { databases: [], buckets: [], migrations: [], uploads: [], secrets: {}, unanswered: [] };
+  const account = { databases: [], buckets: [], migrations: [], uploads: [], secrets: {} };
   const missing = (code) => ({ errors: [{ code, message: "It does not exist." }] });
   const ifDeployed = (result) => (account.uploads.length > 0 ? { result } : missing(10007));
   const formOf = ({ body, headers }) => new Response(body, { headers }).formData();
@@ -68,7 +68,6 @@ export async function startCloudflareApi(onSecrets) {
   const server = await startUpstream(async (request, response) => {
     const call = `${request.method} ${request.url.split("?")[0]}`;
     const [pattern, handle] = routes.find(([one]) => one.test(call)) ?? [];
-    if (!handle) account.unanswered.push(call);
     const { result = null, errors = [] } = handle
       ? await handle(request, pattern.exec(call)[1])
       : missing(10007);
