@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { setTimeout } from "node:timers/promises";
 import * as z from "zod";
 import { errorMessage } from "../../core/text.ts";
-import { SECOND } from "../../core/time.ts";
+import { MINUTE, SECOND } from "../../core/time.ts";
 import { Client, DEFAULT_DIR, Refused, route } from "../client.ts";
 import { Failure } from "../failure.ts";
 import { readJsonFile, writePrivateJson } from "../files.ts";
@@ -20,8 +20,8 @@ import {
   uploadWorker,
 } from "./resources.ts";
 
-/** A new Worker and new secrets take a while to reach every location. */
-const ROLL_OUT = 90 * SECOND;
+/** Cloudflare may keep a running Durable Object on its old version and secrets for five minutes. */
+const ROLL_OUT = 6 * MINUTE;
 
 export interface DeployFlags {
   dryRun?: boolean;
@@ -54,6 +54,7 @@ async function ensureSecrets(adminFile: string, { admin, recover }: DeployFlags)
 }
 
 async function enrolmentLink(url: string, { admin, admin_key }: AdminFile): Promise<string> {
+  say(`Waiting for ${url} to know the admin key …`);
   for (const deadline = Date.now() + ROLL_OUT; ; await setTimeout(2 * SECOND)) {
     try {
       return (await new Client(url, admin_key).post<{ url: string }>(route`/principals/${admin}/enrolments`))
