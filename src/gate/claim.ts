@@ -25,7 +25,7 @@ function checkToken(visit: Visit, token: string, { subjects }: Description): Pro
     agent: visit.caller.id,
     now: visit.clock.now(),
     keysOf(iss) {
-      if (iss === ownIssuer(gateway)) return keyringOf(visit.env).tokenKeys;
+      if (iss === ownIssuer(gateway)) return keyringOf(visit.env).tokenKeysAt(visit.clock.now());
       const issuer = settings.issuers.find((one) => one.iss === iss);
       const isTrusted = issuer && subjects.every(({ operation }) => matchesAny(issuer.operations, operation));
       return isTrusted ? issuer.jwks.keys : undefined;

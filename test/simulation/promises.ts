@@ -1,4 +1,6 @@
+import { signCheckpoint } from "../../src/core/ledger/checkpoint.ts";
 import { sealManifest } from "../../src/core/ledger/manifest.ts";
+import { leafHash, rootOf } from "../../src/core/ledger/merkle.ts";
 import { verifyExport } from "../../src/core/ledger/verify.ts";
 import { trustKeys } from "../../src/core/token/signing.ts";
 import { keyringOf } from "../../src/state/keyring.ts";
@@ -63,17 +65,21 @@ function* chained(ledgers) {
     const isLinked = ({ index, previous_hash }, at) =>
       index === at && previous_hash === (entries[at - 1]?.current_hash ?? null);
     if (!entries.every(isLinked)) yield "recorded: a chain is broken";
+    if (rows.some(({ receipt }) => JSON.parse(receipt).operation === "gate.restore.detect"))
+      yield "recorded: a fault was taken for a restore";
   }
 }
 
 async function signed(ledgers) {
   const { signer, published } = keyringOf(env);
-  const lasts = ledgers.flatMap((rows) => rows.slice(-1)).map(({ entry }) => JSON.parse(entry));
-  const heads = lasts.map(({ ledger, index, current_hash }) => ({
-    ledger,
-    size: index + 1,
-    head: current_hash,
-  }));
+  const heads = ledgers
+    .filter((rows) => rows.length > 0)
+    .map((rows) => {
+      const hashes = rows.map(({ entry }) => JSON.parse(entry).current_hash);
+      const tree = { ledger: JSON.parse(rows[0].entry).ledger, size: rows.length };
+      const checkpoint = signCheckpoint({ ...tree, root: rootOf(hashes.map(leafHash)) }, signer);
+      return { ...tree, head: hashes.at(-1), checkpoint };
+    });
   const manifest = sealManifest(
     { gateway: "acme", exported_at: new Date().toISOString(), ledgers: heads },
     signer,
