@@ -11,6 +11,7 @@ export function addDevCommands(program: Command): void {
     .option("--policy <file>", "activate this policy if it differs from the active one")
     .option("--dir <dir>", "where state and keys are kept", DEFAULT_DIR)
     .option("--port <n>", "the port on 127.0.0.1; 0 picks a free one", wholeNumber(0, 65_535), 8787)
+    .option("--shards <n>", "how many shards new principals are spread over", wholeNumber(1, 1024), 4)
     .option("--quiet", "print no line for each decision")
     .action(async (flags: DevFlags) => (await import("../dev/serve.ts")).serveDev(flags));
 

@@ -17,6 +17,7 @@ export interface DevFlags {
   policy?: string;
   dir: string;
   port: number;
+  shards: number;
   quiet?: boolean;
 }
 
@@ -34,12 +35,12 @@ async function startWithPolicy(path: string, options: Omit<LocalOptions, "name">
 }
 
 /** Runs until it is interrupted. */
-export async function serveDev({ policy, dir, port, quiet }: DevFlags): Promise<void> {
+export async function serveDev({ policy, dir, port, shards, quiet }: DevFlags): Promise<void> {
   const onLog = (line: string, level: string): void => {
     if (level === "error") console.error(plain(line));
     else if (!quiet) console.log(plain(line));
   };
-  const options = { dir, port, vars: upstreamSecrets(), onLog };
+  const options = { dir, port, vars: { ...upstreamSecrets(), SHARDS: String(shards) }, onLog };
   const sample = policy ? null : await startSample(options);
   const gateway = sample ?? (await startWithPolicy(policy ?? "", options));
   const notes = [
