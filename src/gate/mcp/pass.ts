@@ -106,13 +106,13 @@ async function dispatchMcp(passage: Passage, pass: Pass): Promise<Response | Ref
   const { visit, upstream, call, message, turn } = passage;
   const request = outgoing(passage, pass);
   // Closing the connection is how a stateless client cancels. In a session it means nothing.
-  const isCancellable = turn && isStateless(request.passed[VERSION_HEADER]);
-  const signal = isCancellable ? visit.signal : afterLeaving(visit, DRAIN_FOR);
+  const cancelled = turn && isStateless(request.passed[VERSION_HEADER]) ? visit.signal : undefined;
+  const signal = cancelled ?? afterLeaving(visit, DRAIN_FOR);
   const watch: Call["watch"] = (reply) => {
     const finder = new AnswerFinder(reply, message.id);
     return { write: (chunk) => finder.write(chunk), verdict: () => verdictOf(reply.status, finder.end()) };
   };
-  const reply = await dispatch({ ...visit, signal }, upstream, { ...call, request, watch }, pass);
+  const reply = await dispatch({ ...visit, signal }, upstream, { ...call, request, watch, cancelled }, pass);
   if (isRefusal(reply)) {
     hangUp(passage);
     return reply;

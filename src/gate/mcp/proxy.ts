@@ -1,6 +1,8 @@
 import { isStateless, SESSION_HEADER, VERSION_HEADER } from "../../core/mcp/protocol.ts";
 import { isRefusal, type Refusal } from "../../core/refusal.ts";
 import { SECOND } from "../../core/time.ts";
+import { keyLeak } from "../../protocols/http/agent-credentials.ts";
+import { presentedKey } from "../../protocols/http/caller-key.ts";
 import { protocolFault } from "../../protocols/mcp/faults.ts";
 import { idOf } from "../../protocols/mcp/message.ts";
 import { isJudged } from "../../protocols/mcp/methods.ts";
@@ -8,7 +10,7 @@ import { originFault } from "../../protocols/mcp/origin.ts";
 import { type Asker, keepWaitingReply, mcpRefusalReply } from "../../protocols/mcp/refusal-reply.ts";
 import { isMcp, type McpRequest, type McpUpstream, readMcpRequest } from "../../protocols/mcp/request.ts";
 import { StaleEpoch } from "../../state/links.ts";
-import { readMarks } from "../call.ts";
+import { comparable, readMarks } from "../call.ts";
 import { passCall } from "../pass.ts";
 import type { Proxied } from "../proxy.ts";
 import { recordRefusal } from "../refusals.ts";
@@ -61,12 +63,15 @@ async function passJudged(
   // A further round is no retry of the first.
   const { "idempotency-key": _, ...keyless } = read.request.passed;
   const request = turn.asked ? { ...read.request, passed: keyless } : read.request;
-  const wait = marks.wait || (upstream.settings.hold ?? 0);
-  const outcome = await passCall(visit, { ...marks, wait, request, actionId: waiting?.actionId }, turn);
+  const { hold, hold_rounds } = upstream.settings;
+  const wait = marks.wait || (hold ?? 0);
+  const named = marks.token === null ? comparable(sent.get("countersign-action")) : null;
+  const actionId = waiting?.actionId ?? named ?? undefined;
+  const outcome = await passCall(visit, { ...marks, wait, request, actionId }, turn);
 
   if (!isRefusal(outcome) || outcome.refused !== "approval_pending" || !outcome.actionId) return outcome;
   const rounds = (waiting?.rounds ?? 0) + 1;
-  if (!asker.stateless || wait === 0 || rounds > upstream.settings.hold_rounds) return outcome;
+  if (!asker.stateless || !hold || rounds > hold_rounds) return outcome;
   const next = sealState(visit, upstream, { kind: "waiting", actionId: outcome.actionId, rounds });
   return keepWaitingReply(outcome, asker, next);
 }
@@ -93,6 +98,9 @@ async function exchange(
   }
   asker.method = read.message?.method;
   if (asker.method !== undefined) asker.id = read.message?.id ?? null;
+  const key = presentedKey(request.headers);
+  const leak = isRefusal(key) ? key : keyLeak(read.request, key);
+  if (leak) return leak;
   return isJudged(asker.method)
     ? passJudged(visit, upstream, read, asker, request.headers)
     : passUnjudged(visit, upstream, read);

@@ -1,17 +1,14 @@
 import { isJsonObject, type JsonObject } from "../../core/json/value.ts";
 import { MAX_REPLY_MESSAGE, SESSION_HEADER } from "../../core/mcp/protocol.ts";
 import { isEventStream } from "../../core/mcp/replies.ts";
-import { type Refusal, refuse } from "../../core/refusal.ts";
+import { isRefusal, type Refusal, refuse } from "../../core/refusal.ts";
+import { maskEchoes } from "../../protocols/http/reply-body.ts";
 import { withoutTasks } from "../../protocols/mcp/meta.ts";
 import type { McpUpstream } from "../../protocols/mcp/request.ts";
 import { type Editor, editedText, eventRewriter } from "../../protocols/mcp/rewrite.ts";
-import { logFault } from "../../state/log.ts";
-import type { Visit } from "../visit.ts";
+import { faultRefusal, type Visit } from "../visit.ts";
 import { seal } from "./seal.ts";
 import { shownTools } from "./tools.ts";
-
-/** Anything shorter turns up in ordinary text. */
-const MIN_SECRET_LENGTH = 8;
 
 export interface Relaying {
   visit: Visit;
@@ -40,11 +37,9 @@ function editorOf({ visit, upstream, editResult }: Relaying): Editor {
   };
 }
 
-function withoutSecrets(text: string, secrets: string[] = []): string {
-  return secrets
-    .filter((secret) => secret.length >= MIN_SECRET_LENGTH)
-    .flatMap((secret) => [secret, JSON.stringify(secret).slice(1, -1)])
-    .reduce((rest, secret) => rest.replaceAll(secret, "[redacted]"), text);
+function withoutSecrets(text: string, secrets: string[] = []): Uint8Array {
+  const bytes = new TextEncoder().encode(text);
+  return maskEchoes(bytes, secrets) ?? bytes;
 }
 
 export function departure(signal: AbortSignal): Promise<void> {
@@ -62,17 +57,16 @@ async function pumpEvents(
   const { signal } = relaying.visit;
   const client = sink.getWriter();
   const rewrite = eventRewriter(editorOf(relaying));
-  const encoder = new TextEncoder();
   // A write to a client that has gone may never settle.
   let endWrite = (): void => {};
   void departure(signal).then(() => endWrite());
   try {
     for await (const chunk of source) {
-      const text = withoutSecrets(await rewrite(chunk), relaying.secrets);
+      const text = await rewrite(chunk);
       if (text === "" || signal.aborted) continue;
       await new Promise<void>((resolve) => {
         endWrite = resolve;
-        client.write(encoder.encode(text)).then(resolve, () => resolve());
+        client.write(withoutSecrets(text, relaying.secrets)).then(resolve, () => resolve());
       });
     }
     client.close().catch(() => {});
@@ -112,7 +106,7 @@ function unreadable({ upstream, receiptId }: Relaying): Refusal {
     : refuse("unavailable", detail, { status: 502 });
 }
 
-async function wholeBody(reply: Response, relaying: Relaying): Promise<string | Refusal> {
+async function wholeBody(reply: Response, relaying: Relaying): Promise<Uint8Array | Refusal> {
   const text = await wholeText(reply);
   if (text === null) return unreadable(relaying);
   // An error goes back as it came: clients find a server's revision by it.
@@ -139,10 +133,11 @@ export async function relayReply(reply: Response, relaying: Relaying): Promise<R
   try {
     if (refusal) await reply.body?.cancel();
     const body = refusal ?? (await wholeBody(reply, relaying));
-    return typeof body === "string" ? new Response(body || null, { status: reply.status, headers }) : body;
+    if (isRefusal(body)) return body;
+    return new Response(body.byteLength > 0 ? body : null, { status: reply.status, headers });
   } catch (error) {
-    logFault("mcp.reply", error);
-    return unreadable(relaying);
+    const fault = faultRefusal("mcp.reply", error);
+    return relaying.receiptId ? unreadable(relaying) : fault;
   } finally {
     onEnd?.();
   }

@@ -30,6 +30,7 @@ interface Waiting {
 export interface Asked {
   kind: "asked";
   digest: string;
+  shapeHash: string;
   receiptId: string;
   actionId: string | null;
   allowance: Allowance;
@@ -73,6 +74,7 @@ export function withNextRound(
   const next: Asked = {
     kind: "asked",
     digest: judged.description.digest,
+    shapeHash: judged.shape.hash(),
     receiptId,
     actionId,
     allowance,
@@ -90,7 +92,7 @@ export function withNextRound(
 function lapse(
   { directory, caller }: Visit,
   upstream: string,
-  { description, decision }: Judged,
+  { description, decision, shape }: Judged,
   asked: Asked,
 ): Refusal | null {
   if (description.digest !== asked.digest)
@@ -98,6 +100,7 @@ function lapse(
   const voidings = directory.voidingsCovering({ agent: caller.id, upstream, subjects: description.subjects });
   let cause = voidings.find(({ epoch }) => epoch > asked.epoch)?.cause;
   if (asked.approvers.some((id) => !directory.principals.get(id)?.active)) cause ??= APPROVERS_FALL_SHORT;
+  if (shape.hash() !== asked.shapeHash) cause ??= "the policy now reads it as a different action";
   if (decision.decision === "REQUIRE_APPROVAL" && demandsOf(decision) !== asked.demands)
     cause ??= "the rules now ask for another approval";
   return cause ? refuse("token_void", `The call cannot go on because ${cause}.`) : null;
@@ -110,8 +113,7 @@ export function claimOfRound(visit: Visit, judging: Judging, asked: Asked): Clai
   const refusal = lapse(visit, judging.upstream, judged, asked);
   if (refusal) return { judged, token: nonce, claim: { kind: "faulty", refusal } };
   return {
-    // The reviewers vouched for this action at its first round.
-    judged: { ...judged, decision: { ...judged.decision, reviewers: 0 } },
+    judged,
     allowance,
     token: { ...nonce, action_id: actionId },
     claim: { kind: "continuation", ...nonce, endsAt, actionId },

@@ -41,10 +41,11 @@ export const mcpUpstreamSchema = z
       .array(z.string().regex(/^[a-z][a-z\d+.-]*:\/\/[^\s/A-Z*]*$/, "must be like https://host.example"))
       .default([]),
   })
-  .superRefine(({ headers, operations }, context) => {
+  .superRefine(({ headers, operations, empty_writes }, context) => {
     const complain = (path: string[], message: string): void =>
       context.addIssue({ code: "custom", path, message });
     if (headers.bind.length > 0) complain(["headers", "bind"], "an MCP call's digest covers no headers");
+    if (empty_writes !== "chunked") complain(["empty_writes"], "has no effect on an MCP upstream");
     for (const key of READ_METHODS) {
       if (operations[key]?.pin) complain(["operations", key, "pin"], "only a tool can be pinned");
     }

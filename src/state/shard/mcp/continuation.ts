@@ -1,9 +1,11 @@
 import { type Refusal, refuse } from "../../../core/refusal.ts";
+import { SECOND } from "../../../core/time.ts";
 import { storedAction } from "../actions.ts";
 import type { Admission } from "../admission.ts";
 import type { Grant } from "../grants.ts";
 import { isSpent, type Nonce } from "../nonces.ts";
 import type { Gated } from "../scope.ts";
+import { withoutAssertions } from "../standing/use.ts";
 
 /** The next round of an admitted call, for which its upstream asked. The nonce names the round before. */
 export interface Continuation extends Nonce {
@@ -18,13 +20,13 @@ export function continuedGrant(
   { iss, jti, endsAt, actionId }: Continuation,
 ): Grant | Refusal {
   if (now >= endsAt) return refuse("token_expired", "The answer came too late. Start the call again.");
-  if (isSpent(sql, { iss, jti }, 1))
+  if (isSpent(sql, { iss, jti, exp: endsAt / SECOND }, 1))
     return refuse("already_executed", "This round of the call was sent before, and was not sent again.");
   const action = actionId === null ? undefined : storedAction(sql, actionId);
   return {
     kind: "grant",
     allowance,
-    approvals: action?.approvals ?? [],
+    approvals: withoutAssertions(action?.approvals ?? []),
     approvedAt: action?.approvedAt ?? null,
     counter: { kind: "nonce", iss, jti },
   };
