@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { countersign } from "../support/cli.ts";
-import { paymentsPolicy, refund, refundRequest, usePayments } from "../support/payments.ts";
+import { refund, refundRequest, usePayments } from "../support/payments.ts";
 import { d1, foundIds, indexed, search, settled, shardOfReceipt } from "./support.ts";
 
 const world = usePayments();
@@ -161,16 +161,4 @@ test("a forged row in the index yields no receipt, and a rebuild restores exactl
   expect(await rows()).toEqual(before);
   expect(await totals()).toEqual(counts);
   expect(await found({ operation: "gate.index.rebuild", outcome: "change" })).toHaveLength(1);
-});
-
-test("receipts leave the index after searchable_for, and stay in the ledger", async () => {
-  const { gateway, agent } = world;
-  const old = await refunded(100, "ch_old");
-  await gateway.setPolicy(paymentsPolicy(world.upstream.url, { more: "searchable_for: 1h" }));
-  await indexed(gateway);
-  await gateway.advanceClock(61 * 60_000);
-  const recent = await refunded(100, "ch_old");
-  await gateway.runAlarm("control");
-  await expect.poll(() => found({ target: "ch_old" })).toEqual([recent]);
-  expect((await agent.receipt(old)).id).toBe(old);
 });

@@ -4,7 +4,7 @@ import type { Receipt } from "../../core/ledger/receipt.ts";
 import type { Directory } from "../directory.ts";
 import type { Host } from "../host.ts";
 import type { Ledger } from "../ledger/ledger.ts";
-import { type Range, readRows } from "../ledger/reads.ts";
+import { type Range, readRows, readSignedRows } from "../ledger/reads.ts";
 
 /** What the chores that follow a ledger need, whether it is Control's or a shard's. */
 export interface Follower extends Host {
@@ -40,9 +40,6 @@ export async function readBatch(ledger: Ledger, range: Range): Promise<Batch> {
   return { records, next: range.from + rows.length };
 }
 
-/** Positions this close are read together, since one read of the archive costs more than the rows between. */
-const NEARBY = 32;
-
 /** The signed text of the receipts at some positions. One that the ledger does not have is left out. */
 export async function receiptsAt(ledger: Ledger, positions: number[]): Promise<string[]> {
   const { size } = ledger.head();
@@ -50,10 +47,12 @@ export async function receiptsAt(ledger: Ledger, positions: number[]): Promise<s
   let wanted = positions.filter((position) => position < size).sort((a, b) => a - b);
   while (wanted[0] !== undefined) {
     const from = wanted[0];
-    const near = wanted.filter((position) => position < from + NEARBY);
-    const rows = await readRows(ledger, { from, until: Math.max(...near) + 1 });
+    // A segment of the archive is read whole, so all that is wanted of it is taken at once.
+    const reach = ledger.archive.segmentAt(from)?.until ?? from + 1;
+    const near = wanted.filter((position) => position < reach);
+    const rows = await readSignedRows(ledger, { from, until: Math.max(...near) + 1 });
     texts.push(...rows.filter(({ position }) => near.includes(position)).map(({ receipt }) => receipt));
-    wanted = wanted.filter((position) => position > (rows.at(-1)?.position ?? from));
+    wanted = wanted.filter((position) => position >= reach);
   }
   return texts;
 }

@@ -20,8 +20,9 @@ function recordedAt({ receipt }: Recorded): number {
   return Date.parse(receipt.recorded_at);
 }
 
-function rowOf(record: Recorded): unknown[] {
-  const { position, receipt, notes } = record;
+function rowOf(record: Recorded, keptSince: number): unknown[] {
+  const { position, receipt } = record;
+  const notes = recordedAt(record) >= keptSince ? record.notes : {};
   return [
     recordedAt(record),
     position,
@@ -72,18 +73,20 @@ export interface IndexBatch extends Batch {
   home: Home;
   from: number;
   ledgerSize: number;
+  /** Earlier receipts are past their retention, even if their ledger has yet to clear their notes. */
+  keptSince: number;
 }
 
 /** One transaction. Gives how many of the ledger's entries the index now holds, which is where to go on. */
 export async function addToIndex(database: D1Database, batch: IndexBatch): Promise<number> {
-  const { records, from, next, ledgerSize } = batch;
+  const { records, from, next, ledgerSize, keptSince } = batch;
   const step = (query: string, value: string | number): D1PreparedStatement =>
     database.prepare(query).bind(String(batch.home), from, value, ledgerSize);
   const superseded = records.flatMap(({ receipt }) =>
     receipt.operation === FLOOD ? [] : (receipt.supersedes ?? []),
   );
   const results = await database.batch<{ size: number }>([
-    step(ADD_RECEIPTS, JSON.stringify(records.map(rowOf))),
+    step(ADD_RECEIPTS, JSON.stringify(records.map((record) => rowOf(record, keptSince)))),
     step(ADD_COUNTS, JSON.stringify(countsOf(records))),
     ...(superseded.length > 0 ? [database.prepare(RESOLVE).bind(JSON.stringify(superseded))] : []),
     step(ADVANCE, next),

@@ -15,10 +15,11 @@ export function restartIndexing(sql: Sql): void {
 }
 
 async function addNextBatch(follower: Follower, until: number): Promise<void> {
-  const { sql, ledger, env, home } = follower;
+  const { sql, ledger, env, home, clock } = follower;
+  const keptSince = clock.now() - (await follower.recentDirectory()).policy.settings.retention.actions;
   const from = INDEXED.get(sql);
   const batch = await readBatch(ledger, { from, until });
-  const indexed = await addToIndex(env.DB, { ...batch, home, from, ledgerSize: until });
+  const indexed = await addToIndex(env.DB, { ...batch, home, from, ledgerSize: until, keptSince });
   for (const { receipt } of batch.records)
     if (receipt.operation === "gate.erase" && receipt.refusal === null)
       await followErasure(follower, receipt);
@@ -29,6 +30,7 @@ async function addNextBatch(follower: Follower, until: number): Promise<void> {
 /** Entries that arrive meanwhile wait for the next run, which keeps batches large under steady traffic. */
 export const fillIndex = unhurried(async (follower) => {
   const { sql, ledger, clock } = follower;
+  if (!ledger.isOpen) return null;
   const { size } = ledger.head();
   const stopAt = clock.now() + LONGEST_RUN;
   while (INDEXED.get(sql) < size) {

@@ -3,9 +3,10 @@ import { consolePathOf, type Notice } from "../../core/activity/notice.ts";
 import { slackMessage } from "../../core/activity/slack.ts";
 import type { Receiver } from "../../core/policy/schema/activity.ts";
 import { secureUrl } from "../../core/policy/schema/common.ts";
+import { isRefusal } from "../../core/refusal.ts";
 import { formatDuration, SECOND } from "../../core/time.ts";
-import type { Env } from "../env.ts";
 import type { Host } from "../host.ts";
+import { readSecret } from "../upstream-secret.ts";
 import type { Undelivered } from "./outbox.ts";
 
 export const POST_TIMEOUT = 15 * SECOND;
@@ -21,14 +22,10 @@ export interface Letter {
   origin: string;
 }
 
-function secretOf(env: Env, name: string | undefined): string {
-  const value: unknown = name && Reflect.get(env, name);
-  return typeof value === "string" ? value.trim() : "";
-}
-
 function requestFor({ env, clock }: Pick<Host, "env" | "clock">, letter: Letter): Request | Undelivered {
   const { id, receiver, notice, origin } = letter;
-  const address = ("url" in receiver && receiver.url) || secretOf(env, receiver.url_secret);
+  const address = ("url" in receiver && receiver.url) || readSecret(env, String(receiver.url_secret));
+  if (isRefusal(address)) return { error: address.detail };
   // A secret URL may have a token in its query, which one in a policy may not.
   if (!secureUrl.safeParse(address.split("?")[0]).success)
     return { error: `The secret ${receiver.url_secret} is not set to an https URL.` };
@@ -42,7 +39,8 @@ function requestFor({ env, clock }: Pick<Host, "env" | "clock">, letter: Letter)
   const url = `${origin}/gate/console${consolePathOf(notice)}`;
   if (receiver.type === "slack") return carrying(JSON.stringify(slackMessage(notice, url)));
 
-  const secret = secretOf(env, receiver.secret);
+  const secret = readSecret(env, receiver.secret);
+  if (isRefusal(secret)) return { error: secret.detail };
   if (!SIGNING_SECRET.test(secret))
     return { error: `The secret ${receiver.secret} is not set to whsec_ and 24 or more bytes in base64.` };
   const body = JSON.stringify({ ...notice, data: { ...notice.data, url } });

@@ -16,6 +16,7 @@ export interface Watcher {
 /** Sees each new receipt exactly once: what follows from a batch is committed together with the cursor. */
 export async function watchLedger(follower: Follower, { noticeOf, onBatch }: Watcher): Promise<void> {
   const { sql, ledger } = follower;
+  if (!ledger.isOpen) return;
   const { size } = ledger.head();
   if (WATCHED.get(sql) >= size) return;
   const directory = await follower.recentDirectory();
