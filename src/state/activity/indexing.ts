@@ -19,7 +19,13 @@ async function addNextBatch(follower: Follower, until: number): Promise<void> {
   const keptSince = clock.now() - (await follower.recentDirectory()).policy.settings.retention.actions;
   const from = INDEXED.get(sql);
   const batch = await readBatch(ledger, { from, until });
-  const indexed = await addToIndex(env.DB, { ...batch, home, from, ledgerSize: until, keptSince });
+  const indexed = await addToIndex(env.DB, {
+    ...batch,
+    home,
+    from,
+    ledgerSize: ledger.head().size,
+    keptSince,
+  });
   for (const { receipt } of batch.records)
     if (receipt.operation === "gate.erase" && receipt.refusal === null)
       await followErasure(follower, receipt);

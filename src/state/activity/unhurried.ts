@@ -17,9 +17,12 @@ export function unhurried(
     const { sql, clock } = follower;
     const earlier = running.get(sql);
     const work = earlier ?? chore(follower);
-    running.delete(sql);
-    const next = await within(clock, earlier ? 0 : PATIENCE, work);
-    if (next === undefined) running.set(sql, work);
+    running.set(sql, work);
+    const next = await within(clock, earlier ? 0 : PATIENCE, work).catch((error) => {
+      running.delete(sql);
+      throw error;
+    });
+    if (next !== undefined) running.delete(sql);
     // Work that began in an earlier run has not seen what was committed since.
     return next === undefined || earlier ? clock.now() + PATIENCE : next;
   };
