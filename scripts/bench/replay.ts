@@ -34,6 +34,7 @@ await load({ port: gateway.port, connections: 32, seconds: Number.POSITIVE_INFIN
 async function replay(candidate) {
   const [tally, memory, start] = [new ReplayTally(), [], performance.now()];
   const limit = Math.min(10_000, Math.ceil(actions / PAGES));
+  const cpuBefore = usageOf(gateway.pid).workerd.cpu;
   let cursor = null;
   do {
     const page = await gateway.admin.post("/policy/replay", {
@@ -45,7 +46,8 @@ async function replay(candidate) {
     memory.push(Math.round(usageOf(gateway.pid).workerd.memory));
     cursor = page.next;
   } while (cursor);
-  return { ...tally.report, memory, seconds: (performance.now() - start) / 1000 };
+  const cpu = (usageOf(gateway.pid).workerd.cpu - cpuBefore) / tally.judged;
+  return { ...tally.report, memory, cpu, seconds: (performance.now() - start) / 1000 };
 }
 
 const same = await replay(policy);
@@ -54,10 +56,13 @@ await gateway.stop();
 sink.close();
 
 console.log(`${machine()}; ${actions} recorded calls`);
-for (const [name, { judged, changed, unjudged, seconds, memory }] of Object.entries({ same, stricter })) {
+for (const [name, { judged, changed, unjudged, seconds, memory, cpu }] of Object.entries({
+  same,
+  stricter,
+})) {
   const rate = Math.round(judged / seconds);
   console.log(
-    `${name} policy: ${judged} judged, ${changed} changed, ${unjudged} not, ${seconds.toFixed(1)} s, ${rate}/s`,
+    `${name} policy: ${judged} judged, ${changed} changed, ${unjudged} not, ${seconds.toFixed(1)} s, ${rate}/s, ${Math.round(cpu)} µs of CPU a call`,
   );
   console.log(`  workerd after each page, MB: ${memory.join(" ")}`);
 }

@@ -1,23 +1,11 @@
 import { couldUse } from "../core/policy/foresee.ts";
-import type { Policy } from "../core/policy/policy.ts";
-import { parseRoute } from "../core/policy/routes.ts";
 import type { Upstream } from "../core/policy/upstream.ts";
 import { isRefusal, type Refusal } from "../core/refusal.ts";
 import { agentOf } from "../gate/judge.ts";
 import { listTools } from "../gate/mcp/tools.ts";
 import type { Visit } from "../gate/visit.ts";
 import { operationOf } from "../protocols/mcp/describe.ts";
-import { httpTemplate, type Template, toolTemplate } from "./template.ts";
-
-function httpTemplates(policy: Policy, upstream: Upstream, only?: string): Template[] {
-  if (upstream.settings.protocol !== "http") return [];
-  return Object.entries(upstream.settings.operations).flatMap(([key, { match, encoding }]) => {
-    const operation = upstream.operations.get(key);
-    if (!operation || (only && operation.name !== only)) return [];
-    const route = parseRoute(match, null);
-    return typeof route === "string" ? [] : [httpTemplate(policy, upstream, operation, { route, encoding })];
-  });
-}
+import { httpTemplates, type Template, toolTemplate } from "./template.ts";
 
 async function templatesOf(visit: Visit, upstream: Upstream, only?: string): Promise<Template[] | Refusal> {
   const { policy } = visit.directory;

@@ -25,13 +25,20 @@ export function fieldQuestions(
   wordings: ReadonlyMap<string, string>,
 ): Question[] {
   const given = template.fields.flatMap((field) => [valueIn(values, field) ?? []].flat());
+  const identifiers = template.fields.filter(({ isIdentifier }) => isIdentifier);
+  // "Refund that customer" is about something, even where the service does not insist on knowing what.
+  const [target] =
+    words.length > 0 && identifiers.every((one) => !one.required && valueIn(values, one) === undefined)
+      ? identifiers.filter(({ name }) => !declined.includes(name))
+      : [];
   return template.fields.flatMap((field) => {
     const { name, required, isAmount, hint } = field;
     const value = valueIn(values, field);
     const isAbsent = value === undefined || (required && value === "");
     const fault = isAbsent ? null : faultOf(template, field, value);
     // Without an amount, "refund $40" would become a refund of everything.
-    const isWanted = required || (isAmount && !declined.includes(name) && hasSpareNumber(words, given));
+    const isWanted =
+      required || field === target || (isAmount && !declined.includes(name) && hasSpareNumber(words, given));
     if (isAbsent ? !isWanted : !fault) return [];
     const expected = expectationOf(field);
     const sentences = [

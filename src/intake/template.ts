@@ -4,7 +4,7 @@ import type { Expression } from "../core/policy/cel/expression.ts";
 import { ANY_KEY } from "../core/policy/cel/syntax.ts";
 import type { Operation } from "../core/policy/operation.ts";
 import type { Policy } from "../core/policy/policy.ts";
-import type { Route } from "../core/policy/routes.ts";
+import { parseRoute, type Route } from "../core/policy/routes.ts";
 import type { FieldType } from "../core/policy/schema/operation.ts";
 import type { Upstream } from "../core/policy/upstream.ts";
 import { shorten, visible } from "../core/text.ts";
@@ -81,7 +81,7 @@ function pathField(name: string, more: Partial<Field> = {}): Field {
   return { ...basics, ...more, name, keys: [name], place: "path", required: true, isIdentifier: true };
 }
 
-export function httpTemplate(
+function httpTemplate(
   policy: Policy,
   upstream: Upstream,
   operation: Operation,
@@ -102,6 +102,16 @@ export function httpTemplate(
     ...declared.filter(({ name }) => !inPath.includes(name)),
   ];
   return { upstream, operation, description: operation.description ?? "", http, usualPlace, fields };
+}
+
+export function httpTemplates(policy: Policy, upstream: Upstream, only?: string): Template[] {
+  if (upstream.settings.protocol !== "http") return [];
+  return Object.entries(upstream.settings.operations).flatMap(([key, { match, encoding }]) => {
+    const operation = upstream.operations.get(key);
+    if (!operation || (only && operation.name !== only)) return [];
+    const route = parseRoute(match, null);
+    return typeof route === "string" ? [] : [httpTemplate(policy, upstream, operation, { route, encoding })];
+  });
 }
 
 const TOOL_TYPES = new Map<unknown, FieldType>([

@@ -46,6 +46,13 @@ describe("a goal", () => {
     expect((await begin(world.agent, { goal })).parameters.body).toEqual(body);
   });
 
+  test("is asked for a target that the operation does not require, which a command is not", async () => {
+    const asked = await begin(world.agent, { goal: "archive that contact" });
+    expect(asked.missing).toEqual(["email"]);
+    expect((await answer(world.agent, asked, "None")).status).toBe("complete");
+    expect((await begin(world.agent, { operation: "crm.archive" })).status).toBe("complete");
+  });
+
   test("that fits nothing clearly is offered only what the agent could use", async () => {
     const asked = await begin(world.agent, { goal: "close the charge" });
     expect(asked.missing).toEqual(["operation"]);

@@ -14,6 +14,7 @@ export const intakePolicy = (url, more = "") =>
     operations:
       contact: { match: "GET /contacts/{id}", type: read, description: Look up a contact, fields: { limit: integer } }
       export: { match: "GET /contacts/export", type: read, description: Export every contact }
+      archive: { match: POST /archive, target: body.email, description: Archive a contact }
       note:
         match: POST /contacts/{id}/notes
         description: Write a note on a contact

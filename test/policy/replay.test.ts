@@ -208,15 +208,21 @@ test("under a newer policy, replaying it changes nothing, and the command shows 
   expect(back.stdout).toContain(`${CALLS} calls judged again: 2 would change. 2 calls could not be judged.`);
 });
 
-test("pages meet every call once", async () => {
+test("pages meet every call once, also in the archive", async () => {
   const agent = await gateway.agent();
   for (let batch = 0; batch < 6; batch++)
     await Promise.all(Array.from({ length: 50 }, () => agent.send("/proxy/pay/files/a")));
+  await gateway.advanceClock(2 * DAY);
+  for (const shard of ["shard-0", "shard-1", "shard-2", "shard-3"]) await gateway.runAlarm(shard);
+  const shard = `shard-${(await agent.send("/proxy/pay/files/a")).receiptId.split("_")[1]}`;
+  await expect
+    .poll(async () => (await gateway.runSql(shard, "SELECT * FROM segments")).length, { timeout: 20_000 })
+    .toBeGreaterThan(0);
   const first = await replay(policy, { limit: 1 });
   const second = await replay(policy, { limit: 1, cursor: first.next });
   expect([first.next === null, second.next, first.judged + second.judged]).toEqual([
     false,
     null,
-    CALLS + 300,
+    CALLS + 301,
   ]);
 }, 60_000);

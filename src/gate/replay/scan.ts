@@ -1,10 +1,8 @@
 import type { Receipt } from "../../core/ledger/receipt.ts";
 import { type Refusal, refuse } from "../../core/refusal.ts";
 import type { LedgerRow } from "../../state/ledger/ledger.ts";
+import { BLOCK } from "../../state/ledger/tree.ts";
 import { ask, type Visit } from "../visit.ts";
-
-/** 250 rows of at most 64 KB of action and 20 KB of notes stay below the 32 MiB of one Durable Object reply. */
-const WINDOW = 250;
 
 export interface ScannedRow extends Pick<LedgerRow, "action" | "notes"> {
   receipt: Receipt;
@@ -23,9 +21,10 @@ async function headOf(visit: Visit, shard: number): Promise<number> {
   return (await ask(visit, shard, "ledgerHead", null)).size;
 }
 
+/** Back to the start of a block, so that each archived segment is fetched once. */
 async function windowBefore(visit: Visit, shard: number, until: number): Promise<LedgerRow[]> {
   const rows: LedgerRow[] = [];
-  for (let from = Math.max(0, until - WINDOW); from < until; ) {
+  for (let from = Math.max(0, Math.ceil(until / BLOCK) - 1) * BLOCK; from < until; ) {
     const page = await ask(visit, shard, "ledgerRows", { from, until });
     if (page.length === 0) throw new Error(`Shard ${shard} has no entry ${from}.`);
     rows.push(...page);
