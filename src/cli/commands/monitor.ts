@@ -5,6 +5,7 @@ import { type Command, Option } from "commander";
 import type { Chains } from "../../api/endpoints/reviewers.ts";
 import { hashJson } from "../../core/hash.ts";
 import { type Heartbeat, signStatement } from "../../core/review/statements.ts";
+import { errorMessage } from "../../core/text.ts";
 import { formatDuration, MINUTE, SECOND, timestamp } from "../../core/time.ts";
 import { Refused, route } from "../client.ts";
 import { Failure } from "../failure.ts";
@@ -85,9 +86,9 @@ async function monitor(agent: string, flags: MonitorFlags): Promise<void> {
       trouble = null;
     } catch (error) {
       const isFinal = flags.once || (error instanceof Refused && FINAL_REFUSALS.has(error.code));
-      if (isFinal || !(error instanceof Failure)) throw error;
-      if (error.message !== trouble) console.error(plain(error.message));
-      trouble = error.message;
+      if (isFinal) throw error;
+      if (errorMessage(error) !== trouble) console.error(plain(errorMessage(error)));
+      trouble = errorMessage(error);
     }
     if (flags.once) return;
     await sleep(Math.max(0, started + flags.every - performance.now()));

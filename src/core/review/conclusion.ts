@@ -17,12 +17,12 @@ type Verdict = Pick<Conclusion, "result" | "reason" | "next_step">;
 
 const FRESH_PACKET =
   "Get a complete, unedited packet from its source, and review it with that source's keys.";
-const ASK_AGAIN = "Have the agent propose the action again.";
+const ASK_AGAIN = "If it is still wanted once that cause is gone, have the agent propose it again.";
 
 const REMEDIES: Record<string, string> = {
   assessment: "Have the action assessed again, and do not rely on this assessment.",
   binding: "Run only the approved action, or get the changed one approved as a new action.",
-  replay: "Get a new approval: this one cannot be used now.",
+  replay: "Get a new approval, unless this one has only yet to begin.",
   independence: "Get supporting evidence from a further reviewer that shares no dimension with the others.",
   evidence: "Have the reviewer named under the evidence control attach its evidence again.",
   monitoring:
@@ -64,7 +64,7 @@ function inconclusive({ gaps, provenance }: Reading, controls: Review["controls"
     next_step,
   });
   if (gaps[0]) {
-    const more = gaps.length > 1 ? ` and ${gaps.length - 1} more` : "";
+    const more = gaps.length > 1 ? `, and ${gaps.length - 1} more places are missing` : "";
     return verdict(
       `The packet has no usable ${gaps[0].place}${more}.`,
       `Supply ${gaps[0].place}, in a newly signed packet.`,

@@ -45,10 +45,12 @@ export interface Reading {
   nonceRecord: Members<typeof schemas.nonceRecordSchema>;
 }
 
-function issuesOf(schema: z.ZodType, value: unknown): z.core.$ZodIssue[] {
-  const absent = (issue: z.core.$ZodRawIssue): string | undefined =>
-    issue.input === undefined ? "is absent" : undefined;
-  return schema.safeParse(value, { error: absent }).error?.issues ?? [];
+function gapsIn(packet: JsonObject): Gap[] {
+  const issues = partsSchema.safeParse(packet, { reportInput: true }).error?.issues ?? [];
+  return issues.slice(0, MAX_GAPS).map(({ path, input, message }) => ({
+    place: placeOf(path),
+    problem: input === undefined ? "absent" : visible(shorten(message, 200)),
+  }));
 }
 
 /** The members that are as the schema wants them, so that one bad member hides no other. */
@@ -69,14 +71,11 @@ export function readPacket(packet: JsonObject, provenance: Provenance, keys: Tru
   const { request, action, assessment, policy, evidence, approval, reviewers, monitoring, now } = packet;
   const checked = <Schema extends z.ZodObject>(schema: Schema, list: Json | undefined) =>
     listOf(list)?.map((item) => ({ ...usable(schema, item), ...authenticate(item, provenance, keys) }));
-  const gaps = issuesOf(partsSchema, packet)
-    .slice(0, MAX_GAPS)
-    .map(({ path, message }) => ({ place: placeOf(path), problem: visible(shorten(message, 200)) }));
   const clock = time.safeParse(now).data;
   return {
     packet,
     provenance,
-    gaps,
+    gaps: gapsIn(packet),
     request: usable(schemas.requestSchema, request),
     action: usable(schemas.actionSchema, action),
     actionHash: isJsonObject(action) ? hashJson(action) : undefined,

@@ -16,7 +16,7 @@ export const signedMembers = {
 
 const places = z.array(z.string().max(2048)).max(100);
 
-export const scopeSchema = z
+const scopeSchema = z
   .strictObject({
     target: z.string().max(2048).nullable(),
     filesystem_scope: places,

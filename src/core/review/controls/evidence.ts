@@ -4,7 +4,7 @@ import { CLOCK_LEEWAY } from "../../token/token.ts";
 import { controlSchema, Findings, notApplicable } from "../findings.ts";
 import type { Checked, Evidence } from "../statements.ts";
 
-export const testimonySchema = z.object({
+const testimonySchema = z.object({
   reviewer: z.string(),
   statement: z.string(),
   issued_at: z.string(),
@@ -69,7 +69,7 @@ export function checkEvidence(facts: EvidenceFacts): EvidenceControl {
   const { items = [], cites = [], required, edited } = facts;
   const sides = sidesOf(facts);
   const changed = edited && facts.items !== undefined;
-  if (items.length + cites.length === 0 && !required && !changed)
+  if (items.length === 0 && facts.cites?.length === 0 && !required && !changed)
     return { ...notApplicable("No rule asks for evidence, and none is cited."), ...sides };
 
   const found = new Findings();
@@ -88,7 +88,7 @@ export function checkEvidence(facts: EvidenceFacts): EvidenceControl {
   found.has(facts.cites, "assessment.cites");
   found.has(facts.actionHash, "action");
   found.has(facts.now, "now");
-  if (items.length === 0) found.doubt("No reviewer has given evidence yet.");
+  if (required && items.length === 0) found.doubt("No reviewer has given evidence yet.");
   const tally = `${sides.supporting.length} supporting and ${sides.refuting.length} refuting`;
   return { ...found.conclude(`The evidence is whole and authentic: ${tally}.`), ...sides };
 }
