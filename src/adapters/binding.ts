@@ -14,15 +14,15 @@ function offers<Method extends keyof Bindings>(value: unknown, method: Method): 
   return Object(value) === value && typeof Reflect.get(Object(value), method) === "function";
 }
 
-/** The binding that the upstream names, or null if it names none. */
+/** The binding that the upstream names, if any. It is wrapped, since an RPC stub seems to have every member, `refused` too. */
 export function bindingOf<Method extends keyof Bindings>(
   { env, upstream: { settings } }: Outbound,
   method: Method,
-): Bindings[Method] | Refusal | null {
+): { binding: Bindings[Method] | null } | Refusal {
   const name = settings.protocol === "http" && settings.binding;
-  if (!name) return null;
+  if (!name) return { binding: null };
   const binding: unknown = Reflect.get(env, name);
   return offers(binding, method)
-    ? binding
+    ? { binding }
     : refuse("unavailable", `The gateway has no ${KINDS[method]} binding named ${name}.`);
 }

@@ -7,10 +7,10 @@ import { bindingOf } from "./binding.ts";
 /** Hands a message to Cloudflare's `send_email` binding, field by field: no header is ever written here. */
 export const sendEmail: Adapter = async (outbound) => {
   const { settings } = outbound.upstream;
-  const binding = bindingOf(outbound, "send");
-  if (isRefusal(binding)) return binding;
+  const mailer = bindingOf(outbound, "send");
+  if (isRefusal(mailer)) return mailer;
   const from = settings.protocol === "http" && settings.from;
-  if (!binding || !from) return refuse("unavailable", "The upstream has no sender.");
+  if (!mailer.binding || !from) return refuse("unavailable", "The upstream has no sender.");
   const email = readEmail(outbound.request, settings.max_body);
   if (isRefusal(email)) return email;
 
@@ -22,6 +22,6 @@ export const sendEmail: Adapter = async (outbound) => {
     content: new Uint8Array(Buffer.from(content_base64, "base64")),
   }));
   const message = { from, to, cc, bcc, subject, text, html, replyTo: reply_to, attachments };
-  const { messageId } = await binding.send(message);
+  const { messageId } = await mailer.binding.send(message);
   return { response: Response.json({ id: messageId }), secrets: [] };
 };

@@ -59,6 +59,6 @@ export const sendFile: Adapter = async (outbound) => {
   const [scope] = outbound.description.filesystemScope;
   if (scope === undefined) return refuse("policy_blocked", "The action names no file.");
   // The gateway's bucket also holds the ledger's archive and held requests.
-  const root = own ? "" : `files/${outbound.upstream.name}/`;
-  return { response: await operate(own ?? outbound.env.BUCKET, root, scope, outbound), secrets: [] };
+  const root = own.binding ? "" : `files/${outbound.upstream.name}/`;
+  return { response: await operate(own.binding ?? outbound.env.BUCKET, root, scope, outbound), secrets: [] };
 };

@@ -43,7 +43,7 @@ export const sendHttp: Adapter = async (outbound) => {
     encodeResponseBody: "manual",
     signal,
   };
-  const response = await (service ? service.fetch(url.href, init) : fetch(url.href, init));
+  const response = await (service.binding ? service.binding.fetch(url.href, init) : fetch(url.href, init));
   if (response.status === 401) injection.onRejected?.();
   return { response, secrets: injection.secrets };
 };

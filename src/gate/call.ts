@@ -33,7 +33,7 @@ export interface Call extends CallMarks {
   origin?: JsonObject;
   /** Fires when the client cancels the call, which then ends the upstream's request too. */
   cancelled?: AbortSignal;
-  watch?(reply: Response, secrets: string[]): ReplyWatcher | null;
+  watch?(reply: Response): ReplyWatcher | null;
 }
 
 export const NO_MARKS: CallMarks = { token: null, reason: null, intent: null, workId: null, wait: 0 };

@@ -73,7 +73,7 @@ export async function dispatch(
     const links = new ReplyLinks(upstream, request, { baseUrl, origin: visit.origin });
     const headers = replyHeaders(response.headers, secrets, receiptId, links);
     heard = { upstream_status: status, upstream_request_id: upstreamRequestId(headers) };
-    const watcher = call.watch?.(response, secrets) ?? null;
+    const watcher = call.watch?.(response) ?? null;
     const urlMembers = httpOperation(upstream, operation)?.reply_urls ?? [];
     const { body, hash, verdict } = await relayReply(
       visit,

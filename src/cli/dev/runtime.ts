@@ -1,6 +1,7 @@
 import type { ChildProcess } from "node:child_process";
 import { join, resolve } from "node:path";
-import { convertV4MiniflareOptions, Miniflare, type V4WorkerOptions } from "miniflare";
+import { stripVTControlCharacters } from "node:util";
+import { convertV4MiniflareOptions, Log, Miniflare, type V4WorkerOptions } from "miniflare";
 import { migrateD1 } from "./d1.ts";
 import { endWithThisProcess, spawnedWorkerd } from "./watchdog.ts";
 
@@ -25,6 +26,22 @@ export interface Runtime {
   workerd: ChildProcess | undefined;
   /** The Worker's own socket. Miniflare's front proxy is slower, and normalises paths and headers. */
   port: number;
+}
+
+/** Of Miniflare's own log, only the emails that it stands in for are a developer's concern. */
+class EmailLog extends Log {
+  readonly #onLog: RuntimeOptions["onLog"];
+
+  constructor(onLog: RuntimeOptions["onLog"]) {
+    super();
+    this.#onLog = onLog;
+  }
+
+  override logWithLevel(_level: number, message: string): void {
+    if (message.includes("send_email binding")) this.#onLog(stripVTControlCharacters(message), "info");
+  }
+
+  override logReady(): void {}
 }
 
 /** Runs the Worker on workerd, with its Durable Objects, D1 and R2 kept in the folder. */
@@ -61,6 +78,7 @@ export async function startRuntime({
       host: "127.0.0.1",
       port: 0,
       resourcePersistencePath: join(resolve(dir), "state"),
+      log: new EmailLog(onLog),
       handleStructuredLogs: ({ message, level }) => onLog(message, level),
       workers: [gateway, ...workers],
     }),

@@ -3,7 +3,7 @@ import { type Doubts, noDoubts, parseForm } from "../../core/action/form.ts";
 import { describeSubject, MAX_TARGET_LENGTH } from "../../core/action/subject.ts";
 import { hashBytes, hashJson } from "../../core/hash.ts";
 import { isJsonObject, type Json } from "../../core/json/value.ts";
-import { destinationOf } from "../../core/policy/destination.ts";
+import { destinationOf, httpOperation } from "../../core/policy/destination.ts";
 import type { Operation } from "../../core/policy/operation.ts";
 import type { Policy } from "../../core/policy/policy.ts";
 import type { Upstream } from "../../core/policy/upstream.ts";
@@ -33,11 +33,16 @@ function adapterOf({ settings }: Upstream): string {
   return settings.protocol === "http" ? settings.adapter : "http";
 }
 
-function bodyFor(upstream: Upstream, request: UpstreamRequest, doubts: Doubts): ParsedBody | Refusal {
+function bodyFor(
+  upstream: Upstream,
+  operation: Operation,
+  request: UpstreamRequest,
+  doubts: Doubts,
+): ParsedBody | Refusal {
   const limit = upstream.settings.max_body;
   if (adapterOf(upstream) === "email") return emailBody(request, limit);
-  const isFile = adapterOf(upstream) === "file" && request.body.byteLength > 0;
-  return isFile ? unreadable("it is a file's content") : parseBody(request, limit, doubts);
+  const isOpaque = httpOperation(upstream, operation.name)?.opaque_body && request.body.byteLength > 0;
+  return isOpaque ? unreadable("it is a file's content") : parseBody(request, limit, doubts);
 }
 
 /** Fields that would change the call behind the policy's back. */
@@ -76,7 +81,7 @@ export function describeHttp(
   const doubts = noDoubts();
   const query = parseForm(request.query, "The query", doubts);
   if (isRefusal(query)) return query;
-  const body = bodyFor(upstream, request, doubts);
+  const body = bodyFor(upstream, operation, request, doubts);
   if (isRefusal(body)) return body;
   const overriding = overridingField(upstream, [query.value, body.value]);
   if (overriding) return overriding;

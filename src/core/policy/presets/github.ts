@@ -97,6 +97,7 @@ export const github: Preset = {
     "repos.deleteRelease": remove("DELETE", "/releases/{release_id}", "Delete a release"),
     "repos.uploadReleaseAsset": write("POST", "/releases/{release_id}/assets", "Upload a release asset", {
       host: "uploads",
+      opaque_body: true,
     }),
     "actions.createWorkflowDispatch": write(
       "POST",

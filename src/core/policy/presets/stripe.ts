@@ -54,12 +54,12 @@ export const stripe: Preset = {
     "disputes.update": write("POST /v1/disputes/{id}", "Answer a dispute", ID),
     "disputes.close": unstated("POST /v1/disputes/{id}/close", "Concede a dispute", ID),
 
-    "customers.create": write("POST /v1/customers", "Create a customer", "body.email", {
+    // Both can give credit by setting a balance. A change moves it by a difference that the request does not show.
+    "customers.create": money("POST /v1/customers", "Create a customer", "body.email", {
       amount: "has(body.balance) ? (body.balance < 0 ? -body.balance : body.balance) : 0",
       fields: { balance: "integer" },
     }),
-    // Setting a balance moves it by a difference that the request does not show.
-    "customers.update": write("POST /v1/customers/{id}", "Change a customer", ID, {
+    "customers.update": unstated("POST /v1/customers/{id}", "Change a customer", ID, {
       amount: "has(body.balance) ? dyn(null) : 0",
     }),
     "customers.del": remove("DELETE /v1/customers/{id}", "Delete a customer", ID),

@@ -45,6 +45,8 @@ export const upstreamBasics = {
 const httpOperationSchema = operationSchema.extend({
   match: z.string(),
   encoding: z.enum(["json", "form"]).default("json"),
+  /** For an upload: the body is content, whatever its type says, and is not parsed. */
+  opaque_body: z.boolean().default(false),
   /** One of the upstream's `hosts`, which serves this operation in place of `url`. */
   host: name.optional(),
   /** Members of a JSON reply whose URL the SDK will call with its key. */
