@@ -1,0 +1,78 @@
+// Memory while a large reply streams through, and the cost of matching among GitHub's operations.
+import { once } from "node:events";
+import { createServer, get } from "node:http";
+import { createRequire } from "node:module";
+import { Readable } from "node:stream";
+import { parseArgs } from "node:util";
+import { createGzip } from "node:zlib";
+import { draftPolicy } from "../../src/cli/openapi/draft.ts";
+import { loadPolicy } from "../../src/core/policy/load.ts";
+import { matchOperation } from "../../src/protocols/http/path.ts";
+import { paymentsPolicy } from "../../test/support/payments-policy.ts";
+import { machine, startDev, usageOf } from "./support/processes.ts";
+
+const { values } = parseArgs({
+  options: { megabytes: { type: "string", default: "100" }, matches: { type: "string", default: "200000" } },
+});
+const [megabytes, matches] = [Number(values.megabytes), Number(values.matches)];
+/** An isolate has 128 MB, which all its requests share. */
+const MOST_GROWTH_MB = 64;
+const verdict = (isMet) => (isMet ? "met" : "NOT met");
+console.log(machine());
+
+const block = Buffer.alloc(1e6);
+for (let at = 0; at < block.length; at += 50_000) crypto.getRandomValues(block.subarray(at, at + 50_000));
+const upstream = createServer(({ url }, response) => {
+  const [, , coding, size] = url.split("/");
+  const body = Readable.from(Array(Number(size)).fill(block));
+  if (coding === "plain") body.pipe(response);
+  else body.pipe(createGzip({ level: 0 })).pipe(response.setHeader("content-encoding", "gzip"));
+});
+await once(upstream.listen(0, "127.0.0.1"), "listening");
+const gateway = await startDev(paymentsPolicy(`http://127.0.0.1:${upstream.address().port}`));
+const { key } = await gateway.register("bench");
+const memory = () => usageOf(gateway.pid).workerd.memory;
+
+/** The highest resident memory of workerd while the reply passes. */
+async function peakDuring(coding, size) {
+  const headers = { authorization: `Bearer ${key}` };
+  const [reply] = await once(
+    get(`${gateway.url}/proxy/pay/files/${coding}/${size}`, { headers }),
+    "response",
+  );
+  let [received, sampled, peak] = [0, 0, 0];
+  for await (const chunk of reply) {
+    received += chunk.length;
+    if (received - sampled > 4e6) [sampled, peak] = [received, Math.max(peak, memory())];
+  }
+  if (received < size * 1e6) throw new Error(`Only ${received} bytes came.`);
+  return peak;
+}
+
+await peakDuring("plain", 5);
+const atRest = memory();
+for (const coding of ["plain", "gzip"]) {
+  for (const size of [megabytes, 4 * megabytes]) {
+    const growth = (await peakDuring(coding, size)) - atRest;
+    const target = `target under ${MOST_GROWTH_MB}: ${verdict(growth < MOST_GROWTH_MB)}`;
+    console.log(`${size} MB ${coding} reply: workerd peaked ${growth.toFixed(0)} MB above rest (${target})`);
+  }
+}
+await gateway.stop();
+upstream.close().closeAllConnections();
+
+const document = createRequire(import.meta.url).resolve("@octokit/openapi/generated/api.github.com.json");
+const [few, all] = [["pulls"], undefined].map((tag) => {
+  const { policy, operations } = draftPolicy(document, { name: "gh", gateway: "bench", tag });
+  const github = loadPolicy(policy).upstreams.get("gh");
+  const timed = () => {
+    const start = performance.now();
+    for (let index = 0; index < matches; index++)
+      matchOperation(github, "PUT", `/repos/a/b/pulls/${index}/merge`);
+    return ((performance.now() - start) * 1000) / matches;
+  };
+  const micros = Math.min(timed(), timed(), timed());
+  console.log(`${operations} operations: ${micros.toFixed(1)} µs a match`);
+  return micros;
+});
+console.log(`All against few: ${(all / few).toFixed(2)} times (target under 2: ${verdict(all / few < 2)})`);
