@@ -1,11 +1,14 @@
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { hashBytes, hashJson } from "../../src/core/hash.ts";
+import { HOUR } from "../../src/core/time.ts";
 import { paymentsPolicy, usePayments } from "../support/payments.ts";
 import { addVerifier, claimedRefund, codes, failuresOf, flagsOf, runVerifier, startWork } from "./support.ts";
 
-const rules = "  - { id: closing, operations: [pay.close], decision: ALLOW }";
+const rules = "  - { id: closing, operations: [pay.close, pay.mutation.pay], decision: ALLOW }";
+const graphql = "graphql: { path: /graphql, operations: { mutation.pay: { target: body.to } } }";
+const policy = (url) => paymentsPolicy(url, { rules }).replace("sensitivity: 10", graphql);
 // One shard, so that every agent's receipts lie among the others'.
-const world = usePayments((url) => paymentsPolicy(url, { rules }), { vars: { SHARDS: "1" } });
+const world = usePayments(policy, { vars: { SHARDS: "1" } });
 let verifiers = [];
 let running = [];
 
@@ -188,6 +191,26 @@ test("a call too large to keep has its target checked against the notes, and is 
   expect([result.status, codes(flagsOf(result))]).toEqual(["verified", ["unsigned_target"]]);
 });
 
+test("a call whose action has been erased cannot bear out a claim", async () => {
+  const work = await startWork(world.agent);
+  const claim = await claimedRefund(world.agent, "ch_1");
+  await world.gateway.admin.must("POST", "/ledger/erasures", { id: claim.receipt_id, reason: "Asked to." });
+  expectFailures(await work.attest([claim]), ["target_erased", "omitted_call"]);
+});
+
+test("each write in one GraphQL document needs a claim of its own", async () => {
+  const [partial, whole] = [await startWork(world.agent), await startWork(world.agent)];
+  const json = { query: 'mutation { a: pay(to: "x") b: pay(to: "y") }' };
+  const { receiptId } = await world.agent.send("/proxy/pay/graphql", { json });
+  const claims = ["x", "y"].map((target) => ({
+    operation: "pay.mutation.pay",
+    target,
+    receipt_id: receiptId,
+  }));
+  expectFailures(await partial.attest(claims.slice(0, 1)), ["omitted_call"]);
+  expect((await whole.attest(claims)).status).toBe("verified");
+});
+
 test("both hashes agree on a payload as people write it, with a number that no double holds", async () => {
   const work = await startWork(world.agent);
   const payload = work.payload([], {
@@ -205,13 +228,20 @@ test("both hashes agree on a payload as people write it, with a number that no d
   ]);
 });
 
-test("work that spans several pages of evidence is counted whole", async () => {
+test("work that spans several pages of evidence, partly archived, is counted whole", async () => {
   const work = await startWork(world.agent);
   const claims = [];
   for (let from = 0; from < 520; from += 40) {
     const charges = Array.from({ length: 40 }, (_, index) => `ch_${from + index}`);
     claims.push(...(await Promise.all(charges.map((charge) => claimedRefund(world.agent, charge)))));
   }
+  await world.gateway.advanceClock(2 * HOUR);
+  const archived = async () => {
+    await world.gateway.advanceClock(HOUR / 30);
+    await world.gateway.runAlarm("shard-0");
+    return world.gateway.runSql("shard-0", "SELECT id FROM entries WHERE id = ?", claims[0].receipt_id);
+  };
+  await expect.poll(archived).toEqual([]);
   const { verdict } = (await work.attest(claims.slice(210))).phases[2];
   expect([verdict.receipts_checked, verdict.failures.count, verdict.failures.first.length]).toEqual([
     520, 210, 200,

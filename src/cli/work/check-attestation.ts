@@ -1,5 +1,7 @@
 import * as z from "zod";
 import { hashJson } from "../../core/hash.ts";
+import { parseJson } from "../../core/json/parse.ts";
+import { isRefusal } from "../../core/refusal.ts";
 import { jwksSchema, trustKeys } from "../../core/token/signing.ts";
 import { ATTEST_OPERATION, attestationProblem, attestationSchema } from "../../core/work/attestation.ts";
 import { isAuthentic } from "../../core/work/covered-calls.ts";
@@ -20,6 +22,12 @@ const sealedSchema = z.looseObject({
 export interface CheckFlags {
   keys: string;
   payload?: string;
+}
+
+/** By its first line: an export's lines are whole objects, and none of them is a bare receipt. */
+export function startsAttestation(firstLine: string): boolean {
+  const json = parseJson(firstLine, "The line");
+  return isRefusal(json) ? firstLine === "{" : sealedSchema.safeParse(json.value).success;
 }
 
 function failed(problem: string): Failure {
