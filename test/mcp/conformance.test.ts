@@ -86,9 +86,8 @@ test.each(["2025-11-25", "2026-07-28"])(
       having(checks, "SUCCESS").length,
       having(checks, "FAILURE").length,
     ]);
-    const published = readFileSync(join(ROOT, "docs/mcp.md"), "utf8").match(
-      new RegExp(`^| ${revision} .*`, "m"),
-    );
-    expect(published[0].match(/(?<= )\d+(?= )/g).map(Number)).toEqual(counts);
+    const manual = readFileSync(join(ROOT, "docs/mcp.md"), "utf8").split("\n");
+    const row = manual.find((line) => line.startsWith(`| ${revision} `));
+    expect(row.split("|").slice(2, -1).map(Number)).toEqual(counts);
   },
 );
