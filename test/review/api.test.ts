@@ -1,5 +1,6 @@
 import * as fc from "fast-check";
 import { expect, test } from "vitest";
+import { hashJson } from "../../src/core/hash.ts";
 import { parseOwnJson } from "../../src/core/json/parse.ts";
 import { MAX_PACKET_BYTES } from "../../src/core/review/parse.ts";
 import { review } from "../../src/core/review/review.ts";
@@ -14,7 +15,8 @@ budgets:
   - { id: split, operations: [pay.refund], roles: [thrifty], amount: 150, per: 24h, on_exceed: REQUIRE_APPROVAL }
 issuers:
   - { iss: elsewhere, operations: [pay.refund], jwks: { keys: [${JSON.stringify(issuer.publicJwk)}] } }`;
-const timed = `  - { id: early, operations: [pay.close], when: 'now < timestamp("2200-01-01T00:00:00Z") && !has(agent.record.x)', decision: ALLOW }`;
+const timed = `  - { id: early, operations: [pay.close], when: 'now < timestamp("2200-01-01T00:00:00Z")', decision: ALLOW }
+  - { id: failed-work, operations: [pay.close], when: agent.record.failures > 0, decision: REQUIRE_APPROVAL }`;
 const policy = (url, rules = "") => reviewedPolicy(url, { more, rules: `${timed}\n${rules}` });
 const world = useReviews(policy);
 const post = (body, caller = world.finance) =>
@@ -90,6 +92,25 @@ test("assessments recompute with a budget's escalation, a count, exact numbers, 
     expect((await post(text)).json).toMatchObject(wanted);
     expect(review(parseOwnJson(text), await world.keys())).toMatchObject(wanted);
   }
+});
+
+test("an assessment recomputes from the work record that it read, and not from today's", async () => {
+  const { agent, gateway } = world;
+  const close = (id) =>
+    agent.must("POST", "/actions", {
+      request: { upstream: "pay", method: "DELETE", path: `/v1/accounts/${id}` },
+    });
+  const before = await close(1);
+  const work = await agent.must("POST", "/work", {});
+  await agent.api("POST", `/work/${work.id}/submit`, { payload: {}, payload_hash: hashJson({}) });
+  const principals = async () => (await gateway.admin.must("GET", "/principals?limit=1000")).items;
+  await expect
+    .poll(async () => (await principals()).find(({ id }) => id === agent.id).record?.failures)
+    .toBe(1);
+  const after = await close(2);
+  expect([before.decision, after.decision]).toEqual(["ALLOW", "REQUIRE_APPROVAL"]);
+  for (const action of [before, after])
+    expect((await world.reviewOf(action)).controls.assessment.status).toBe("PASS");
 });
 
 test("after a policy change an action recomputes under its old policy, and is still approvable", async () => {

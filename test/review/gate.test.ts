@@ -91,6 +91,16 @@ test("a refutation after approval voids the grant, since no approver saw it", as
   expect([(await world.execute(action)).refusal, sent()]).toEqual(["token_void", 0]);
 });
 
+test("a refutation clears the approvals given so far, so that every approver sees it", async () => {
+  // Large as well as reviewed, so that two rules ask for a person each.
+  const action = await world.propose("ch_reviewed", 9000);
+  for (const reviewer of [await world.verifier(), await world.verifier()])
+    await reviewer.say(action, "supports");
+  expect((await world.finance.approve(action.id)).json.waiting_for).toHaveLength(1);
+  await (await world.verifier()).say(action, "refutes");
+  expect(await world.finance.action(action.id)).toMatchObject({ status: "pending", approvals: [] });
+});
+
 test("a reviewer that changes its mind no longer counts, and its older support cannot be sent again", async () => {
   const { action, reviewers } = await supported();
   const older = reviewers[0].item(action, "supports");
