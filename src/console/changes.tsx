@@ -1,20 +1,18 @@
-import { createPatch } from "diff";
 import * as z from "zod";
+import { counted } from "../core/plural.ts";
 import { ADMINS, hasAccess, RESPONDERS } from "../core/principal.ts";
 import { isRefusal, type Refusal } from "../core/refusal.ts";
 import { actorOf, type Visit } from "../gate/visit.ts";
 import type { Changed } from "../state/control/change.ts";
 import type { WaitingChange } from "../state/control/quorum.ts";
-import { POLICY } from "../state/directory.ts";
 import { askControl } from "../state/links.ts";
 import { href } from "./paths.ts";
 import { redirect } from "./reply.ts";
 import { type Answer, type ConsolePart, type ConsoleRoute, form, page } from "./route.ts";
-import { Badge, Card, CodeBlock, Empty, Facts, Notice, Text } from "./ui/components.tsx";
+import { Badge, Card, Code, Empty, Facts, Notice } from "./ui/components.tsx";
 import { PostButton } from "./ui/forms.tsx";
 import { Time } from "./ui/time.tsx";
 import type { Markup } from "./ui/view.ts";
-import { counted } from "./ui/words.ts";
 
 const TITLES: Record<string, string> = {
   "gate.policy.activate": "Activate a policy",
@@ -25,10 +23,9 @@ const TITLES: Record<string, string> = {
 };
 
 const COLLECT = "Its requester now repeats the request to receive the key or link.";
-const MAX_EDITS = 2000;
 
 /** What a second admin must see, and a receipt does not hold. */
-const inputSchema = z.object({ text: z.string().optional(), email: z.string().optional() });
+const inputSchema = z.object({ email: z.string().optional() });
 
 /** Ends a form that asked Control for a change, which may have to wait for another admin. */
 export function afterChange<Result>(
@@ -44,21 +41,21 @@ export function afterChange<Result>(
   return redirect(visit, href("/changes"), notice, "warn");
 }
 
-function PolicyDiff({ visit, text }: { visit: Visit; text: string }): Markup {
-  const options = { maxEditLength: MAX_EDITS, stripTrailingCr: true };
-  const patch = createPatch("policy", visit.directory.get(POLICY).text, text, "active", "proposed", options);
-  return <CodeBlock>{patch?.slice(patch.indexOf("---")) ?? text.replaceAll("\r\n", "\n")}</CodeBlock>;
+function Detail({ value }: { value: unknown }): Markup {
+  const items = [value].flat().map((item) => (typeof item === "string" ? item : JSON.stringify(item)));
+  return <Code>{items.join(", ")}</Code>;
 }
 
 function ChangeCard({ visit, change }: { visit: Visit; change: WaitingChange }): Markup {
   const { id, operation, consents, needs, expiresAt } = change;
-  const { text, email } = inputSchema.safeParse(change.input).data ?? {};
+  const { email } = inputSchema.safeParse(change.input).data ?? {};
   const details = Object.entries({ ...change.details, email })
     .filter(([, value]) => (value ?? null) !== null && JSON.stringify(value) !== "[]")
     .map(([name, value]) => [
       name.charAt(0).toUpperCase() + name.slice(1).replaceAll("_", " "),
-      <Text>{typeof value === "string" ? value : JSON.stringify(value)}</Text>,
+      <Detail value={value} />,
     ]);
+  const isPolicy = operation === "gate.policy.activate";
   const isAgreed = consents.length >= needs;
   const hasAgreed = consents.some((consent) => consent.id === visit.caller.id);
   return (
@@ -73,11 +70,15 @@ function ChangeCard({ visit, change }: { visit: Visit; change: WaitingChange }):
           Lapses: <Time at={expiresAt} now={visit.clock.now()} />,
         }}
       />
-      {text !== undefined && <PolicyDiff visit={visit} text={text} />}
       {isAgreed && <Notice>{COLLECT}</Notice>}
       {hasAccess(visit.caller, ADMINS) && (
         <div class="row">
-          {!hasAgreed && (
+          {isPolicy && (
+            <a class="button small primary" href={href(`/policy/changes/${id}`)}>
+              See its diff and replay
+            </a>
+          )}
+          {!isPolicy && !hasAgreed && (
             <PostButton action={href(`/changes/${id}/approve`)} look="primary">
               Agree
             </PostButton>
@@ -94,7 +95,7 @@ const list = page({ path: "/changes", access: RESPONDERS }, async ({ visit }) =>
   return {
     title: "Waiting changes",
     section: "changes",
-    lead: "With admin_quorum, a new policy, a new person, their keys and a kill's release need more than one admin.",
+    lead: "Policies, people, their keys and releases of kills wait here when the policy asks for more than one admin.",
     body: [
       ...changes.map((change) => <ChangeCard visit={visit} change={change} />),
       changes.length === 0 && (

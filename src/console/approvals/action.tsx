@@ -5,7 +5,7 @@ import { type FoundAction, findAction } from "../../gate/actions.ts";
 import type { Visit } from "../../gate/visit.ts";
 import { heldRequest } from "../../state/held-payloads.ts";
 import { principalHref, receiptHref } from "../paths.ts";
-import { reviewPanel } from "../review/index.ts";
+import { refutationNotices, reviewPanel } from "../review/index.ts";
 import { page } from "../route.ts";
 import { Badge, Card, Notice, Prose, RiskBadge, Text } from "../ui/components.tsx";
 import { describeSpan, Time } from "../ui/time.tsx";
@@ -97,9 +97,10 @@ export const actionPage = page({ path: "/actions/:id", access: PEOPLE }, async (
   const found = await findAction(visit, param("id"));
   if (isRefusal(found)) return found;
   const { action } = found;
-  const [request, review, runs] = await Promise.all([
+  const [request, review, refutations, runs] = await Promise.all([
     storedRequest(visit, found),
     reviewPanel(visit, found),
+    action.status === "pending" && refutationNotices(visit, found),
     recentRuns(visit, action),
   ]);
   return {
@@ -120,6 +121,9 @@ export const actionPage = page({ path: "/actions/:id", access: PEOPLE }, async (
         <div class="stack aside">
           <Card title="Decision">
             <Progress visit={visit} found={found} />
+            <div id="refutations" class="stack" data-follows>
+              {refutations}
+            </div>
             <div id="decide" data-follows>
               {action.status === "pending" && <DecisionForm visit={visit} actions={[action]} />}
             </div>

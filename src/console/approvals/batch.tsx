@@ -1,4 +1,5 @@
 import * as z from "zod";
+import { counted } from "../../core/plural.ts";
 import { PEOPLE } from "../../core/principal.ts";
 import { isRefusal } from "../../core/refusal.ts";
 import { shorten } from "../../core/text.ts";
@@ -6,10 +7,10 @@ import { type FoundAction, findAction } from "../../gate/actions.ts";
 import type { Visit } from "../../gate/visit.ts";
 import { actionHref, href } from "../paths.ts";
 import { redirect } from "../reply.ts";
+import { refutationNotices } from "../review/index.ts";
 import { page } from "../route.ts";
 import { Card, Notice, RiskBadge, Text } from "../ui/components.tsx";
 import type { Markup } from "../ui/view.ts";
-import { counted } from "../ui/words.ts";
 import { Reasons } from "./context.tsx";
 import { DecisionForm, powersOver } from "./decision.tsx";
 import { AgentsWords, storedRequest } from "./request.tsx";
@@ -48,6 +49,7 @@ async function batchCard(visit: Visit, found: FoundAction): Promise<Markup> {
       </div>
       {await storedRequest(visit, found)}
       <AgentsWords action={found.action} />
+      {await refutationNotices(visit, found)}
       <Reasons reasons={decision.reasons} />
     </Card>
   );

@@ -1,9 +1,9 @@
 import { Buffer, isUtf8 } from "node:buffer";
 import type { Action } from "../../core/action/action.ts";
 import { isJsonObject, type Json } from "../../core/json/value.ts";
+import { counted } from "../../core/plural.ts";
 import { CodeBlock, Facts, Notice, Prose } from "../ui/components.tsx";
 import type { Markup } from "../ui/view.ts";
-import { counted } from "../ui/words.ts";
 
 /** Past this, a table is harder to read than the JSON. */
 const MAX_ROWS = 200;

@@ -2,6 +2,7 @@ import * as z from "zod";
 import { parseJson } from "../../core/json/parse.ts";
 import { assertionProblem, assertionSchema } from "../../core/passkey/assertion.ts";
 import { type SignedRuling, statementChallenge } from "../../core/passkey/statement.ts";
+import { counted } from "../../core/plural.ts";
 import { PEOPLE } from "../../core/principal.ts";
 import { isRefusal, type Refusal, refuse } from "../../core/refusal.ts";
 import { approveAction, denyAction, type PersonsRuling } from "../../gate/rulings.ts";
@@ -14,7 +15,6 @@ import { newChallenge, openChallenge } from "../login/challenge.ts";
 import { actionHref, href } from "../paths.ts";
 import { redirect } from "../reply.ts";
 import { form, receiptRefusal } from "../route.ts";
-import { counted } from "../ui/words.ts";
 import { type RulingForm, rulingFormSchema, statementOf } from "./ruling-form.ts";
 
 const answerSchema = assertionSchema.extend({ ticket: z.string() });

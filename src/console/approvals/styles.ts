@@ -1,5 +1,6 @@
 export const approvalStyles = `
-.dotted > * + *::before { content: " · "; white-space: pre-wrap; }
+.dotted > * { display: inline-block; }
+.dotted > :not(:last-child)::after { content: " · "; white-space: pre; }
 .action-list { padding: 0; overflow: clip; }
 .action-list ul { padding: 0; list-style: none; }
 .batch-bar {
@@ -16,8 +17,9 @@ export const approvalStyles = `
 .action-row .tight { gap: 0.125rem; }
 .request-line { display: flex; flex-wrap: wrap; justify-content: space-between; gap: 0 1rem; }
 .parameters { display: grid; grid-template-columns: minmax(0, 1fr); gap: 0.5rem; }
-.parameters:empty, #decide:empty { display: none; }
+.parameters:empty, #decide:empty, #refutations:empty { display: none; }
 .parameters .facts + .facts { margin-top: -0.5rem; border-top: 1px solid var(--line); }
+.parameters .facts > div { grid-template-columns: minmax(0, min(11rem, 50%)) minmax(0, 1fr); }
 .parameters dt { font: 0.8125rem var(--mono); }
 .parameters .literal { color: var(--accent); overflow-wrap: anywhere; }
 .parameters .string .prose::before, .parameters .string .prose::after { content: '"'; color: var(--muted); }

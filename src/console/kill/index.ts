@@ -1,4 +1,5 @@
 import * as z from "zod";
+import { counted } from "../../core/plural.ts";
 import { RESPONDERS } from "../../core/principal.ts";
 import { isRefusal } from "../../core/refusal.ts";
 import { engageKill } from "../../gate/kills.ts";
@@ -9,7 +10,6 @@ import { href } from "../paths.ts";
 import { redirect } from "../reply.ts";
 import { type ConsolePart, form } from "../route.ts";
 import { describeCoverage } from "../ui/layout.tsx";
-import { counted } from "../ui/words.ts";
 import { coverageSchema, DEFAULT_REASON, killPage } from "./page.tsx";
 
 const reason = z.string().trim().max(2000);
@@ -55,10 +55,12 @@ const release = form(
 );
 
 const styles = `
+#active-kills { scroll-margin-top: 4.5rem; }
 #active-kills:empty { display: none; }
 .active-kill { border-color: var(--bad); }
 .release { display: grid; grid-template-columns: minmax(0, 1fr) auto; gap: 0.5rem; align-items: end; }
-.kill-columns { display: grid; grid-template-columns: minmax(0, 1fr); gap: 1rem; align-items: start; }
+.kill-columns { display: grid; grid-template-columns: minmax(0, 1fr); gap: 1rem; }
+#preview { align-content: stretch; }
 .kill-columns .stats { grid-template-columns: repeat(3, minmax(0, 1fr)); gap: 0.5rem; }
 .kill-columns .stats > div { display: grid; align-content: space-between; padding: 0.625rem 0.75rem; border: 0; background: var(--sunken); }
 @media (min-width: 1100px) { .kill-columns { grid-template-columns: 21rem minmax(0, 1fr); } }

@@ -160,19 +160,21 @@ export const killPage = page(
       lead: "Once it is confirmed, no call in its scope is admitted anywhere.",
       body: (
         <>
-          <div id="active-kills" class="stack" data-follows>
-            {visit.directory.get(ACTIVE_KILLS).map((kill) => (
-              <ActiveKill visit={visit} kill={kill} />
-            ))}
-          </div>
           <div class="kill-columns">
             <Card title="Stop calls">
               <EngageForm visit={visit} coverage={query} />
             </Card>
             <div id="preview" class="stack" data-live>
               <Preview coverage={query} previews={previews} inFlight={inFlight} />
-              <CallsInFlight inFlight={inFlight} />
             </div>
+          </div>
+          <div id="active-kills" class="stack" data-follows>
+            {visit.directory.get(ACTIVE_KILLS).map((kill) => (
+              <ActiveKill visit={visit} kill={kill} />
+            ))}
+          </div>
+          <div id="in-flight" data-follows>
+            <CallsInFlight inFlight={inFlight} />
           </div>
           <Released kills={kills} />
         </>

@@ -1,4 +1,5 @@
 import { type Coverage, covers } from "../../core/kill.ts";
+import { counted } from "../../core/plural.ts";
 import { SECOND } from "../../core/time.ts";
 import type { InFlight } from "../../gate/kills.ts";
 import { ask, type Visit } from "../../gate/visit.ts";
@@ -9,7 +10,6 @@ import { Card, Notice, Stats, Table, Text } from "../ui/components.tsx";
 import { describeCoverage } from "../ui/layout.tsx";
 import { Time } from "../ui/time.tsx";
 import type { Markup } from "../ui/view.ts";
-import { counted } from "../ui/words.ts";
 
 const COUNT_WITHIN = SECOND;
 const CALLS_LISTED = 25;

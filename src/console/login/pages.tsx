@@ -1,5 +1,4 @@
 import { PEOPLE } from "../../core/principal.ts";
-import { consoleUrl } from "../../protocols/links.ts";
 import { askControl } from "../../state/links.ts";
 import { readCookie, writeCookie } from "../cookies.ts";
 import { href } from "../paths.ts";
@@ -7,6 +6,7 @@ import { html, seeOther } from "../reply.ts";
 import { type ConsoleRoute, form } from "../route.ts";
 import { Field } from "../ui/components.tsx";
 import { Doorway } from "../ui/document.tsx";
+import type { Markup } from "../ui/view.ts";
 import { ACCESS_HEADER } from "./access.ts";
 
 const enrol: ConsoleRoute = {
@@ -37,11 +37,24 @@ const enrol: ConsoleRoute = {
     ),
 };
 
+/** A link, since the CSP stops a form from being redirected to Access's own domain. */
+function LeaveAccess(): Markup {
+  return (
+    <Doorway title="One more step">
+      <p class="muted">Your company sign-in still lets this browser in.</p>
+      <a class="button primary" href="/cdn-cgi/access/logout">
+        Sign out of Cloudflare Access
+      </a>
+    </Doorway>
+  );
+}
+
 const signOut = form({ path: "/sign-out", name: "logout", access: PEOPLE }, async ({ visit, request }) => {
   const login = readCookie(visit, request, "login");
   if (login) await askControl(visit.links, "closeLogin", login);
-  const next = request.headers.has(ACCESS_HEADER) ? "/cdn-cgi/access/logout" : consoleUrl(visit.origin);
-  return seeOther(next, writeCookie(visit, "login", null));
+  const response = request.headers.has(ACCESS_HEADER) ? await html(<LeaveAccess />) : seeOther(href("/"));
+  response.headers.append("Set-Cookie", writeCookie(visit, "login", null));
+  return response;
 });
 
 export const loginRoutes: ConsoleRoute[] = [enrol, signOut];

@@ -18,6 +18,7 @@ export const componentStyles = `
 .card { --pad: 1rem; padding: var(--pad); border: 1px solid var(--line); border-radius: var(--radius); background: var(--surface); }
 .card-title { display: flex; flex-wrap: wrap; align-items: center; justify-content: space-between; gap: 0.5rem; }
 .empty { padding: 1.5rem 1rem; color: var(--muted); text-align: center; }
+.card > .card-title + .empty { padding: 0; text-align: left; }
 .facts { container-type: inline-size; }
 .facts > div { display: grid; grid-template-columns: minmax(0, 2fr) minmax(0, 4fr); gap: 0.75rem; align-items: baseline; padding: 0.4375rem 0; }
 .facts > div + div { border-top: 1px solid var(--line); }

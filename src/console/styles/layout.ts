@@ -6,7 +6,10 @@ export const layoutStyles = `
 }
 .skip:focus { position: fixed; top: 0.5rem; left: 0.5rem; z-index: 9; padding: 0.5rem 1rem; background: var(--surface); }
 .brand { display: flex; align-items: center; gap: 0.5rem; color: inherit; font-size: 1.0625rem; font-weight: 700; text-decoration: none; }
-.sidebar nav { grid-column: 1 / -1; display: flex; margin: 0 -1rem; padding: 0 0.25rem; overflow-x: auto; scrollbar-width: none; }
+.sidebar nav {
+  grid-column: 1 / -1; display: flex; margin: 0 -1rem; padding: 0 2rem 0 0.25rem; overflow-x: auto; scrollbar-width: none;
+  mask-image: linear-gradient(to left, transparent, #000 2.5rem);
+}
 .sidebar nav a {
   display: flex; align-items: center; gap: 0.625rem; padding: 0.625rem 0.75rem; outline-offset: -2px;
   color: var(--muted); font-weight: 500; text-decoration: none; white-space: nowrap;
@@ -41,7 +44,7 @@ export const layoutStyles = `
     padding: 1.25rem 0.75rem 4rem; overflow-y: auto; border-right: 1px solid var(--line); border-bottom: 0;
   }
   .sidebar .brand { padding: 0 0.625rem 0.25rem; }
-  .sidebar nav { flex-direction: column; gap: 2px; margin: 0; padding: 0; }
+  .sidebar nav { flex-direction: column; gap: 2px; margin: 0; padding: 0; mask-image: none; }
   .sidebar nav a { padding: 0.4375rem 0.75rem; border-radius: 7px; }
   .sidebar nav a[aria-current] { background: var(--info-soft); box-shadow: none; }
   .sidebar nav .icon { display: block; }

@@ -1,5 +1,5 @@
 import type { Coverage } from "../../core/kill.ts";
-import { type Access, hasAccess, PEOPLE, RESPONDERS } from "../../core/principal.ts";
+import { type Access, AUDITORS, hasAccess, PEOPLE, RESPONDERS } from "../../core/principal.ts";
 import type { Ticket } from "../../core/token/ticket.ts";
 import type { Visit } from "../../gate/visit.ts";
 import { ACTIVE_KILLS } from "../../state/directory.ts";
@@ -17,7 +17,7 @@ const NAVIGATION: { section: Section; label: string; path: string; access?: Acce
   { section: "agents", label: "Agents", path: "/agents" },
   { section: "people", label: "People", path: "/people" },
   { section: "keys", label: "Keys", path: "/keys" },
-  { section: "policy", label: "Policy", path: "/policy" },
+  { section: "policy", label: "Policy", path: "/policy", access: AUDITORS },
   { section: "changes", label: "Waiting changes", path: "/changes", access: RESPONDERS },
 ];
 
@@ -36,7 +36,7 @@ function KillBanner({ visit }: { visit: Visit }): Markup {
   return (
     <div id="kill-banner" role="status" data-follows>
       {kills.length > 0 && (
-        <a class="kill-banner" href={href("/kill")}>
+        <a class="kill-banner" href={href("/kill#active-kills")}>
           <Icon name="kill" />
           <span>
             <strong>Kill switch on.</strong> Stopped:{" "}

@@ -60,3 +60,19 @@ export async function passkeyField(ui, fields, overrides, passkey = ui.passkey) 
   const { ticket, options } = (await ui.step("/rulings/challenge", fields)).json;
   return ["passkey", JSON.stringify({ ticket, ...passkey.get(options, overrides) })];
 }
+
+const ENTITIES = { amp: "&", lt: "<", gt: ">", quot: '"', "#39": "'" };
+
+/** A page's text, with one space between its parts. */
+export function wordsOf({ text }) {
+  return text
+    .replace(/<[^>]*>/g, " ")
+    .replace(/&(amp|lt|gt|quot|#39);/g, (_, name) => ENTITIES[name])
+    .replace(/\s+/g, " ");
+}
+
+/** What the page after a form's redirect will say. */
+export function noticeOf({ headers }) {
+  const [, payload] = /countersign-notice=([\w-]+)/.exec(headers["set-cookie"]);
+  return JSON.parse(Buffer.from(payload, "base64url")).text;
+}

@@ -1,4 +1,0 @@
-/** Such as "1 call" or "3 calls". */
-export function counted(count: number, noun: string): string {
-  return `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
-}
