@@ -7,8 +7,8 @@ import { refund, usePayments } from "../support/payments.ts";
 import { consolePolicy, noticeOf, wordsOf } from "./fixtures.ts";
 
 const world = usePayments(consolePolicy);
-let ui;
-let secondAdmin;
+let ui = null;
+let secondAdmin = null;
 
 beforeAll(async () => {
   ui = await signIn(world.gateway, world.gateway.admin);

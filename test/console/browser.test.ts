@@ -15,9 +15,9 @@ import { refund, usePayments } from "../support/payments.ts";
 import { consolePolicy, waitingRefund } from "./fixtures.ts";
 
 const world = usePayments(consolePolicy);
-let browser;
-let lead;
-let page;
+let browser = null;
+let lead = null;
+let page = null;
 
 // Chromium may have to be installed first.
 beforeAll(async () => {

@@ -4,8 +4,8 @@ import { refund, refundRequest, usePayments } from "../support/payments.ts";
 import { consolePolicy, noticeOf, rulingFields, waitingRefund, wordsOf } from "./fixtures.ts";
 
 const world = usePayments(consolePolicy);
-let ui;
-let lead;
+let ui = null;
+let lead = null;
 
 beforeAll(async () => {
   lead = await world.gateway.person(["finance", "security"]);

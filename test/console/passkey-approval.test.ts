@@ -96,9 +96,9 @@ test("when a newer policy asks for a passkey, the page of an older action offers
 });
 
 describe("offline", () => {
-  let receipts;
-  let ran;
-  let person;
+  let receipts = null;
+  let ran = null;
+  let person = null;
 
   beforeAll(async () => {
     const agent = await world.gateway.agent();
