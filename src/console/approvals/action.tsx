@@ -106,6 +106,11 @@ export const actionPage = page({ path: "/actions/:id", access: PEOPLE }, async (
   return {
     title: shorten(titleOf(action), 200),
     section: "inbox",
+    tools: (
+      <a class="button small to-decision" href="#decision">
+        Go to the decision
+      </a>
+    ),
     lead: <Status visit={visit} found={found} />,
     body: (
       <div class="columns approval">
@@ -115,10 +120,10 @@ export const actionPage = page({ path: "/actions/:id", access: PEOPLE }, async (
             <AgentsWords action={action} />
           </Card>
           <RiskCard decision={action.decision} />
-          {review}
           {runs}
+          {review}
         </div>
-        <div class="stack aside">
+        <div id="decision" class="stack aside">
           <Card title="Decision">
             <Progress visit={visit} found={found} />
             <div id="refutations" class="stack" data-follows>

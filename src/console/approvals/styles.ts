@@ -34,6 +34,7 @@ export const approvalStyles = `
   border: 2px solid var(--muted); border-radius: 50%; background: var(--muted);
 }
 .timeline .open::before { background: none; }
+#decision { scroll-margin-top: 4.5rem; }
 .decision .row .button { flex: auto; }
 .standing:not(:has(:checked)) .limits { display: none; }
 .standing .fields { grid-template-columns: repeat(3, minmax(0, 1fr)); gap: 0.5rem; }
@@ -42,5 +43,6 @@ export const approvalStyles = `
   .action-row > a { grid-template-columns: minmax(0, 1fr) auto; align-items: center; }
   .action-row .when { min-width: 6rem; text-align: right; }
 }
+@media (min-width: 1100px) { .to-decision { display: none; } }
 @media (min-width: 1100px) and (min-height: 760px) { .approval > .aside { position: sticky; top: 3.5rem; } }
 `;
