@@ -1,6 +1,6 @@
 import { type Refusal, type RefusalCode, refuse } from "../../core/refusal.ts";
 
-export const RPC_CODES = {
+const RPC_CODES = {
   parse: -32700,
   invalidRequest: -32600,
   unknownMethod: -32601,

@@ -22,7 +22,7 @@ export interface ClientAnswer {
 
 export type Message = ClientRequest | ClientAnswer;
 
-export function isRequestId(id: Json | undefined): id is RequestId {
+function isRequestId(id: Json | undefined): id is RequestId {
   return typeof id === "string" || typeof id === "number" || JSON.isRawJSON(id);
 }
 
