@@ -4,7 +4,7 @@ import { isRefusal, type Refusal, refuse } from "../core/refusal.ts";
 import { findUpstream } from "../protocols/describe.ts";
 import { keyLeak } from "../protocols/http/agent-credentials.ts";
 import { presentedKey } from "../protocols/http/caller-key.ts";
-import { dialectOf, dialectRefusal } from "../protocols/http/dialect.ts";
+import { clientDialect, dialectOf, dialectRefusal } from "../protocols/http/dialect.ts";
 import { IncomingBody } from "../protocols/http/incoming-body.ts";
 import { type PathAndQuery, rawPathAndQuery } from "../protocols/http/path.ts";
 import { readRequest } from "../protocols/http/request.ts";
@@ -22,22 +22,16 @@ export interface Proxied extends PathAndQuery {
   body: IncomingBody;
 }
 
-/** Where a request is addressed. `name` is missing until a key supplies it. */
+/** Where a request is addressed. Once its caller is known, the key and the policy fill this in. */
 interface Address extends PathAndQuery {
   name: string | undefined;
+  dialect: Dialect;
 }
 
-function addressOf(url: string): Address {
+function addressOf({ url, headers }: Request): Address {
   const { path, query } = rawPathAndQuery(url);
   const [prefix = "", name] = /^\/proxy\/([^/]*)/.exec(path) ?? [];
-  return { name, path: path.slice(prefix.length), query };
-}
-
-/** An unknown caller cannot make the isolate load the policy, so Slack's clients are also known by their name. */
-function dialectFor({ cache }: Arrival, { name = "" }: Address, { headers }: Request): Dialect {
-  const upstream = cache.current.policy.upstreams.get(name);
-  if (upstream) return dialectOf(upstream);
-  return /@slack:web-api\/|slackclient\//.test(headers.get("user-agent") ?? "") ? "slack" : "standard";
+  return { name, dialect: clientDialect(headers), path: path.slice(prefix.length), query };
 }
 
 function destination(
@@ -82,6 +76,8 @@ async function identifyAndPass(
   if (isRefusal(credentials)) return credentials;
   return visiting(arrival, credentials, (visit) => {
     address.name ??= visit.key?.upstream ?? undefined;
+    const upstream = visit.directory.policy.upstreams.get(address.name ?? "");
+    if (upstream) address.dialect = dialectOf(upstream);
     const place = inactivity(visit, arrival.requestedAt) ?? destination(visit, address);
     if (isRefusal(place)) return recordRefusal(visit, place);
     return (place.upstream.settings.protocol === "mcp" ? proxyMcp : proxyHttp)(visit, {
@@ -95,14 +91,14 @@ async function identifyAndPass(
 /** Answers a call that an agent sent to the gateway in place of its upstream. */
 export function proxy(arrival: Arrival, request: Request): Promise<Response> {
   const body = new IncomingBody(request);
-  const address = addressOf(request.url);
+  const address = addressOf(request);
   const reply = identifyAndPass(arrival, address, request, body)
     .catch((error) => faultRefusal("proxy", error))
     .then((outcome) => {
       body.release();
       if (!isRefusal(outcome)) return outcome;
       if (!outcome.receiptId) logDecision(arrival.id, {}, outcome.refused);
-      return dialectRefusal(dialectFor(arrival, address, request), outcome, arrival.origin, address.path);
+      return dialectRefusal(address.dialect, outcome, arrival.origin, address.path);
     });
   arrival.waitUntil(reply);
   return reply;

@@ -1,5 +1,6 @@
 import { Octokit } from "@octokit/rest";
 import { WebClient } from "@slack/web-api";
+import OpenAI from "openai";
 import { describe, expect, test } from "vitest";
 import { Countersign, CountersignError } from "../../src/sdk/client.ts";
 import { paymentsPolicy, usePayments } from "../support/payments.ts";
@@ -7,12 +8,13 @@ import { paymentsPolicy, usePayments } from "../support/payments.ts";
 const world = usePayments((url) =>
   paymentsPolicy(url, {
     rules: `
-  - { id: chat, operations: ["slack.*"], decision: REQUIRE_APPROVAL, approvers: { role: finance } }
+  - { id: chat, operations: ["slack.*", "openai.*"], decision: REQUIRE_APPROVAL, approvers: { role: finance } }
   - { id: code, operations: ["github.*"], decision: ALLOW }`,
   }).replace(
     "upstreams:",
     `upstreams:
   slack: { preset: slack, url: "${url}", credential: { secret: UPSTREAM_PAY } }
+  openai: { preset: openai, url: "${url}", credential: { secret: UPSTREAM_PAY } }
   github: { preset: github, url: "${url}", credential: { secret: UPSTREAM_PAY } }`,
   ),
 );
@@ -87,6 +89,18 @@ describe("fetch", () => {
     });
     expect((await slack.chat.postMessage({ channel: "C1", text: "Hello" })).ok).toBe(true);
     expect(world.upstream.received).toHaveLength(1);
+  });
+
+  test("repeats an SDK's file upload", async () => {
+    const gateway = client(approving);
+    const openai = new OpenAI({
+      apiKey: world.agent.key,
+      baseURL: gateway.baseUrl("openai"),
+      fetch: gateway.fetch,
+    });
+    const bytes = Buffer.from([0xff, 0x00, 0xfe]);
+    await openai.files.create({ purpose: "batch", file: new File([bytes], "a.bin") });
+    expect(world.upstream.received.map(({ body }) => body.includes(bytes))).toEqual([true]);
   });
 
   test("keeps the key from a host that an SDK has built in, and can route that host to the gateway", async () => {

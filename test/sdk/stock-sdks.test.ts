@@ -147,11 +147,6 @@ describe.each(Object.entries(SDKS))("%s", (name, { call, failure, direct = "", u
     expect(await refusedWith(caller)).toMatch(/Waiting for approval/);
     expect(api.received).toHaveLength(1);
   });
-
-  test("a wrong key fails at once", async () => {
-    const error = await send({ key: "cs_wrong" }).catch((thrown) => thrown);
-    expect(failure(error)).toMatch(/NOT EXECUTED: The key is not known/);
-  });
 });
 
 test("Octokit pages through one repository without a way into the others", async () => {
@@ -260,4 +255,10 @@ test("OpenAI's events stream through", async () => {
     await client.chat.completions.create({ model: "m", messages: [], stream: true }),
   );
   expect(chunks.map(({ choices }) => choices[0].delta.content)).toEqual(["Hel", "lo"]);
+});
+
+test("a wrong key is refused in each dialect by a gateway that has just started", async () => {
+  await gateway.restart();
+  for (const [name, { call, failure, upstream = name }] of Object.entries(SDKS))
+    expect(await call(proxied(upstream), "cs_wrong").catch(failure), name).toMatch(/The key is not known/);
 });

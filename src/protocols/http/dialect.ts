@@ -10,6 +10,13 @@ export function dialectOf({ settings }: Upstream): Dialect {
   return settings.protocol === "http" ? settings.dialect : "standard";
 }
 
+/** For a caller who is turned away before any policy has been read. */
+export function clientDialect(headers: Headers): Dialect {
+  const client = headers.get("user-agent") ?? "";
+  if (/@slack:web-api\/|slackclient\//.test(client)) return "slack";
+  return client.startsWith("resend-") ? "resend" : "standard";
+}
+
 function slackRefusal(refusal: Refusal, origin: string, path: string): Response {
   const { code, message, ...about } = refusalError(refusal, origin);
   // The client logs what is marked as an error here.
