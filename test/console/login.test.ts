@@ -22,7 +22,7 @@ async function signInAnswer(passkey, overrides) {
   return { ticket, ...passkey.get(options, overrides) };
 }
 
-test.each(["ES256", "Ed25519", "RS256"])("a %s passkey enrols and signs in", async (algorithm) => {
+test.each(["ES256", "Ed25519", "RS256"])("a passkey that uses %s enrols and signs in", async (algorithm) => {
   const person = await world.gateway.person();
   const { passkey } = await signIn(world.gateway, person, algorithm);
   const reply = await stranger().step("/sign-in/finish", await signInAnswer(passkey));
@@ -156,6 +156,25 @@ test("every page forbids framing, caching, inline script and outside assets", as
       /^default-src 'none'; script-src http:\/\/localhost:\d+\/gate\/console\/assets\/; .*frame-ancestors 'none'$/,
     );
   }
+});
+
+test("at an HTTPS address the login is a __Host- cookie", async () => {
+  const origin = "https://gate.example";
+  const send = (path, init) =>
+    world.gateway.runtime.miniflare.dispatchFetch(`${origin}/gate/console${path}`, init);
+  const post = (path, fields) =>
+    send(path, { method: "POST", headers: { origin }, body: new URLSearchParams(fields) });
+  const link = secretOf(await enrolmentLink(world.gateway, await world.gateway.person()));
+  const { ticket, options } = await (await post("/enrol/start", { link })).json();
+  const { headers } = await post("/enrol/finish", {
+    link,
+    ticket,
+    ...softwarePasskey(origin).create(options),
+  });
+  const [cookie, ...attributes] = headers.get("set-cookie").split("; ");
+  expect(cookie).toMatch(/^__Host-countersign-login=/);
+  expect(attributes).toEqual(expect.arrayContaining(["Path=/", "Secure", "HttpOnly"]));
+  expect((await send("", { headers: { cookie } })).status).toBe(200);
 });
 
 test("a browser at 127.0.0.1 is sent to localhost, where passkeys work", async () => {

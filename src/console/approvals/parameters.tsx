@@ -9,7 +9,7 @@ import type { Markup } from "../ui/view.ts";
 const MAX_ROWS = 200;
 const MAX_NAME_LENGTH = 200;
 /** Characters of a request that a page shows. The rest is in its download. */
-export const MAX_SHOWN = 200_000;
+const MAX_SHOWN = 200_000;
 
 type Leaf = [name: string, value: Json];
 

@@ -27,7 +27,7 @@ export const assertionSchema = z.object({
   signature: base64url,
 });
 
-export type PasskeyJwk = z.infer<typeof passkeyJwkSchema>;
+type PasskeyJwk = z.infer<typeof passkeyJwkSchema>;
 export type Credential = z.infer<typeof credentialSchema>;
 export type Assertion = z.infer<typeof assertionSchema>;
 
