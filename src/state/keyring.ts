@@ -18,7 +18,6 @@ export interface Keyring {
   /** Every key that a receipt may be signed with, the current one first. */
   published: DatedJwk[];
   trusted: TrustedKeys;
-  tokenKeys: DatedJwk[];
   /** The keys whose tokens are honoured: a retired one only while a token that it signed can be alive. */
   tokenKeysAt(now: number): DatedJwk[];
   /** Mints API keys. */
@@ -74,7 +73,6 @@ function readKeyring(env: Env): Keyring {
     signer,
     published,
     trusted: trustKeys({ keys: published }),
-    tokenKeys: [current],
     tokenKeysAt: (now) =>
       published.filter(({ retired_at }) => !retired_at || now < Date.parse(retired_at) + MAX_TOKEN_LIFE),
     macKey: readMacKey(env, macKeyNames[0] ?? "MAC_KEY"),

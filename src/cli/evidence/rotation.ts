@@ -3,7 +3,7 @@ import * as z from "zod";
 import { isMacKeyName } from "../../core/token/api-key.ts";
 import { publicJwkSchema, retiredKeysSchema } from "../../core/token/signing.ts";
 import type { MacKeyUse } from "../../state/control/evidence/key-changes.ts";
-import { connect } from "../client.ts";
+import { type Client, connect } from "../client.ts";
 import { devSecretsSchema } from "../dev/dev-secrets.ts";
 import { Failure, wrongUse } from "../failure.ts";
 import { readJsonFile, writePrivateJson } from "../files.ts";
@@ -40,10 +40,17 @@ function print(changes: Changes): void {
   console.log(JSON.stringify(changes));
 }
 
+/** The local gateway's keys must never end up in a deployed one's secrets. */
+function connectDeployed(): Client {
+  if (!process.env.COUNTERSIGN_URL)
+    throw wrongUse("--print needs COUNTERSIGN_URL to name the deployed gateway.");
+  return connect();
+}
+
 export async function rotateSigningKey(flags: SecretFlags): Promise<void> {
   if (flags.print) {
     // A deployed secret cannot be read back, and only the public halves are needed.
-    const jwks = await (await connect().fetch("/.well-known/jwks.json")).json();
+    const jwks = await (await connectDeployed().fetch("/.well-known/jwks.json")).json();
     return print(nextSigningSecrets(z.object({ keys: z.array(datedSchema).min(1) }).parse(jwks).keys));
   }
   const { SIGNING_KEY = "{}", RETIRED_KEYS = "[]" } = readLocal(flags.dir).secrets;
@@ -66,9 +73,14 @@ export function rotateMacKey(flags: SecretFlags): void {
 
 /** Ends the overlap. The running gateway knows which API keys would stop working. */
 export async function retireMacKeys(flags: SecretFlags): Promise<void> {
-  const { mac_keys, older_api_keys } = await connect().get<MacKeyUse>("/secrets/mac");
-  const [, ...older] = mac_keys;
+  const client = flags.print ? connectDeployed() : connect();
+  const { mac_keys, older_api_keys } = await client.get<MacKeyUse>("/secrets/mac");
+  const [newest = "", ...older] = mac_keys;
   if (older.length === 0) throw new Failure("The running gateway has only one MAC key. Rotate it first.");
+  if (!flags.print && !(newest in readLocal(flags.dir).secrets))
+    throw wrongUse(
+      `The gateway at ${client.url} does not run on ${flags.dir}. Set COUNTERSIGN_DIR, or use --print.`,
+    );
   if (older_api_keys.length > 0 && !flags.force) {
     const keys = older_api_keys.map(({ principal, key_id }) => `  ${principal} ${key_id}`);
     const message = [
