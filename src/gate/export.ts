@@ -8,6 +8,7 @@ import { exportLine } from "../state/ledger/archive.ts";
 import type { Period } from "../state/ledger/excerpt.ts";
 import type { LedgerRow } from "../state/ledger/ledger.ts";
 import { askControl } from "../state/links.ts";
+import { logFault } from "../state/log.ts";
 import { excerpts, type HomedExcerpt } from "./ledgers.ts";
 import { actionLine } from "./receipts.ts";
 import { ask, type Visit } from "./visit.ts";
@@ -103,7 +104,10 @@ export async function exportLedgers(
   const encoder = new TextEncoder();
   const body = new ReadableStream({
     async pull(controller) {
-      const { done, value } = await texts.next();
+      const { done, value } = await texts.next().catch((error) => {
+        logFault("ledger.export", error);
+        throw error;
+      });
       if (done) controller.close();
       else controller.enqueue(encoder.encode(value));
     },

@@ -2,7 +2,7 @@ import { createWriteStream, renameSync, rmSync } from "node:fs";
 import { pipeline } from "node:stream/promises";
 import { parseOwnJson } from "../../core/json/parse.ts";
 import { errorMessage } from "../../core/text.ts";
-import { connect, withQuery } from "../client.ts";
+import { connect, Refused, withQuery } from "../client.ts";
 import { Failure, wrongUse } from "../failure.ts";
 import { show } from "../output.ts";
 import { FORMATS, type FormatName, type Recorded } from "./formats.ts";
@@ -43,9 +43,16 @@ async function* converted(lines: AsyncIterable<string>, format: FormatName): Asy
   }
 }
 
+function failed(error: unknown): Failure {
+  return new Failure(`The export failed: ${errorMessage(error)}`);
+}
+
 export async function exportLedger({ out, format, ...query }: ExportFlags): Promise<void> {
   if (query.policies && format !== "jsonl") throw wrongUse("--policies needs --format jsonl.");
-  const response = await connect().fetch(withQuery("/gate/v1/ledger/export", query));
+  // An export that breaks off early takes its headers with it.
+  const response = await connect()
+    .fetch(withQuery("/gate/v1/ledger/export", query))
+    .catch((error) => Promise.reject(error instanceof Refused ? error : failed(error)));
   const entries = Number(response.headers.get("countersign-entries"));
   const lines = wholeExport(response, entries);
   const text = format === "jsonl" ? lines : converted(lines, format);
@@ -56,7 +63,7 @@ export async function exportLedger({ out, format, ...query }: ExportFlags): Prom
     if (out) renameSync(partial, out);
   } catch (error) {
     if (out) rmSync(partial, { force: true });
-    throw new Failure(`The export failed: ${errorMessage(error)}`);
+    throw failed(error);
   }
   if (out) show({ file: out, entries }, () => `Wrote ${entries} entries to ${out}.`);
 }

@@ -8,6 +8,7 @@ import { jwksSchema, type TrustedKeys, trustKeys } from "../../core/token/signin
 import { Failure, wrongUse } from "../failure.ts";
 import { readJsonFile } from "../files.ts";
 import { jsonText, show } from "../output.ts";
+import { checkAttestationFile, startsAttestation } from "../work/check-attestation.ts";
 import { fileLines, peek } from "./lines.ts";
 import { Progress } from "./progress.ts";
 
@@ -80,15 +81,17 @@ function exportText(summary: ExportSummary, earlier: Checkpoint[], { since }: Ve
     isPeriod
       ? `They are those from ${summary.since ?? "the start"} until ${summary.until ?? exported_at}.`
       : `They were exported at ${exported_at}.`,
-    ...(actions + policies > 0 ? [`${actions} actions and ${policies} policies match their receipts.`] : []),
+    ...(actions + policies > 0
+      ? [`Its actions (${actions}) and policies (${policies}) match their receipts.`]
+      : []),
     ...passkeyLines(summary.passkey_assertions, summary.passkeys_enrolled),
     since
-      ? `History has only grown since ${since}, in ${earlier.length} ledgers.`
+      ? `History has only grown since ${since}, in ${earlier.map(({ ledger }) => ledger).join(", ")}.`
       : "Whoever holds the signing key could have rewritten all of it. To rule that out, add --since with an earlier export.",
   ].join("\n");
 }
 
-/** Checks an export or a proof. It reads no more than the files that it is given. */
+/** Checks an export, a proof or a work attestation. It reads no more than the files that it is given. */
 export async function verifyFile(path: string, flags: VerifyFlags): Promise<void> {
   const { since } = flags;
   const keys = readKeys(flags.keys);
@@ -104,6 +107,10 @@ export async function verifyFile(path: string, flags: VerifyFlags): Promise<void
       const proved = checkProof(await allOf(all), keys);
       show({ ok: true, ...proved }, () => proofText(proved));
       return;
+    }
+    if (startsAttestation(first)) {
+      if (since || path === "-") throw wrongUse("An attestation is checked alone, from a file.");
+      return checkAttestationFile(path, flags);
     }
     const verdict = await verifyExport(all, keys, earlier).finally(() => progress.clear());
     if (!verdict.ok) {
