@@ -1,0 +1,34 @@
+// Appends to the real Ledger in a Durable Object, with nothing else around it.
+import { DurableObject } from "cloudflare:workers";
+import { newHomedId } from "../../../src/core/ids.ts";
+import { durableHost } from "../../../src/state/host.ts";
+import { Ledger, ledgerSchema } from "../../../src/state/ledger/ledger.ts";
+import { checkpointAt } from "../../../src/state/ledger/tree.ts";
+import { metaSchema } from "../../../src/state/meta.ts";
+import { migrate } from "../../../src/state/sql.ts";
+import { TYPICAL_RECEIPT } from "./typical-receipt.ts";
+
+export class Control extends DurableObject {}
+
+export class Shard extends DurableObject {
+  /** Includes growing the tree and signing one checkpoint, as a chore would after these appends. */
+  async append(count) {
+    const host = durableHost(this.ctx, this.env);
+    migrate(host.sql, [metaSchema, ledgerSchema]);
+    const ledger = new Ledger(host);
+    ledger.open("bench/shard-0");
+    for (let done = 0; done < count; done++) {
+      host.sql.transaction(() => ledger.append({ ...TYPICAL_RECEIPT, id: newHomedId("rcpt", 0) }));
+    }
+    const { size } = ledger.head();
+    await checkpointAt({ ...host, ledger }, size);
+    return size;
+  }
+}
+
+export default {
+  async fetch(request, env) {
+    const { ledger, count } = await request.json();
+    return Response.json(await env.SHARD.getByName(ledger).append(count));
+  },
+};
