@@ -78,7 +78,7 @@ test("after a restart on another port the same two verifiers go on, and the reco
   const { status, attestation } = await work.attest();
   expect(status).toBe("rejected");
   writeFileSync(inDir("rejected.json"), JSON.stringify(attestation));
-  expect(await cli("work", "verify", "rejected.json", "--keys", "keys.json")).toMatchObject({
+  expect(await cli("verify", "rejected.json", "--keys", "keys.json")).toMatchObject({
     code: 1,
     stderr: expect.stringMatching(/is genuine[\s\S]*omitted_call/),
   });
