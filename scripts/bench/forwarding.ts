@@ -43,7 +43,7 @@ async function peakDuring(coding, size) {
   let [received, sampled, peak] = [0, 0, 0];
   for await (const chunk of reply) {
     received += chunk.length;
-    if (received - sampled > 4e6) [sampled, peak] = [received, Math.max(peak, memory())];
+    if (received - sampled > (size * 1e6) / 20) [sampled, peak] = [received, Math.max(peak, memory())];
   }
   if (received < size * 1e6) throw new Error(`Only ${received} bytes came.`);
   return peak;
@@ -53,26 +53,33 @@ await peakDuring("plain", 5);
 const atRest = memory();
 for (const coding of ["plain", "gzip"]) {
   for (const size of [megabytes, 4 * megabytes]) {
+    const before = usageOf(gateway.pid).workerd.cpu;
     const growth = (await peakDuring(coding, size)) - atRest;
+    const cpu = ((usageOf(gateway.pid).workerd.cpu - before) / 1000 / size).toFixed(1);
     const target = `target under ${MOST_GROWTH_MB}: ${verdict(growth < MOST_GROWTH_MB)}`;
-    console.log(`${size} MB ${coding} reply: workerd peaked ${growth.toFixed(0)} MB above rest (${target})`);
+    console.log(
+      `${size} MB ${coding} reply: workerd peaked ${growth.toFixed(0)} MB above rest (${target}), ${cpu} ms of CPU a MB`,
+    );
   }
 }
 await gateway.stop();
 upstream.close().closeAllConnections();
 
 const document = createRequire(import.meta.url).resolve("@octokit/openapi/generated/api.github.com.json");
-const [few, all] = [["pulls"], undefined].map((tag) => {
-  const { policy, operations } = draftPolicy(document, { name: "gh", gateway: "bench", tag });
-  const github = loadPolicy(policy).upstreams.get("gh");
-  const timed = () => {
-    const start = performance.now();
-    for (let index = 0; index < matches; index++)
-      matchOperation(github, "PUT", `/repos/a/b/pulls/${index}/merge`);
-    return ((performance.now() - start) * 1000) / matches;
-  };
-  const micros = Math.min(timed(), timed(), timed());
-  console.log(`${operations} operations: ${micros.toFixed(1)} µs a match`);
+const tables = [["pulls"], undefined].map((tag) =>
+  loadPolicy(draftPolicy(document, { name: "gh", gateway: "bench", tag }).policy).upstreams.get("gh"),
+);
+function timed(github) {
+  const start = performance.now();
+  for (let index = 0; index < matches; index++)
+    matchOperation(github, "PUT", `/repos/a/b/pulls/${index}/merge`);
+  return ((performance.now() - start) * 1000) / matches;
+}
+// In turns, so that warming up favours neither.
+const rounds = Array.from({ length: 5 }, () => tables.map(timed));
+const [few, all] = tables.map(({ operations }, index) => {
+  const micros = Math.min(...rounds.map((round) => round[index]));
+  console.log(`${operations.size} operations: ${micros.toFixed(1)} µs a match`);
   return micros;
 });
 console.log(`All against few: ${(all / few).toFixed(2)} times (target under 2: ${verdict(all / few < 2)})`);

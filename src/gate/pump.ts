@@ -7,10 +7,33 @@ import type { Visit } from "./visit.ts";
 /** The platform gives 30 s after the client has left, and the outcome must be settled within them. */
 const DRAIN_FOR = 25 * SECOND;
 
-/** A reply's body, of which the first chunks may have been read already. */
-export interface Chunks {
-  early: Uint8Array[];
-  reader: ReadableStreamDefaultReader<Uint8Array>;
+/** workerd's default reader gives 4 KiB at a time, and the work for each chunk would dwarf the copying. */
+const CHUNK = 64 * 1024;
+
+/** A reply's body, a chunk at a time. */
+export class Chunks {
+  /** Those that have been read, and are still to be passed on. */
+  readonly early: Uint8Array[] = [];
+  readonly #reader: ReadableStreamBYOBReader;
+  /** Null once the body has ended. */
+  #room: Uint8Array | null;
+
+  constructor(body: ReadableStream, length: number) {
+    this.#reader = body.getReader({ mode: "byob" });
+    this.#room = new Uint8Array(length < CHUNK ? length + 1 : CHUNK);
+  }
+
+  /** Whatever has arrived, as soon as anything has. Null at the end. */
+  async read(): Promise<Uint8Array | null> {
+    if (!this.#room) return null;
+    const { done, value } = await this.#reader.read(this.#room);
+    this.#room = done ? null : new Uint8Array(value.buffer);
+    return done ? null : value.slice();
+  }
+
+  cancel(): Promise<void> {
+    return this.#reader.cancel();
+  }
 }
 
 interface Pumping {
@@ -27,7 +50,7 @@ export function isEventStream(headers: Headers): boolean {
 /** Streams a reply to the client, a chunk at a time. Gives the hash of the upstream's bytes, or null if they were cut short. */
 export async function pump(
   { clock, signal }: Visit,
-  { early, reader }: Chunks,
+  chunks: Chunks,
   client: WritableStreamDefaultWriter<Uint8Array>,
   { headers, watcher, filter, hangUp }: Pumping,
 ): Promise<string | null> {
@@ -51,7 +74,7 @@ export async function pump(
 
   try {
     for (;;) {
-      const chunk = early.shift() ?? (await reader.read()).value;
+      const chunk = chunks.early.shift() ?? (await chunks.read());
       if (!chunk) break;
       hash.update(chunk);
       watcher?.write(chunk);
@@ -61,7 +84,7 @@ export async function pump(
     client.close().catch(() => {});
     return `sha256:${hash.digest("hex")}`;
   } catch (error) {
-    void Promise.allSettled([reader.cancel(), client.abort(error)]);
+    void Promise.allSettled([chunks.cancel(), client.abort(error)]);
     return null;
   } finally {
     signal.removeEventListener("abort", onLeaving);

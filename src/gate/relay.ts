@@ -10,7 +10,7 @@ import {
   maskEchoes,
 } from "../protocols/http/reply-body.ts";
 import type { ReplyWatcher } from "./call.ts";
-import { type Chunks, isEventStream, pump } from "./pump.ts";
+import { Chunks, isEventStream, pump } from "./pump.ts";
 import type { Visit } from "./visit.ts";
 
 /** A reply known to be this small is read whole, so that one cut short can still be answered as such. */
@@ -80,10 +80,13 @@ export async function relayReply(
   how: Relay,
 ): Promise<Relayed> {
   if (!body) return { body: null, hash: Promise.resolve(hashBytes("")), verdict: null };
-  const relay = how.status >= 200 && how.status < 300 ? how : { ...how, judge: null, edit: null };
-  const chunks: Chunks = { early: [], reader: body.getReader() };
+  const isDownload = how.headers.get("content-type") === "application/octet-stream";
+  const relay =
+    how.status >= 200 && how.status < 300 && !isDownload ? how : { ...how, judge: null, edit: null };
+  const length = lengthOf(relay.headers);
+  const chunks = new Chunks(body, length);
   for (let room = patience(relay); room >= 0; ) {
-    const { value } = await chunks.reader.read();
+    const value = await chunks.read();
     if (!value) {
       const whole = relayWhole(Buffer.concat(chunks.early), relay);
       if (whole) return whole;
@@ -93,10 +96,9 @@ export async function relayReply(
     room -= value.byteLength;
   }
   if (relay.edit) {
-    await chunks.reader.cancel();
+    await chunks.cancel();
     throw new Error("A reply whose URLs must be rewritten cannot be read whole.");
   }
-  const length = lengthOf(relay.headers);
   const { readable, writable } = Number.isNaN(length)
     ? new IdentityTransformStream()
     : new FixedLengthStream(length);

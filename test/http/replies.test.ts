@@ -58,6 +58,14 @@ describe("bytes", () => {
     },
   );
 
+  test("a short reply that unfolds past what is read whole still arrives", async () => {
+    const bytes = gzipSync(Buffer.alloc(17 * 1024 * 1024));
+    answer(200, sized(bytes, { "content-encoding": "gzip" }), bytes);
+    const reply = await get();
+    expect(reply.bytes.equals(bytes)).toBe(true);
+    expect((await world.agent.receipt(reply.receiptId)).execution_status).toBe("succeeded");
+  });
+
   test("the upstream is offered only encodings that the gateway can look into", async () => {
     await get("/x", { headers: { "accept-encoding": "gzip, deflate, br, zstd" } });
     await get("/x", { headers: { "accept-encoding": "*" } });
