@@ -1,4 +1,5 @@
 import { isRefusal, refuse } from "../core/refusal.ts";
+import { isListing } from "../protocols/http/file-scope.ts";
 import type { Adapter, Outbound } from "./adapter.ts";
 import { bindingOf } from "./binding.ts";
 
@@ -48,8 +49,9 @@ async function operate(bucket: R2Bucket, root: string, scope: string, outbound: 
   const key = root + scope;
   if (request.method === "PUT") return write(bucket, key, outbound);
   if (request.method === "DELETE") return bucket.delete(key).then(() => new Response(null, { status: 204 }));
-  const { path, query } = description.parameters;
-  return "path" in path ? read(bucket, key, outbound) : list(bucket, root, key, query.cursor);
+  return isListing(request)
+    ? list(bucket, root, key, description.parameters.query.cursor)
+    : read(bucket, key, outbound);
 }
 
 /** Files in R2. The key comes from the action's `filesystem_scope`, so nothing outside it can be touched. */

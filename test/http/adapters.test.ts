@@ -9,11 +9,13 @@ gateway: acme
 upstreams:
   docs: { adapter: file }
   other: { adapter: file }
+  own: { adapter: file, binding: UPSTREAM_OWN, operations: { report: { match: "PUT /reports/{name}" } } }
   mail: { adapter: email, from: agent@acme.example }
 rules:
   - { id: own-folder, operations: ["docs.*", "other.*"], when: target.startsWith(agent.id + "/"), decision: ALLOW }
   - { id: everything, operations: ["docs.*"], roles: [archivist], decision: ALLOW }
   - { id: deletes, operations: [docs.delete], decision: REQUIRE_APPROVAL, approvers: { role: finance } }
+  - { id: reports, operations: [own.report], decision: ALLOW }
   - { id: mail, operations: [mail.send], decision: ALLOW }
   - id: outside
     operations: [mail.send]
@@ -21,6 +23,7 @@ rules:
     decision: REQUIRE_APPROVAL
     approvers: { role: finance }
 `,
+  { bindings: { r2Buckets: { BUCKET: "countersign", UPSTREAM_OWN: "own" } } },
 );
 
 describe("the file adapter", () => {
@@ -65,6 +68,15 @@ describe("the file adapter", () => {
     for (const name of names) expect((await put(name, "x")).status, name).toBe(400);
     for (const query of ["", "?prefix=agent-", `?prefix=${world.agent.id}/&prefix=`])
       expect((await world.agent.send(`/proxy/docs/${query}`)).refusal, query).toBeDefined();
+  });
+
+  test("writes where the path says under a policy's own operation, in the policy's own bucket", async () => {
+    await world.agent.send("/proxy/own/reports/q1?prefix=elsewhere&path=elsewhere", {
+      method: "PUT",
+      body: "x",
+    });
+    const bucket = await world.gateway.runtime.miniflare.getR2Bucket("UPSTREAM_OWN", "countersign");
+    expect((await bucket.list()).objects.map(({ key }) => key)).toEqual(["reports/q1"]);
   });
 
   test("keeps an upstream's files apart from another's, and from the gateway's own", async () => {

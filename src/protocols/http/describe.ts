@@ -41,8 +41,10 @@ function bodyFor(
 ): ParsedBody | Refusal {
   const limit = upstream.settings.max_body;
   if (adapterOf(upstream) === "email") return emailBody(request, limit);
-  const isOpaque = httpOperation(upstream, operation.name)?.opaque_body && request.body.byteLength > 0;
-  return isOpaque ? unreadable("it is a file's content") : parseBody(request, limit, doubts);
+  const isOpaque = adapterOf(upstream) === "file" || httpOperation(upstream, operation.name)?.opaque_body;
+  return isOpaque && request.body.byteLength > 0
+    ? unreadable("it is a file's content")
+    : parseBody(request, limit, doubts);
 }
 
 /** Fields that would change the call behind the policy's back. */
@@ -95,7 +97,7 @@ export function describeHttp(
   if (isRefusal(described)) return described;
   const subjects: Description["subjects"] = Array.isArray(described) ? described : [described];
   if (!match) subjects[0].target = shorten(`${method} ${request.path}`, MAX_TARGET_LENGTH);
-  const filesystemScope = match && adapterOf(upstream) === "file" ? fileScope(request, parameters) : [];
+  const filesystemScope = match && adapterOf(upstream) === "file" ? fileScope(request, query.value) : [];
   if (isRefusal(filesystemScope)) return filesystemScope;
   const { networkScope } = destinationOf(upstream, operation.name);
   return { subjects, parameters, filesystemScope, networkScope, digest: digestOf(request) };
