@@ -1,6 +1,7 @@
 import { Buffer } from "node:buffer";
 import { isRefusal, refuse } from "../core/refusal.ts";
 import { readEmail } from "../protocols/http/email.ts";
+import { logFault } from "../state/log.ts";
 import type { Adapter } from "./adapter.ts";
 import { bindingOf } from "./binding.ts";
 
@@ -22,6 +23,10 @@ export const sendEmail: Adapter = async (outbound) => {
     content: new Uint8Array(Buffer.from(content_base64, "base64")),
   }));
   const message = { from, to, cc, bcc, subject, text, html, replyTo: reply_to, attachments };
-  const { messageId } = await mailer.binding.send(message);
+  const { messageId } = await mailer.binding.send(message).catch((error) => {
+    // The agent hears only that the outcome is unknown. An operator needs the cause, such as an unverified sender.
+    logFault("email", error);
+    throw error;
+  });
   return { response: Response.json({ id: messageId }), secrets: [] };
 };

@@ -1,4 +1,5 @@
 import { isRefusal, type Refusal, refuse } from "../core/refusal.ts";
+import { presentedKeyLeak } from "../protocols/http/agent-credentials.ts";
 import { heldRequest } from "../state/held-payloads.ts";
 import { closedRefusal } from "../state/shard/wording.ts";
 import { findAction } from "./actions.ts";
@@ -25,6 +26,8 @@ export async function executeAction(
       : closedRefusal(action);
   }
   const request = await heldRequest(visit.env, id, payload);
+  const leak = presentedKeyLeak(request, sent);
+  if (leak) return leak;
   const { "accept-encoding": _, "idempotency-key": stored, ...kept } = request.passed;
   // One stored key for several executions would make the upstream run only the first.
   const key = sent.get("idempotency-key") ?? (action.count === 1 ? stored : null);

@@ -239,12 +239,15 @@ describe("headers", () => {
 
   test("the agent's key is refused wherever else it turns up", async () => {
     const { key } = world.agent;
+    const request = { upstream: "small", method: "POST", path: "/x", body: key };
+    const { id } = await world.agent.must("POST", "/actions", { request });
     const replies = [
+      await world.agent.api("POST", `/actions/${id}/execute`),
       await world.agent.send(`/proxy/small/x?access_token=${key}`),
       await world.agent.send("/proxy/small/x", { json: { api_key: key } }),
       await world.agent.send("/proxy/small/x", { headers: { "x-trace-key": key } }),
     ];
-    expect(replies.map(({ refusal }) => refusal)).toEqual(Array(3).fill("bad_request"));
+    expect(replies.map(({ refusal }) => refusal)).toEqual(Array(4).fill("bad_request"));
     expect(world.upstream.received).toEqual([]);
     expect((await world.gateway.ledger()).text).not.toContain(key);
   });

@@ -179,13 +179,10 @@ test("a release's upload URL leads through the gateway to the upload host", asyn
   const { upload_url: url } = (await client.repos.createRelease({ ...repo, tag_name: "v1" })).data;
   expect(url).toBe(`${proxied("github")}/repos/acme/web/releases/7/assets{?name,label}`);
   const data = Buffer.from([0xff, 0x00, 0xfe]);
-  await client.request({
-    method: "POST",
-    url,
-    name: "a.bin",
-    data,
-    headers: { "content-type": "application/zip" },
-  });
+  const asset = { url, name: "a.bin", data, headers: { "content-type": "application/zip" } };
+  // Checked before it is sent, since this method has GitHub's own host built in.
+  expect(client.repos.uploadReleaseAsset.endpoint(asset).url.startsWith(gateway.url)).toBe(true);
+  await client.repos.uploadReleaseAsset(asset);
   expect(uploads.received).toMatchObject([
     {
       url: "/repos/acme/web/releases/7/assets?name=a.bin",

@@ -23,7 +23,7 @@ export class OpenApiDocument {
       // JSON is YAML too, but a document of 13 MB takes the YAML parser far longer.
       root = /^\s*\{\s*"/.test(text) ? JSON.parse(text) : parse(text, { merge: true, maxAliasCount: 10_000 });
     } catch (error) {
-      throw new Failure(`${path} is not JSON or YAML: ${errorMessage(error).split("\n")[0]}`);
+      throw new Failure(`${path} is not JSON or YAML: ${errorMessage(error).replace(/:?\n.*/s, "")}`);
     }
     if (isJsonObject(root) && root.swagger)
       throw new Failure(`${path} is Swagger 2. Convert it to OpenAPI 3 first.`);

@@ -3,6 +3,7 @@ import type { UpstreamRequest } from "../../core/action/action.ts";
 import { credentialNames } from "../../core/policy/destination.ts";
 import type { Upstream } from "../../core/policy/upstream.ts";
 import { isRefusal, type Refusal, refuse } from "../../core/refusal.ts";
+import { presentedKey } from "./caller-key.ts";
 import { dialectOf } from "./dialect.ts";
 import { readMultipart, writeMultipart } from "./multipart.ts";
 
@@ -44,4 +45,10 @@ export function keyLeak({ path, query, bound, passed, body }: UpstreamRequest, k
   return leaks
     ? refuse("bad_request", "The request holds the agent's Countersign key outside its Authorization header.")
     : null;
+}
+
+/** The same, for the key that these headers present. */
+export function presentedKeyLeak(request: UpstreamRequest, headers: Headers): Refusal | null {
+  const key = presentedKey(headers);
+  return isRefusal(key) ? key : keyLeak(request, key);
 }
