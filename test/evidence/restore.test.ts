@@ -103,6 +103,34 @@ test("a restored shard refuses until it is recovered, no spent grant runs again,
   expect(JSON.parse(readFileSync(join(gateway.dir, "witness.json"))).accepted).toHaveLength(1);
 });
 
+test("a report or a checkpoint from before the recovery that arrives after it changes nothing", async () => {
+  const record = () => world.gateway.runSql("control", "SELECT doc FROM shard_checkpoints");
+  const before = await record();
+  const { size, checkpoint } = JSON.parse(before[0].doc);
+  await world.r2("askControl", "reportRestore", { shard: 0, generation: 0, size: 0 });
+  await world.r2("askControl", "recordCheckpoint", {
+    shard: 0,
+    after: { generation: 0, size },
+    checkpoint,
+    head: null,
+    proof: [],
+  });
+  expect([await record(), await restored()]).toEqual([before, []]);
+});
+
+test("Control does not record a checkpoint that does not extend the one before", async () => {
+  const { checkpointed } = await world.shard();
+  await world.sql("UPDATE entries SET hash = 'sha256:edited' WHERE position = 1");
+  await refund(world.agent, 100);
+  await expect.poll(restored).toEqual(["acme/shard-0"]);
+  const [{ doc }] = await world.gateway.runSql("control", "SELECT doc FROM shard_checkpoints");
+  expect(JSON.parse(doc).size).toBe(checkpointed);
+  expect(await refund(world.agent, 100)).toMatchObject(REFUSED);
+  await recover();
+  await world.gateway.admin.must("GET", "/ledger/checkpoints");
+  expect(await restored()).toEqual([]);
+});
+
 test("an emptied shard does not silently begin a new ledger", async () => {
   await restore("Shard", { isEmptied: true });
   expect(await refund(world.agent, 100)).toMatchObject(REFUSED);

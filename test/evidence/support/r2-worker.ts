@@ -43,6 +43,7 @@ const commands = {
       await Promise.all(objects.map(async ({ key }) => [key, await (await BUCKET.get(key)).text()])),
     );
   },
+  askControl: ({ CONTROL }, name, input) => CONTROL.getByName("control").ask(name, input),
   put: async ({ BUCKET }, key, text) => void (await BUCKET.put(key, text)),
   delete: ({ BUCKET }, key) => BUCKET.delete(key),
 };
