@@ -79,11 +79,11 @@ async function benchAppend() {
     vars: secrets,
     onLog: (line) => console.error(line),
   });
-  async function append(ledger, count) {
+  async function append(ledger, count, isFresh = false) {
     const start = performance.now();
     const reply = await fetch(`http://127.0.0.1:${port}`, {
       method: "POST",
-      body: JSON.stringify({ ledger, count }),
+      body: JSON.stringify({ ledger, count, isFresh }),
     });
     if (!((await reply.json()) >= count)) throw new Error("The entries were not appended.");
     return (1000 * (performance.now() - start)) / count;
@@ -93,9 +93,10 @@ async function benchAppend() {
     const [short, long] = [[], []];
     // In turns, so that the machine's moods fall on both alike.
     for (let round = 0; round < ROUNDS; round++) {
-      await append(`short-${round}`, SHORT);
+      // Emptied, not new: a new database pays for growing its files, which would flatter the long one.
+      await append("short", SHORT, true);
+      short.push(await append("short", BATCH));
       await append("long", SHORT);
-      short.push(await append(`short-${round}`, BATCH));
       long.push(await append("long", BATCH));
     }
     const ratio = median(long) / median(short);

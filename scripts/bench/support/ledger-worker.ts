@@ -12,9 +12,10 @@ export class Control extends DurableObject {}
 
 export class Shard extends DurableObject {
   /** Includes growing the tree and signing one checkpoint, as a chore would after these appends. */
-  async append(count) {
+  async append(count, isFresh) {
     const host = durableHost(this.ctx, this.env);
     migrate(host.sql, [metaSchema, ledgerSchema]);
+    if (isFresh) for (const table of ["entries", "tree_nodes"]) host.sql.run(`DELETE FROM ${table}`);
     const ledger = new Ledger(host);
     ledger.open("bench/shard-0");
     for (let done = 0; done < count; done++) {
@@ -28,7 +29,7 @@ export class Shard extends DurableObject {
 
 export default {
   async fetch(request, env) {
-    const { ledger, count } = await request.json();
-    return Response.json(await env.SHARD.getByName(ledger).append(count));
+    const { ledger, count, isFresh } = await request.json();
+    return Response.json(await env.SHARD.getByName(ledger).append(count, isFresh));
   },
 };
