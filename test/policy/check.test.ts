@@ -64,6 +64,19 @@ describe("warnings", () => {
   });
 });
 
+test.each([
+  ["CR alone", (text) => text.replaceAll("\n", "\r")],
+  ["CR alone", (text) => `${text}# A note.\radmin_quorum: 2\n`],
+  ["code fence", (text) => `\`\`\`yaml${text}\`\`\`\n`],
+  ["a tab", (text) => text.replace("    operations:", "\toperations:")],
+  ["no-break space", (text) => text.replace("gateway: ", "gateway:\u00a0")],
+  ["The file is empty", () => "# Nothing yet.\n"],
+])("a file that cannot be read as it was saved names the cause: %s", (cause, save) => {
+  expect(loadPolicy(save(paymentsPolicy(URL))).map(({ message }) => message)).toContainEqual(
+    expect.stringContaining(cause),
+  );
+});
+
 describe("the diff", () => {
   const before = paymentsPolicy(URL);
   const alerted = (after) => diffPolicies(before, after).alerts.map(({ key }) => key);

@@ -16,6 +16,18 @@ import { suggestName } from "./nearest.ts";
 
 export const MAX_YAML_LENGTH = 1_000_000;
 
+const LONE_CR = { pattern: /\r(?!\n)/, message: "A line ends in CR alone. Save the file with LF or CRLF." };
+
+/** Causes of syntax errors that are hard to see, and that the parser's own messages do not name. */
+const SLIPS = [
+  { pattern: /^```/m, message: "This is a Markdown code fence. Remove the lines with ```." },
+  { pattern: /^ *\t/m, message: "This line is indented with a tab. YAML takes only spaces." },
+  {
+    pattern: /(^|[:-])\u00a0| \u00a0/m,
+    message: "There is a no-break space (U+00A0) here. Type a plain space.",
+  },
+];
+
 export type Location = readonly PropertyKey[];
 
 /** Reports a mistake at a place in the document, such as `["rules", 2, "when"]`. */
@@ -50,8 +62,13 @@ export class YamlFile {
       stringKeys: true,
     });
     this.#document = document;
-    for (const { pos, message } of [...document.errors, ...document.warnings])
-      this.#reportAt(pos[0], message);
+    const faults = [...document.errors, ...document.warnings];
+    // An editor shows a lone CR as a line break and the parser does not, so it is never let through.
+    const slips = faults.length > 0 ? [LONE_CR, ...SLIPS] : [LONE_CR];
+    const slip = slips.find(({ pattern }) => pattern.test(text));
+    if (slip) this.#reportAt(text.search(slip.pattern), slip.message);
+    if (slip !== LONE_CR) for (const { pos, message } of faults) this.#reportAt(pos[0], message);
+    if (!document.contents && this.problems.length === 0) this.#reportAt(0, "The file is empty.");
     if (this.problems.length > 0) return;
     visit(document, {
       Scalar: (_key, node) => {
