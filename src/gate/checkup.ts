@@ -4,9 +4,11 @@ import { countAdmins, QUORUM } from "../state/control/quorum.ts";
 import { ACTIVE_KILLS, type Directory, POLICY } from "../state/directory.ts";
 import { within } from "../state/host.ts";
 import { askControl, StaleEpoch } from "../state/links.ts";
+import { RESTORES } from "../state/restores.ts";
 import { ask, type Visit } from "./visit.ts";
 
 const ANSWER_WITHIN = 5 * SECOND;
+const NEARLY_FULL = 0.8;
 
 export interface Finding {
   check: string;
@@ -24,6 +26,22 @@ async function probe({ clock }: Visit, check: string, work: () => Promise<string
     if (error instanceof StaleEpoch) throw error;
     return { check, status: "failed", detail: errorMessage(error) };
   }
+}
+
+async function describeShard(visit: Visit, shard: number): Promise<string> {
+  const { size } = await ask(visit, shard, "ledgerHead", null);
+  const { archived, fullness } = await ask(visit, shard, "shardStorage", null);
+  const detail = `${size} entries, ${archived} archived; ${Math.round(fullness * 100)}% full.`;
+  if (fullness >= NEARLY_FULL) throw new Error(`${detail} It refuses calls from 90%.`);
+  return detail;
+}
+
+function restoreFindings(directory: Directory): Finding[] {
+  return directory.get(RESTORES).map(({ home, sign }) => ({
+    check: `restore of ${home === "control" ? home : `shard ${home}`}`,
+    status: "failed",
+    detail: `It was restored or emptied: ${sign}. Run: countersign ledger recover`,
+  }));
 }
 
 function secretFindings({ env, directory }: Visit): Finding[] {
@@ -72,13 +90,7 @@ export async function checkUp(visit: Visit): Promise<Finding[]> {
   const { env, links, directory } = visit;
   const probes = await Promise.all([
     probe(visit, "control", async () => `${(await askControl(links, "ledgerHead", null)).size} entries.`),
-    ...directory.shards.map((shard) =>
-      probe(
-        visit,
-        `shard ${shard}`,
-        async () => `${(await ask(visit, shard, "ledgerHead", null)).size} entries.`,
-      ),
-    ),
+    ...directory.shards.map((shard) => probe(visit, `shard ${shard}`, () => describeShard(visit, shard))),
     probe(
       visit,
       "D1",
@@ -87,5 +99,5 @@ export async function checkUp(visit: Visit): Promise<Finding[]> {
     ),
     probe(visit, "R2", () => env.BUCKET.list({ limit: 1 }).then(() => "Answers.")),
   ]);
-  return [...probes, ...settingFindings(directory), ...secretFindings(visit)];
+  return [...probes, ...restoreFindings(directory), ...settingFindings(directory), ...secretFindings(visit)];
 }

@@ -7,7 +7,7 @@ import { randomUUID } from "node:crypto";
 import { join } from "node:path";
 import { serve } from "@hono/node-server";
 import { Hono } from "hono";
-import { importJWK, jwtVerify } from "jose";
+import { importJWK, jwtVerify, SignJWT } from "jose";
 import { createClient } from "redis";
 import { endWithThisProcess } from "../../../src/cli/dev/watchdog.ts";
 import { writePrivateJson } from "../../../src/cli/files.ts";
@@ -39,7 +39,9 @@ const key = `cs_${randomUUID()}`;
 const agents = new Map([[hashBytes(key), { id: "bench", roles: ["support"] }]]);
 await redis.sAdd("active", "bench");
 const issuerKey = await importJWK(JSON.parse(issuerJwk), "Ed25519");
-const signer = createSigner(generateSigningKey());
+const signingKey = generateSigningKey();
+const signer = createSigner(signingKey);
+const assertionKey = await importJWK(signingKey, "Ed25519");
 const iso = (milliseconds) => new Date(milliseconds).toISOString();
 let head = { ledger: "bench", size: 0, head: null };
 
@@ -115,9 +117,21 @@ const app = new Hono().post("/proxy/pay/v1/refunds", async (context) => {
   );
   if (outcome !== "admitted") return refuse(outcome);
 
+  const forwarded_hash = hashJson({ method: "POST", path: "/v1/refunds", headers, body: hashBytes(text) });
+  const assertion = await new SignJWT({
+    sub: agent.id,
+    jti: id,
+    action_hash: draft.action_hash,
+    request_digest,
+    forwarded_hash,
+  })
+    .setProtectedHeader({ alg: "Ed25519" })
+    .setIssuedAt()
+    .setExpirationTime("1m")
+    .sign(assertionKey);
   const reply = await fetch(`${upstream}/v1/refunds`, {
     method: "POST",
-    headers: { ...headers, authorization: "Bearer secret" },
+    headers: { ...headers, authorization: "Bearer secret", "countersign-assertion": assertion },
     body: text,
     redirect: "manual",
   });

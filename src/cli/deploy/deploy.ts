@@ -5,6 +5,7 @@ import { setTimeout } from "node:timers/promises";
 import * as z from "zod";
 import { errorMessage } from "../../core/text.ts";
 import { MINUTE, SECOND } from "../../core/time.ts";
+import { isMacKeyName } from "../../core/token/api-key.ts";
 import { Client, DEFAULT_DIR, Refused, route } from "../client.ts";
 import { Failure } from "../failure.ts";
 import { readJsonFile, writePrivateJson } from "../files.ts";
@@ -37,7 +38,7 @@ const say = (step: string): void => console.error(step);
 
 /** Sets only the secrets that are missing: replacing the signing or MAC key would cut off receipts and keys. */
 async function ensureSecrets(adminFile: string, { admin, recover }: DeployFlags): Promise<string[]> {
-  const present = await deployedSecrets();
+  const present = (await deployedSecrets()).map((name) => (isMacKeyName(name) ? "MAC_KEY" : name));
   const wanted: Record<string, string> = Object.fromEntries(
     Object.entries(generateSecrets()).filter(([name]) => !present.includes(name)),
   );
