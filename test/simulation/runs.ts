@@ -40,7 +40,7 @@ async function run(seed) {
     counts,
     observe: (message, answer) => observe(message, answer ?? {}),
   });
-  globalThis.fetch = upstreamFetch(scheduler, history);
+  globalThis.fetch = upstreamFetch(scheduler, history, odds);
   const allowedCall = scheduleWorkload(scheduler, world, history);
   scheduler.after(BUSY_FOR + 10_000, () => Object.assign(odds, CALM));
   // Once the faults are over, both shards must serve again.

@@ -15,7 +15,7 @@ export const MUTATIONS = {
     to: "false",
   },
   "use-count": { file: /shard.counters\.ts$/, from: "uses >= action.count", to: "false" },
-  "overdue-receipts": { file: /shard.settle\.ts$/, from: "clock.now() - SETTLE_WITHIN", to: "0" },
+  "overdue-receipts": { file: /shard.settle\.ts$/, from: "2 * MINUTE", to: "1e6 * MINUTE" },
 };
 
 function plugin(mutation) {

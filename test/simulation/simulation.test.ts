@@ -2,7 +2,7 @@ import { expect, test } from "vitest";
 import { simulate } from "./simulate.ts";
 
 test("promises 1 to 5 hold over 1,000 seeds of faults", { timeout: 400_000 }, async () => {
-  const { counts, failures } = await simulate({ seeds: 1000 });
+  const { counts, failures } = await simulate({ seeds: 1000, threads: 2 });
   expect(failures).toEqual([]);
   expect(counts.seeds).toBe(1000);
   for (const [name, count] of Object.entries(counts)) expect(count, name).toBeGreaterThan(500);

@@ -133,10 +133,12 @@ export function scheduleWorkload(scheduler, world, history) {
 }
 
 /** The upstream: it keeps what it gets, and sometimes drops the connection after reading it. */
-export function upstreamFetch(scheduler, history) {
+export function upstreamFetch(scheduler, history, odds) {
   return (url, { headers, body }) => {
     const call = history.calls[new Headers(headers).get("x-request-id")];
     history.received.push({ url: String(url), body: Buffer.from(body).toString(), call });
+    // The Worker dies while it waits, so nobody settles the call.
+    if (scheduler.chance(odds.crash)) return new Promise(() => {});
     return new Promise((resolve, reject) =>
       scheduler.after(scheduler.between(1, 300), () =>
         scheduler.chance(0.1) ? reject(new Error("Dropped.")) : resolve(new Response(null, { status: 204 })),
