@@ -103,7 +103,9 @@ test("every route refuses a caller without a key, and an agent with every role w
   expect(Object.keys(paths).length).toBeGreaterThan(15);
   expect(
     forAgents.filter((path) => /approve|deny|kills|principals|policy|ledger|changes/.test(path)),
-  ).toEqual([]);
+  ).toEqual(["/gate/v1/principals/{id}/record"]);
+  const recordOf = async ({ id }) => (await agent.api("GET", `/principals/${id}/record`)).status;
+  expect([await recordOf(agent), await recordOf(world.agent)]).toEqual([200, 404]);
 });
 
 test("people need their roles, and cannot make calls", async () => {
