@@ -8,5 +8,8 @@ export default defineConfig({
     hookTimeout: 90_000,
     expect: { poll: { timeout: 20_000, interval: 50 } },
     maxWorkers: 2,
+    // Each file has its own gateway, so files can share the loaded modules and the Worker's bundle.
+    isolate: false,
+    unstubGlobals: true,
   },
 });

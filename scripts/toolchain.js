@@ -7,6 +7,9 @@ import { fileURLToPath } from "node:url";
 
 export const root = join(dirname(fileURLToPath(import.meta.url)), "..");
 
+/** Saves stripping types and compiling at each start. Node's default place is shared with other users. */
+export const compileCache = join(root, "node_modules", ".cache", "compiled");
+
 function fail(message) {
   console.error(message);
   process.exit(1);
@@ -41,6 +44,7 @@ export function toolEnvironment(node) {
   return {
     ...process.env,
     PATH: [dirname(node), join(root, "node_modules", ".bin"), process.env.PATH].join(delimiter),
+    NODE_COMPILE_CACHE: compileCache,
     WRANGLER_SEND_METRICS: "false",
     CLOUDFLARE_CF_FETCH_ENABLED: "false",
   };
