@@ -1,6 +1,7 @@
+import { httpOperation } from "../core/policy/destination.ts";
 import { couldUse } from "../core/policy/foresee.ts";
 import type { Upstream } from "../core/policy/upstream.ts";
-import { isRefusal, type Refusal } from "../core/refusal.ts";
+import { isRefusal, type Refusal, refuse } from "../core/refusal.ts";
 import { agentOf } from "../gate/judge.ts";
 import { listTools } from "../gate/mcp/tools.ts";
 import type { Visit } from "../gate/visit.ts";
@@ -31,6 +32,8 @@ export async function usableTemplates(visit: Visit): Promise<Template[]> {
 
 export async function findTemplate(visit: Visit, name: string): Promise<Template | Refusal | undefined> {
   const upstream = visit.directory.policy.upstreams.get(name.split(".")[0] ?? "");
+  if (upstream && httpOperation(upstream, name)?.opaque_body)
+    return refuse("bad_request", `${name} takes a file's content, which intake cannot build. Use /actions.`);
   const found = upstream ? await templatesOf(visit, upstream, name) : [];
   return isRefusal(found) ? found : found[0];
 }

@@ -139,7 +139,7 @@ export async function continueIntake(
   const { words, operation, parameters } = message;
   const questions = conversation.questions.slice(0, parameters ? undefined : 1);
   conversation.origin.answers.push({
-    question: questions.map(({ text }) => text).join(" "),
+    question: questions.map(({ text }) => text.replaceAll("\n", " ")).join(" "),
     answer: [words, operation, parameters && JSON.stringify(parameters)].filter(Boolean).join(" "),
   });
   return takeRound(visit, conversation, message);

@@ -2,7 +2,6 @@ import { quoted, shorten, visible } from "../core/text.ts";
 import type { Conversation, Question } from "./conversation.ts";
 import type { Template } from "./template.ts";
 import { expectationOf, faultOf, valueIn } from "./values.ts";
-import { hasSpareNumber } from "./words.ts";
 
 /** The answer that leaves an optional field out. */
 export const NONE = "none";
@@ -24,7 +23,6 @@ export function fieldQuestions(
   template: Template,
   wordings: ReadonlyMap<string, string>,
 ): Question[] {
-  const given = template.fields.flatMap((field) => [valueIn(values, field) ?? []].flat());
   const identifiers = template.fields.filter(({ isIdentifier }) => isIdentifier);
   // "Refund that customer" is about something, even where the service does not insist on knowing what.
   const [target] =
@@ -36,9 +34,9 @@ export function fieldQuestions(
     const value = valueIn(values, field);
     const isAbsent = value === undefined || (required && value === "");
     const fault = isAbsent ? null : faultOf(template, field, value);
-    // Without an amount, "refund $40" would become a refund of everything.
+    // Without an amount, "refund half of it" would become a refund of everything.
     const isWanted =
-      required || field === target || (isAmount && !declined.includes(name) && hasSpareNumber(words, given));
+      required || field === target || (isAmount && words.length > 0 && !declined.includes(name));
     if (isAbsent ? !isWanted : !fault) return [];
     const expected = expectationOf(field);
     const sentences = [

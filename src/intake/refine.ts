@@ -13,7 +13,7 @@ import { requestFor } from "./request.ts";
 import { rankTemplates } from "./search.ts";
 import type { Template } from "./template.ts";
 import { faultOf, placeValues, settleValues, setValue, takeParameters, valueIn } from "./values.ts";
-import { namedValues, wasSaid, wholeAnswer } from "./words.ts";
+import { hasUnclearUnit, isProseAnswer, namedValues, wasSaid, wholeAnswer } from "./words.ts";
 
 const MAX_CHOICES = 8;
 const MAX_MODEL_CANDIDATES = 30;
@@ -81,6 +81,7 @@ function takeAdvice(
       present !== undefined && (present === null || faultOf(template, field, present) === null);
     if (proposed === undefined || isSettled || declined.includes(field.name) || !wasSaid(proposed, words))
       continue;
+    if (hasUnclearUnit(field, proposed, words)) continue;
     const typed = field.type ? asFieldType(proposed, field.type) : proposed;
     if (typed === undefined || faultOf(template, field, typed) !== null) continue;
     setValue(values, field, typed);
@@ -101,7 +102,8 @@ async function takeWords(
     ? template.fields.find(({ name }) => name === questions[0]?.name)
     : undefined;
   const [answer = ""] = texts;
-  const named = texts.flatMap((text) => [...namedValues(text, template.fields)]);
+  const isProse = asked && isProseAnswer(answer, asked, template.fields);
+  const named = isProse ? [] : texts.flatMap((text) => [...namedValues(text, template.fields)]);
   // What a goal only mentions does not replace a parameter that came with it.
   for (const [field, value] of named)
     if (asked || valueIn(values, field) === undefined) setValue(values, field, value);

@@ -81,6 +81,16 @@ function pathField(name: string, more: Partial<Field> = {}): Field {
   return { ...basics, ...more, name, keys: [name], place: "path", required: true, isIdentifier: true };
 }
 
+/** The adapter works `recipients` out for the rules. What it takes is `to`, and a text. */
+function emailFields(declared: Field[]): Field[] {
+  const order = ["to", "subject", "text"];
+  const needed = order.flatMap((name) => declared.filter((field) => field.name === name));
+  return [
+    ...needed.map((field) => ({ ...field, required: true, isIdentifier: field.name === "to" })),
+    ...declared.filter(({ name }) => name !== "recipients" && !order.includes(name)),
+  ];
+}
+
 function httpTemplate(
   policy: Policy,
   upstream: Upstream,
@@ -89,7 +99,9 @@ function httpTemplate(
 ): Template {
   const { method, segments } = http.route;
   const usualPlace = ["GET", "HEAD", "DELETE"].includes(method) ? "query" : "body";
-  const declared = declaredFields(policy, operation, usualPlace);
+  const read = declaredFields(policy, operation, usualPlace);
+  const isEmail = upstream.settings.protocol === "http" && upstream.settings.adapter === "email";
+  const declared = isEmail ? emailFields(read) : read;
   const inPath = segments.flatMap(({ names }) => names);
   const fields = [
     ...(method === "*" ? [pathField("method", { type: "string", choices: METHODS })] : []),
@@ -106,9 +118,10 @@ function httpTemplate(
 
 export function httpTemplates(policy: Policy, upstream: Upstream, only?: string): Template[] {
   if (upstream.settings.protocol !== "http") return [];
-  return Object.entries(upstream.settings.operations).flatMap(([key, { match, encoding }]) => {
+  return Object.entries(upstream.settings.operations).flatMap(([key, { match, encoding, opaque_body }]) => {
     const operation = upstream.operations.get(key);
-    if (!operation || (only && operation.name !== only)) return [];
+    // Intake cannot ask for a file's content, and would overwrite the file with `{}`.
+    if (!operation || opaque_body || (only && operation.name !== only)) return [];
     const route = parseRoute(match, null);
     return typeof route === "string" ? [] : [httpTemplate(policy, upstream, operation, { route, encoding })];
   });

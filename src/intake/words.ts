@@ -1,9 +1,12 @@
 import { numberText, parseDecimal } from "../core/json/number.ts";
 import { isJsonObject, type Json } from "../core/json/value.ts";
 import type { Field } from "./template.ts";
+import { asText } from "./values.ts";
 
 const QUOTED = String.raw`"([^"]*)"|“([^”]*)”|(?<!\w)'([^']*)'(?!\w)`;
 const TOKEN = new RegExp(String.raw`${QUOTED}|[^\s=]+|=`, "g");
+const LIST_ITEM = new RegExp(String.raw`${QUOTED}|[^,\s][^,]*`, "g");
+const CURRENCY = /^(\p{Sc}|(dollar|buck|euro|pound)s?|usd|eur|gbp)$/iu;
 
 interface Token {
   text: string;
@@ -37,17 +40,55 @@ function runsOn(value: Token, next: Token | undefined): boolean {
   );
 }
 
+function isNameOf(token: Token | undefined, { name }: Field): boolean {
+  return token?.isQuoted === false && token.text.toLowerCase() === name.toLowerCase();
+}
+
+function isProse({ type, isIdentifier, choices }: Field): boolean {
+  return (type === "string" || type === null) && !isIdentifier && !choices;
+}
+
+/** Commas part the items of a list, unless they are in quotes or the list is JSON. */
+function asValue(text: string, { type }: Field): Json {
+  if (type !== "list" || text.startsWith("[")) return text;
+  return [...text.matchAll(LIST_ITEM)].map(
+    ([item, ...inQuotes]) => inQuotes.find((one) => one !== undefined) ?? item.trim(),
+  );
+}
+
+/** A whole-number amount is often in cents, so "$40" could be 40 or 4000. */
+export function hasUnclearUnit(field: Field, value: Json, words: string[]): boolean {
+  if (!field.isAmount || field.type !== "integer") return false;
+  const tokens = words.flatMap(tokensOf);
+  return tokens.some(({ text }, index) => {
+    const [, sign, number] = /^(\p{Sc})?([\d.]+)$/u.exec(text) ?? [];
+    const isMoney = sign || [index - 1, index + 1].some((at) => CURRENCY.test(tokens[at]?.text ?? ""));
+    return isMoney && number !== undefined && sameNumber(number, asText(value));
+  });
+}
+
+/** An answer to a question about prose is that prose, whatever fields it mentions, unless it opens as `name=`. */
+export function isProseAnswer(answer: string, asked: Field, fields: Field[]): boolean {
+  const [first, second] = tokensOf(answer);
+  const assigns = first?.isLabel || second?.text === "=" || second?.isQuoted;
+  return isProse(asked) && !(assigns && fields.some((field) => isNameOf(first, field)));
+}
+
 /** The values that text gives by name: `charge=ch_1`, `charge: ch_1`, `charge is ch_1` or `charge ch_1`. */
-export function namedValues(text: string, fields: Field[]): Map<Field, string> {
+export function namedValues(text: string, fields: Field[]): Map<Field, Json> {
   const tokens = tokensOf(text);
-  const found = new Map<Field, string>();
+  const found = new Map<Field, Json>();
   for (const field of fields) {
     const values = tokens.flatMap((token, index) => {
-      if (token.isQuoted || token.text.toLowerCase() !== field.name.toLowerCase()) return [];
+      if (!isNameOf(token, field)) return [];
       const joiner = tokens[index + 1]?.text;
       const at = index + (joiner === "=" || joiner === "is" ? 2 : 1);
       const value = tokens[at];
-      if (!value || runsOn(value, tokens[at + 1]) || tokens[at + 1]?.text === "=") return [];
+      const next = tokens[at + 1];
+      if (!value || runsOn(value, next) || next?.text === "=") return [];
+      if (hasUnclearUnit(field, value.text, [text])) return [];
+      // "To a@acme.example, b@acme.example" must not lose its second item.
+      if (field.type === "list" && next && !fields.some((other) => isNameOf(next, other))) return [];
       // Without quotes there is no telling where a text of several words ends.
       const mayRunOn =
         token.isLabel && !field.isIdentifier && field.type === "string" && at + 1 < tokens.length;
@@ -56,16 +97,17 @@ export function namedValues(text: string, fields: Field[]): Map<Field, string> {
     });
     const [value, ...others] = new Set(values);
     // "Not charge ch_1 but charge ch_2" is for the requester to settle.
-    if (value !== undefined && others.length === 0) found.set(field, value);
+    if (value !== undefined && others.length === 0) found.set(field, asValue(value, field));
   }
   return found;
 }
 
 /** A whole answer as the value of the field that was asked for, if it can be one. */
-export function wholeAnswer(answer: string, field: Field): string | undefined {
+export function wholeAnswer(answer: string, field: Field): Json | undefined {
   const [first, ...others] = tokensOf(answer);
-  const isProse = (field.type === "string" || field.type === null) && !field.isIdentifier && !field.choices;
-  if (first && others.length === 0 && (first.isQuoted || !isProse)) return first.text;
+  const isSentence = field.isIdentifier && !answer.startsWith("[") && /[^,\s]\s+[^,\s]/.test(answer);
+  if (field.type === "list") return isSentence ? undefined : asValue(answer.replace(/\.$/, ""), field);
+  if (first && others.length === 0 && (first.isQuoted || !isProse(field))) return first.text;
   return field.isIdentifier ? undefined : answer;
 }
 
@@ -92,12 +134,4 @@ export function wasSaid(value: Json, words: string[]): boolean {
   if (Array.isArray(value)) return value.length > 0 && value.every((item) => wasSaid(item, words));
   if (isJsonObject(value)) return wasSaid(Object.entries(value).flat(), words);
   return value !== null && value !== "" && words.some((said) => standsIn(said, String(value)));
-}
-
-/** Whether the words hold a number that no value accounts for, as "refund $40" does until there is an amount. */
-export function hasSpareNumber(words: string[], values: Json[]): boolean {
-  const used = values.map((value) => (typeof value === "string" ? value : JSON.stringify(value)));
-  return words
-    .flatMap(tokensOf)
-    .some(({ text }) => /^[$€£]?\d/.test(text) && !used.some((value) => standsIn(value, text)));
 }

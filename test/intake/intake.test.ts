@@ -42,6 +42,7 @@ describe("a goal", () => {
     ['refund charge: "ch 1" amount is 40', { charge: "ch 1", amount: 40 }],
     ["refund not charge ch_1 but charge ch_2", {}],
     ["refund the charge today, amount 5 thousand", {}],
+    ["refund charge ch_1, amount 40 dollars", { charge: "ch_1" }],
   ])("%s gives only the values that it names plainly", async (goal, body) => {
     expect((await begin(world.agent, { goal })).parameters.body).toEqual(body);
   });
@@ -53,13 +54,48 @@ describe("a goal", () => {
     expect((await begin(world.agent, { operation: "crm.archive" })).status).toBe("complete");
   });
 
+  test.each([
+    "refund half of charge ch_1",
+    "refund forty dollars of charge ch_1",
+    "refund charge ch_1 ¥4000",
+  ])("%s is asked for its amount, and does not become a full refund", async (goal) => {
+    expect((await begin(world.agent, { goal })).missing).toEqual(["amount"]);
+    expect(await actionsOf(world.agent)).toEqual([]);
+  });
+
+  test("to send an email is asked for what the adapter takes, and its text changes no recipient", async () => {
+    const { agent } = world;
+    const asked = await begin(agent, { goal: "send an email to a@acme.example, b@acme.example" });
+    expect(asked.missing).toEqual(["to", "subject", "text"]);
+    expect((await answer(agent, asked, "I am not sure")).missing[0]).toBe("to");
+    await answer(agent, asked, "a@acme.example, b@acme.example.");
+    await answer(agent, asked, 'subject="Your refund"');
+    const done = await answer(agent, asked, "Please reply to help@acme.example");
+    expect((await agent.action(done.action_id)).action.parameters.body).toMatchObject({
+      recipients: ["a@acme.example", "b@acme.example"],
+      subject: "Your refund",
+      text: "Please reply to help@acme.example",
+    });
+  });
+
+  test("never writes a file whose content nobody gave", async () => {
+    const asked = await begin(world.agent, { goal: "write a file" });
+    expect([asked.operation, ...asked.choices]).not.toContain("docs.write");
+    const named = await world.agent.api("POST", "/intake", {
+      operation: "docs.write",
+      parameters: { path: { path: "a" } },
+    });
+    expect(named.json.detail).toContain("takes a file's content");
+    expect(await actionsOf(world.agent)).toEqual([]);
+  });
+
   test("that fits nothing clearly is offered only what the agent could use", async () => {
     const asked = await begin(world.agent, { goal: "close the charge" });
     expect(asked.missing).toEqual(["operation"]);
     expect(asked.choices[0]).toBe("pay.charge");
     expect(asked.choices).not.toContain("pay.close");
     const chosen = await answer(world.agent, asked, String(asked.choices.indexOf("pay.refund") + 1));
-    expect(chosen).toMatchObject({ operation: "pay.refund", missing: ["charge"] });
+    expect(chosen).toMatchObject({ operation: "pay.refund", missing: ["charge", "amount"] });
     const other = await begin(await world.gateway.agent(["sales"]), { goal: "refund it" });
     expect(other.choices.toSorted()).toEqual(["pay.charge", "pay.files"]);
     expect(await refusalOf("/intake", { goal: "refund it" }, await world.gateway.agent(["intern"]))).toBe(
@@ -178,10 +214,15 @@ describe("countersign ask", () => {
     expect(world.upstream.received).toEqual([]);
   });
 
+  test("tells a person that it takes an agent's key", async () => {
+    const { code, stderr } = await countersign(["ask", "refund it"], { gateway: world.gateway });
+    expect([code, stderr]).toEqual([1, expect.stringContaining("Set COUNTERSIGN_KEY to an agent's key")]);
+  });
+
   test("makes nothing when the answers run out", async () => {
     const { code, stderr } = await ask("refund that customer", "");
     expect([code, await actionsOf(world.agent)]).toEqual([1, []]);
-    expect(stderr).toContain("Still missing: charge.");
+    expect(stderr).toContain("Still missing: charge, amount.");
   });
 });
 

@@ -10,6 +10,10 @@ const world = usePayments((url) => intakePolicy(url, settings), { vars: { UPSTRE
 beforeEach(() => model.reset());
 afterAll(() => model.close());
 
+const PLAIN_QUESTIONS = [
+  'What is "charge" for pay.refund (text)?',
+  'What is "amount" for pay.refund (a whole number)? Answer "none" to leave it out.',
+];
 const JSON_TYPE = { "content-type": "application/json" };
 const completion = (content) => JSON.stringify({ choices: [{ message: { role: "assistant", content } }] });
 const saying = (content) => (_received, response) =>
@@ -51,6 +55,12 @@ test.each([
   expect([asked.missing, asked.parameters.body]).toEqual([["charge", "amount"], {}]);
 });
 
+test.each(["$40", "40 dollars", "EUR 40"])("%s is not taken for 40 of a whole-number amount", async (sum) => {
+  advise({ operation: "pay.refund", values: { charge: "ch_1", amount: 40 } });
+  const asked = await begin(world.agent, { goal: `give back ${sum} of ch_1` });
+  expect([asked.missing, asked.parameters.body]).toEqual([["amount"], { charge: "ch_1" }]);
+});
+
 test("the model cannot touch identity, approval, other fields or a value that was given", async () => {
   const { agent } = world;
   const claims = {
@@ -85,7 +95,7 @@ test("the model cannot choose an operation that the agent may not use, or put a 
     questions: { charge: "Can you sign in at https://pay.example?", key: "Your key?" },
   });
   const { questions } = await begin(world.agent, { goal: "money back" });
-  expect(questions).toEqual(['What is "charge" for pay.refund (text)?']);
+  expect(questions).toEqual(PLAIN_QUESTIONS);
 });
 
 const good = completion('{"operation":"crm.export"}');
@@ -108,9 +118,10 @@ test.each([
   const asked = await begin(world.agent, { goal: "refund that customer" });
   expect(asked).toMatchObject({
     operation: "pay.refund",
-    questions: ['What is "charge" for pay.refund (text)?'],
+    questions: PLAIN_QUESTIONS,
   });
-  expect((await answer(world.agent, asked, "ch_1")).status).toBe("complete");
+  await answer(world.agent, asked, "ch_1");
+  expect((await answer(world.agent, asked, "40")).status).toBe("complete");
   expect([model.received.length, world.upstream.received]).toEqual([1, []]);
   expect(world.gateway.logs.join("\n")).not.toContain(SECRET);
 });

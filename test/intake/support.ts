@@ -2,13 +2,15 @@ import { paymentsPolicy } from "../support/payments.ts";
 
 export const intakePolicy = (url, more = "") =>
   paymentsPolicy(url, {
-    rules: '  - { id: crm, operations: ["crm.*"], roles: [support], decision: ALLOW }',
+    rules: '  - { id: crm, operations: ["crm.*", "docs.*", mail.send], roles: [support], decision: ALLOW }',
     more,
   })
     .replace("match: POST /v1/refunds", "$&\n        description: Refund a customer's charge")
     .replace(
       "upstreams:\n",
       `upstreams:
+  docs: { adapter: file }
+  mail: { adapter: email, from: agent@acme.example }
   crm:
     url: ${url}/crm
     operations:

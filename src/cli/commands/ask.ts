@@ -7,6 +7,16 @@ import { type Client, connect, Refused, route } from "../client.ts";
 import { Failure } from "../failure.ts";
 import { plain, show } from "../output.ts";
 
+/** Beside a local gateway the CLI is its admin, so this is the first thing that most people meet. */
+async function begin(client: Client, goal: string): Promise<IntakeRecord> {
+  try {
+    return await client.post("/intake", { goal });
+  } catch (error) {
+    if (!(error instanceof Refused) || error.code !== "forbidden") throw error;
+    throw new Failure(`${error.message} Set COUNTERSIGN_KEY to an agent's key.`, 1, error.json);
+  }
+}
+
 /** An answer that the gateway cannot use leaves the conversation as it was, so the question comes again. */
 async function sendAnswer(client: Client, intake: IntakeRecord, answer: string): Promise<IntakeRecord> {
   try {
@@ -46,7 +56,7 @@ export function addAskCommand(program: Command): void {
     .description("as an agent: turn a goal into an exact action, by answering questions")
     .action(async (goal: string[]) => {
       const client = connect();
-      const begun = await client.post<IntakeRecord>("/intake", { goal: goal.join(" ") });
+      const begun = await begin(client, goal.join(" "));
       const intake = begun.status === "complete" ? begun : await converse(client, begun);
       const action = await client.get<ActionRecord>(route`/actions/${intake.action_id ?? ""}`);
       const isRefused = action.status === "blocked" || action.status === "denied";

@@ -20,7 +20,7 @@ export const ADAPTER_PRESETS: Record<string, Preset> = {
         fields: { prefix: "string", cursor: "string" },
       }),
       read: read("GET /{path*}", "path.path"),
-      write: write("PUT /{path*}", "Write a file", "path.path"),
+      write: write("PUT /{path*}", "Write a file", "path.path", { opaque_body: true }),
       delete: remove("DELETE /{path*}", "Delete a file", "path.path"),
     },
   },
