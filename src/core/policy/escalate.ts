@@ -1,6 +1,10 @@
+import type { Requirement } from "../action/quorum.ts";
 import { formatDuration } from "../time.ts";
 import type { Decision } from "./decide.ts";
 import { type Budget, DEFAULT_APPROVERS } from "./schema/rules.ts";
+
+/** No rule's id has a dot. */
+const BUDGET_PREFIX = "budget.";
 
 export function describeBudget({ id, calls, amount, per, by }: Budget): string {
   const limits = [
@@ -29,11 +33,17 @@ export function escalate(decision: Decision, exceeded: Budget[]): Decision {
     requirements: [
       ...decision.requirements,
       ...adding.map((budget) => ({
-        rule: `budget.${budget.id}`,
+        rule: BUDGET_PREFIX + budget.id,
         ...(budget.approvers ?? DEFAULT_APPROVERS),
         passkey: false,
       })),
     ],
     standing: null,
   };
+}
+
+/** Whom a stored decision asks for when other budgets are exceeded than when it was made. */
+export function requirementsWith(decision: Decision, exceeded: Budget[]): Requirement[] {
+  const requirements = decision.requirements.filter(({ rule }) => !rule.startsWith(BUDGET_PREFIX));
+  return escalate({ ...decision, requirements }, exceeded).requirements;
 }

@@ -122,6 +122,16 @@ export function actionsFor(
   );
 }
 
+/** An agent's approved and denied actions for one request, oldest first. Every call asks, so it is one query. */
+export function decidedActionsFor(
+  sql: Sql,
+  { agent, digest }: Pick<CallFacts, "agent" | "digest">,
+): StoredAction[] {
+  const query =
+    "SELECT doc FROM actions INDEXED BY actions_by_request WHERE agent = ? AND digest = ? AND status IN ('approved', 'denied')";
+  return documents<StoredAction>(sql, query, agent, digest).sort((a, b) => a.createdAt - b.createdAt);
+}
+
 export function latestActionFor(
   sql: Sql,
   { agent, digest }: Pick<CallFacts, "agent" | "digest">,

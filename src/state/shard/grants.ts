@@ -1,7 +1,8 @@
 import type { Allowance } from "../../core/action/action.ts";
 import type { Approval } from "../../core/action/quorum.ts";
 import type { Decision } from "../../core/policy/decide.ts";
-import { type Refusal, refuse } from "../../core/refusal.ts";
+import { requirementsWith } from "../../core/policy/escalate.ts";
+import { isRefusal, type Refusal, refuse } from "../../core/refusal.ts";
 import { SECOND, timestamp } from "../../core/time.ts";
 import { CLOCK_LEEWAY, timeFault } from "../../core/token/token.ts";
 import {
@@ -11,9 +12,11 @@ import {
   unmetRequirements,
   voidAction,
 } from "./action-status.ts";
-import { actionsFor, type StoredAction } from "./actions.ts";
+import { decidedActionsFor, type StoredAction } from "./actions.ts";
 import type { Admission, Claim, Query } from "./admission.ts";
+import { chargesFor, exceededBudgets } from "./budgets.ts";
 import { isSpent, type Nonce } from "./nonces.ts";
+import { denialOfAllowed } from "./open-action.ts";
 import type { Gated } from "./scope.ts";
 import { closedRefusal } from "./wording.ts";
 
@@ -131,13 +134,44 @@ export function claimedGrant(
     : closedRefusal(action, claim.byToken);
 }
 
-/** The grant of an approved action that this call repeats, if there is a usable one. */
-export function repeatedGrant(shard: Gated, admission: Admission, decision: Decision): Grant | Query | null {
-  for (const stored of actionsFor(shard.sql, admission.call, "approved")) {
+function answersForBudgets(shard: Gated, { call }: Admission, action: StoredAction): boolean {
+  const exceeded = exceededBudgets(chargesFor(shard, call.agent, call.subjects, 1));
+  const requirements = requirementsWith(action.decision, exceeded);
+  return unmetRequirements(shard.directory, action, action.approvals, requirements).length === 0;
+}
+
+/**
+ * Another count takes a recount by the Worker. One that found the grant unusable would be followed by a
+ * recount for a single call, and so on without end. So budgets are weighed first, on the stored decision.
+ */
+function usableGrant(
+  shard: Gated,
+  admission: Admission,
+  action: StoredAction,
+  decision: Decision,
+): Grant | Query | null {
+  const isSeveral = action.count > 1;
+  if (isSeveral && !answersForBudgets(shard, admission, action)) return null;
+  const grant = actionGrant(shard, admission, action, decision);
+  if (!isRefusal(grant)) return grant;
+  // The stored decision and today's differ on who answers for the budget.
+  if (isSeveral && grant.refused === "budget_exceeded") voidAction(shard, action, APPROVERS_FALL_SHORT);
+  return null;
+}
+
+/** What earlier actions say of a call that repeats them: a usable grant, a denial that beats its ALLOW, or nothing. */
+export function repeatedGrant(
+  shard: Gated,
+  admission: Admission,
+  decision: Decision,
+): Grant | Query | Refusal | null {
+  const earlier = decidedActionsFor(shard.sql, admission.call);
+  for (const stored of earlier) {
     if (stored.intent !== admission.intent) continue;
     const action = refreshAction(shard, stored);
-    const grant = action.status === "approved" ? actionGrant(shard, admission, action, decision) : null;
-    if (grant && "kind" in grant) return grant;
+    const grant = action.status === "approved" ? usableGrant(shard, admission, action, decision) : null;
+    if (grant) return grant;
   }
-  return null;
+  const denied = decision.decision === "ALLOW" && denialOfAllowed(shard, admission, earlier);
+  return denied ? closedRefusal(denied) : null;
 }

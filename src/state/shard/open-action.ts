@@ -46,11 +46,26 @@ export function joinable(shard: Gated, admission: Admission, status: ActionStatu
     .find((action) => action.status === status);
 }
 
+function answersRepeats({ directory, now }: Gated, { denial }: StoredAction): boolean {
+  return denial !== null && now < denial.at + directory.policy.settings.deny_for;
+}
+
 /** Whatever its intent or count, or a model could ask again by changing a header. */
-export function recentDenial({ sql, directory, now }: Gated, { call }: Admission): StoredAction | undefined {
-  const denyFor = directory.policy.settings.deny_for;
-  return actionsFor(sql, call, "denied").findLast(
-    ({ denial }) => denial !== null && now < denial.at + denyFor,
+export function recentDenial(shard: Gated, { call }: Admission): StoredAction | undefined {
+  return actionsFor(shard.sql, call, "denied").findLast((action) => answersRepeats(shard, action));
+}
+
+/** An ALLOW that only time has brought, as when a budget has room again, does not outrank a denial. A new policy's does. */
+export function denialOfAllowed(
+  shard: Gated,
+  { assessment, allowance }: Admission,
+  earlier: StoredAction[],
+): StoredAction | undefined {
+  return earlier.findLast(
+    (action) =>
+      answersRepeats(shard, action) &&
+      action.count === allowance.count &&
+      action.assessment.policyHash === assessment.policyHash,
   );
 }
 

@@ -4,10 +4,17 @@ import type { Refusal } from "../../core/refusal.ts";
 import { ACTION_STATUSES, actionsFor, type StoredAction } from "./actions.ts";
 import type { Admission, Query } from "./admission.ts";
 import { chargesFor, exceededBudgets } from "./budgets.ts";
-import { askPeople, joinable, openAction, openRefusedAction, traceOf } from "./open-action.ts";
+import {
+  askPeople,
+  denialOfAllowed,
+  joinable,
+  openAction,
+  openRefusedAction,
+  traceOf,
+} from "./open-action.ts";
 import { recordRefusal } from "./refusals.ts";
 import type { Gated } from "./scope.ts";
-import { budgetRefusal, killedRefusal } from "./wording.ts";
+import { budgetRefusal, closedRefusal, killedRefusal } from "./wording.ts";
 
 export interface Granted {
   kind: "granted";
@@ -52,6 +59,8 @@ export function propose(shard: Gated, admission: Admission): Granted | Query | R
   if (over) return recordRefusal(shard, trace, budgetRefusal(over));
   const decision = escalate(admission.decision, exceeded);
   if (decision.decision === "ALLOW") {
+    const denied = denialOfAllowed(shard, admission, actionsFor(shard.sql, call, "denied"));
+    if (denied) return recordRefusal(shard, traceOf(shard, trace, denied), closedRefusal(denied));
     return draft
       ? granted(shard, admission, openAction(shard, admission, draft, decision), true)
       : { kind: "needs_draft", decision };
