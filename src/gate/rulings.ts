@@ -2,7 +2,7 @@ import type { JsonObject } from "../core/json/value.ts";
 import { isRefusal, type Refusal, refuse } from "../core/refusal.ts";
 import { describeRequest } from "../protocols/describe.ts";
 import { heldRequest } from "../state/held-payloads.ts";
-import type { Rejudged, Ruled } from "../state/shard/approvals.ts";
+import type { Approving, Rejudged, Ruled } from "../state/shard/approvals.ts";
 import { type FoundAction, findAction } from "./actions.ts";
 import { agentOf, judgeCall } from "./judge.ts";
 import { actorOf, ask, type Visit } from "./visit.ts";
@@ -41,12 +41,21 @@ async function rejudge(
   return { shapeHash: shape.hash(), decision, assessment };
 }
 
-export async function approveAction(visit: Visit, ruling: PersonsRuling): Promise<Ruled | Refusal> {
+/** What an action's shard needs in order to approve it. */
+export async function prepareApproval(
+  visit: Visit,
+  ruling: PersonsRuling,
+): Promise<{ shard: number; approving: Approving } | Refusal> {
   const found = await findAction(visit, ruling.id);
   if (isRefusal(found)) return found;
   const rejudged = await rejudge(visit, found);
   if (isRefusal(rejudged)) return rejudged;
-  return ask(visit, found.shard, "approve", { ruling: { ...ruling, actor: actorOf(visit) }, rejudged });
+  return { shard: found.shard, approving: { ruling: { ...ruling, actor: actorOf(visit) }, rejudged } };
+}
+
+export async function approveAction(visit: Visit, ruling: PersonsRuling): Promise<Ruled | Refusal> {
+  const prepared = await prepareApproval(visit, ruling);
+  return isRefusal(prepared) ? prepared : ask(visit, prepared.shard, "approve", prepared.approving);
 }
 
 export async function denyAction(visit: Visit, ruling: PersonsRuling): Promise<Ruled | Refusal> {

@@ -1,25 +1,21 @@
-import { permittedLimits } from "../core/action/standing.ts";
 import type { StandingLimits } from "../core/policy/decide.ts";
 import { isRefusal, type Refusal } from "../core/refusal.ts";
 import type { Ruled } from "../state/shard/approvals.ts";
 import { NO_SUCH_GRANT } from "../state/shard/standing/index.ts";
 import type { StandingGrant } from "../state/shard/standing/table.ts";
-import { findAction, shardOf } from "./actions.ts";
-import { approveAction, type PersonsRuling } from "./rulings.ts";
+import { shardOf } from "./actions.ts";
+import { type PersonsRuling, prepareApproval } from "./rulings.ts";
 import { ask, type Visit } from "./visit.ts";
 
-/** Approves an action, and with it further calls of that agent, operation and target. Limits are checked first. */
+/** Approves an action, and with it further calls of that agent, operation and target. */
 export async function approveStanding(
   visit: Visit,
   ruling: PersonsRuling,
   limits: StandingLimits,
 ): Promise<Ruled | Refusal> {
-  const found = await findAction(visit, ruling.id);
-  if (isRefusal(found)) return found;
-  const permitted = permittedLimits(limits, found.action.decision.standing);
-  const approved = isRefusal(permitted) ? permitted : await approveAction(visit, ruling);
-  if (isRefusal(approved)) return approved;
-  return ask(visit, found.shard, "giveStanding", { actionId: ruling.id, by: visit.caller.id, limits });
+  const prepared = await prepareApproval(visit, ruling);
+  if (isRefusal(prepared)) return prepared;
+  return ask(visit, prepared.shard, "approveStanding", { ...prepared.approving, limits });
 }
 
 /** The grants that can still be used, newest first. An agent sees its own. */

@@ -15,6 +15,7 @@ import { type Assessment, type StoredAction, saveAction } from "./actions.ts";
 import { chargesFor, exceededBudgets } from "./budgets.ts";
 import { approvalBarrier } from "./review/barrier.ts";
 import type { Gated } from "./scope.ts";
+import { withdrawStanding } from "./standing/table.ts";
 import { closedRefusal, killedRefusal } from "./wording.ts";
 
 export const NO_SUCH_ACTION = refuse("not_found", "There is no such action.");
@@ -103,9 +104,16 @@ function underCurrentPolicy(
   return escalated.decision === "ALLOW" ? action : { ...action, decision: escalated, assessment };
 }
 
+export interface Approving {
+  ruling: Ruling;
+  rejudged: Rejudged;
+}
+
+/** `objection` sees the action as today's rules judge it, before the approval is recorded. */
 export function approve(
   shard: Gated,
-  { ruling, rejudged }: { ruling: Ruling; rejudged: Rejudged },
+  { ruling, rejudged }: Approving,
+  objection?: (action: StoredAction) => Refusal | null,
 ): Ruled | Refusal {
   const { directory, now } = shard;
   const stored = ruledOn(shard, ruling);
@@ -117,7 +125,7 @@ export function approve(
     return earlier && stored.status === "approved" ? { receiptId: null } : notPending(stored);
   const action = underCurrentPolicy(shard, stored, rejudged);
   if (isRefusal(action)) return action;
-  const refusal = ineligible(shard, action, ruling, action.decision.requirements);
+  const refusal = ineligible(shard, action, ruling, action.decision.requirements) ?? objection?.(action);
   if (refusal) return refusal;
   const blocked = approvalBarrier(shard, action);
   if (blocked) {
@@ -171,6 +179,7 @@ export function deny(shard: Gated, ruling: Ruling): Ruled | Refusal {
     action.decision.requirements.map((need) => ({ ...need, passkey: false, owner: true })),
   );
   if (refusal) return refusal;
+  withdrawStanding(shard.sql, action.id);
   const denied: StoredAction = {
     ...action,
     status: "denied",

@@ -7,6 +7,7 @@ import { currentAction, recordActionEvent, voidAction } from "../action-status.t
 import { actionsFor, type StoredAction, saveAction } from "../actions.ts";
 import { NO_SUCH_ACTION, type Ruled } from "../approvals.ts";
 import type { Gated } from "../scope.ts";
+import { withdrawStanding } from "../standing/table.ts";
 import { evidenceFacts } from "./barrier.ts";
 import { evidenceOn, otherReviewersOf, saveEvidence } from "./evidence.ts";
 
@@ -35,10 +36,13 @@ function unfit(
 
 /** Nobody who has approved this request so far has seen the refutation, so their word no longer counts. */
 function reopen(shard: Gated, action: StoredAction, { reviewer }: Evidence): void {
-  for (const approved of actionsFor(shard.sql, action, "approved"))
-    voidAction(shard, approved, `the reviewer "${reviewer}" refuted it after it was approved`);
-  for (const pending of actionsFor(shard.sql, action, "pending"))
-    if (pending.approvals.length > 0) saveAction(shard, { ...pending, approvals: [] });
+  const { sql } = shard;
+  for (const open of [...actionsFor(sql, action, "approved"), ...actionsFor(sql, action, "pending")]) {
+    withdrawStanding(sql, open.id);
+    if (open.status === "approved")
+      voidAction(shard, open, `the reviewer "${reviewer}" refuted it after it was approved`);
+    else if (open.approvals.length > 0) saveAction(shard, { ...open, approvals: [] });
+  }
 }
 
 /** The Worker has checked the item's signature against its reviewer's registered key. */

@@ -39,6 +39,11 @@ export function evidenceOn(sql: Sql, { id, agent, digest }: Reviewed): Evidence[
   );
 }
 
+export function isRefuted(sql: Sql, { agent, digest }: Omit<Reviewed, "id">): boolean {
+  const query = "SELECT 1 FROM review_evidence WHERE agent = ? AND digest = ? AND stance = 'refutes' LIMIT 1";
+  return sql.all(query, agent, digest).length > 0;
+}
+
 /** A deactivated reviewer's support is gone. Its refutations stay. */
 export function testimonyOn(sql: Sql, { principals }: Directory, action: Reviewed): Testimony {
   const evidence = evidenceOn(sql, action).filter(

@@ -5,12 +5,14 @@ import { isRefusal, type Refusal, refuse } from "../../../core/refusal.ts";
 import { DAY, timestamp } from "../../../core/time.ts";
 import { gateReceipt } from "../../ledger/gate-receipt.ts";
 import { currentAction, receiptApprovals, standingApprovals } from "../action-status.ts";
-import type { Ruled } from "../approvals.ts";
+import type { StoredAction } from "../actions.ts";
+import { type Approving, approve, type Ruled, type Ruling } from "../approvals.ts";
 import { type Gated, gated, type ShardPart } from "../scope.ts";
 import {
   endOf,
   findStanding,
   forgetStanding,
+  grantIdOf,
   type StandingGrant,
   saveStanding,
   standingSchema,
@@ -39,23 +41,30 @@ function record(shard: Gated, grant: StandingGrant, operation: `gate.${string}`,
   return { receiptId: shard.ledger.append(receipt, { notes: { target: grant.target } }).id };
 }
 
+function grantableLimits(
+  { sql }: Gated,
+  action: StoredAction,
+  asked: StandingLimits,
+): StandingLimits | Refusal {
+  return findStanding(sql, grantIdOf(action.id))?.revoked
+    ? refuse("conflict", "The standing grant of this action has been revoked.")
+    : permittedLimits(asked, action.decision.standing);
+}
+
 /** Widens a person's approval of an action to further calls like it. */
-function giveStanding(
-  shard: Gated,
-  input: { actionId: string; by: string; limits: StandingLimits },
-): Ruled | Refusal {
+function giveStanding(shard: Gated, { id: actionId, actor }: Ruling, asked: StandingLimits): Ruled | Refusal {
   const { sql, directory, now } = shard;
-  const action = currentAction(shard, input.actionId);
+  const action = currentAction(shard, actionId);
   const approval =
     action &&
-    standingApprovals(directory, action, action.approvals).find(({ approver }) => approver === input.by);
+    standingApprovals(directory, action, action.approvals).find(({ approver }) => approver === actor.id);
   if (!action || !approval)
     return refuse("conflict", "A standing grant goes with an approval that still holds.");
-  const limits = permittedLimits(input.limits, action.decision.standing);
+  const limits = grantableLimits(shard, action, asked);
   if (isRefusal(limits)) return limits;
 
   const { agent, upstream, subjects, operation, target, keyId } = action;
-  const id = action.id.replace(/^act/, "grant");
+  const id = grantIdOf(actionId);
   const rules = action.decision.requirements.map(({ rule }) => rule);
   const unused = {
     approvals: [],
@@ -67,7 +76,7 @@ function giveStanding(
   };
   const grant: StandingGrant = findStanding(sql, id) ?? {
     id,
-    actionId: action.id,
+    actionId,
     agent,
     upstream,
     subjects,
@@ -77,16 +86,26 @@ function giveStanding(
     rules,
     ...unused,
   };
-  if (grant.revoked) return refuse("conflict", "The standing grant of this action has been revoked.");
-  if (grant.approvals.some(({ approver }) => approver === input.by)) return { receiptId: null };
+  const earlier = standingApprovals(directory, grant, grant.approvals);
+  if (earlier.some(({ approver }) => approver === actor.id)) return { receiptId: null };
   // An action waits 30 days at most, so by then none can be approved into giving its grant afresh.
   forgetStanding(sql, agent, now - 31 * DAY);
   const given = {
     ...grant,
-    approvals: [...grant.approvals, approval],
+    // The approval may have come earlier, by another key than the one that answers for this.
+    approvals: [...earlier, { ...approval, keyId: actor.keyId }],
     limits: narrowest([grant.limits, limits]),
   };
-  return record(shard, given, "gate.standing.grant", input.by);
+  return record(shard, given, "gate.standing.grant", actor.id);
+}
+
+/** Both or neither: whoever is refused the grant must not have approved the action. */
+function approveStanding(shard: Gated, input: Approving & { limits: StandingLimits }): Ruled | Refusal {
+  const approved = approve(shard, input, (action) => {
+    const limits = grantableLimits(shard, action, input.limits);
+    return isRefusal(limits) ? limits : null;
+  });
+  return isRefusal(approved) ? approved : giveStanding(shard, input.ruling, input.limits);
 }
 
 /** Taking a right away is open to more people than giving it: whoever has a role that gave it, admins and security. */
@@ -109,7 +128,7 @@ function revokeStanding(shard: Gated, { id, by }: { id: string; by: string }): R
 export const standingPart = {
   schemas: [standingSchema],
   operations: {
-    giveStanding: gated(giveStanding),
+    approveStanding: gated(approveStanding),
     revokeStanding: gated(revokeStanding),
     listStanding: gated((shard, { agent }: { agent?: string }) => liveStanding(shard, agent)),
   },

@@ -31,6 +31,10 @@ export interface StandingGrant
   revoked: boolean;
 }
 
+export function grantIdOf(actionId: string): string {
+  return actionId.replace(/^act/, "grant");
+}
+
 export function endOf({ createdAt, limits }: StandingGrant): number {
   return createdAt + limits.for;
 }
@@ -67,6 +71,12 @@ export function countStandingUse(sql: Sql, id: string, amount: string, uses: 1 |
   if (!grant) return;
   const usedAmount = formatUnits(toUnits(grant.usedAmount) + toUnits(amount) * BigInt(uses));
   saveStanding(sql, { ...grant, usedCalls: grant.usedCalls + uses, usedAmount });
+}
+
+/** Takes everyone's word off the grant that was given with an action. Unlike a revoked one, it can be given again. */
+export function withdrawStanding(sql: Sql, actionId: string): void {
+  const grant = findStanding(sql, grantIdOf(actionId));
+  if (grant) saveStanding(sql, { ...grant, approvals: [] });
 }
 
 export function forgetStanding(sql: Sql, agent: string, endedBy: number): void {

@@ -7,6 +7,7 @@ import { standingApprovals, unmetRequirements } from "../action-status.ts";
 import type { Admission } from "../admission.ts";
 import type { Grant } from "../grants.ts";
 import { recentDenial } from "../open-action.ts";
+import { isRefuted } from "../review/evidence.ts";
 import type { Gated } from "../scope.ts";
 import { type StandingGrant, unendedStanding } from "./table.ts";
 
@@ -42,12 +43,12 @@ function coversCall(shard: Gated, grant: StandingGrant, { call }: Admission, dec
   );
 }
 
-/** A denial of this very call beats a grant for calls like it. */
+/** A denial or a refutation of this very call beats a grant for calls like it. */
 export function standingGrant(shard: Gated, admission: Admission, decision: Decision): Grant | null {
   if (!decision.standing) return null;
   const { call, allowance } = admission;
   const grant = liveStanding(shard, call.agent).find((one) => coversCall(shard, one, admission, decision));
-  if (!grant || recentDenial(shard, admission)) return null;
+  if (!grant || recentDenial(shard, admission) || isRefuted(shard.sql, call)) return null;
   const approvals = withoutAssertions(standingApprovals(shard.directory, call, grant.approvals));
   const approvedAt = Math.max(...approvals.map(({ at }) => at));
   return {
