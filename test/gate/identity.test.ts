@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { mintApiKey } from "../../src/core/token/api-key.ts";
 import { callerOf, rawRequest } from "../support/caller.ts";
-import { PAY_SECRET, paymentsPolicy, refund, usePayments } from "../support/payments.ts";
+import { PAY_SECRET, paymentsPolicy, refund, refundRequest, usePayments } from "../support/payments.ts";
 
 const world = usePayments();
 const readWith = (headers) => rawRequest(world.gateway.url, "/proxy/pay/v1/charges/ch_1", { headers });
@@ -155,6 +155,12 @@ test("no key, secret or body reaches a log, a receipt or a list", async () => {
   ].join("\n");
   for (const secret of [world.agent.key, world.gateway.admin.key, PAY_SECRET, "ch_private"])
     expect(seen).not.toContain(secret);
+});
+
+test("a proposal that holds the agent's key is refused, and so is shown to nobody", async () => {
+  const reply = await world.agent.api("POST", "/actions", { request: refundRequest(9000, world.agent.key) });
+  expect(reply.refusal).toBe("bad_request");
+  expect((await world.finance.must("GET", `/actions?agent=${world.agent.id}`)).items).toEqual([]);
 });
 
 test("a bad policy never replaces the active one, and If-Match guards against a lost update", async () => {

@@ -11,6 +11,7 @@ import { proposeAction } from "../../gate/propose.ts";
 import { approveAction, denyAction, type PersonsRuling } from "../../gate/rulings.ts";
 import { approveStanding } from "../../gate/standing.ts";
 import { ask, revisit, type Visit } from "../../gate/visit.ts";
+import { presentedKeyLeak } from "../../protocols/http/agent-credentials.ts";
 import { preferredWait } from "../../protocols/http/headers.ts";
 import { ACTION_STATUSES } from "../../state/shard/actions.ts";
 import { type ActionRecord, actionRecord, actionRecordSchema, wholeRecord } from "../action-record.ts";
@@ -54,6 +55,8 @@ const propose = endpoint(
     if (isRefusal(marks)) return marks;
     const request = proposedRequest(visit.directory.policy, body.request);
     if (isRefusal(request)) return request;
+    const leak = presentedKeyLeak(request, headers);
+    if (leak) return leak;
     const [notBefore, expiresAt] = [body.not_before, body.expires_at].map((at) =>
       at ? Date.parse(at) : undefined,
     );
