@@ -126,3 +126,20 @@ test.each([
     status,
   );
 });
+
+const failure = (...path) => ({ message: "No.", ...(path.length > 0 && { path }) });
+const both = `a: ${refund(1)} b: ${refund(2)}`;
+
+test.each([
+  ["failed", refund(1), { errors: [failure()] }],
+  ["failed", refund(1), { errors: [failure("mutation", "refund", "id")] }],
+  ["failed", refund(1), { data: { refund: null }, errors: [failure("refund")] }],
+  ["failed", both, { data: { a: null, b: null }, errors: [failure("a"), failure("b")] }],
+  ["unknown", refund(1), { data: { refund: null }, errors: [failure("refund", "id")] }],
+  ["unknown", both, { data: null, errors: [failure("b")] }],
+  ["unknown", both, { data: null, errors: [failure()] }],
+])("a mutation with no data has %s for %s and %j", async (status, fields, body) => {
+  world.upstream.respond = (_, response) => response.end(JSON.stringify(body));
+  const { receiptId } = await post({ query: `mutation { ${fields} }` });
+  expect((await world.agent.receipt(receiptId)).execution_status).toBe(status);
+});

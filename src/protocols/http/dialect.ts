@@ -1,5 +1,6 @@
-import type { Description } from "../../core/action/action.ts";
-import { isJsonObject } from "../../core/json/value.ts";
+import type { Description, Subject } from "../../core/action/action.ts";
+import { isJsonObject, type Json } from "../../core/json/value.ts";
+import { isWrite } from "../../core/kill.ts";
 import type { ExecutionStatus } from "../../core/ledger/receipt.ts";
 import type { Dialect } from "../../core/policy/schema/upstream.ts";
 import type { Upstream } from "../../core/policy/upstream.ts";
@@ -51,19 +52,29 @@ const slackOutcome: ReplyJudge = (reply) => {
   return reply.error === "internal_error" || reply.error === "fatal_error" ? "unknown" : "failed";
 };
 
-const graphqlOutcome: ReplyJudge = (reply) => {
+/** An error in what a mutation returns, or in a later one, nulls the result of a mutation that ran. */
+function mayHaveRun(errors: Json[], rootFields: number): boolean {
+  const paths = errors.flatMap((error) =>
+    isJsonObject(error) && Array.isArray(error.path) ? [error.path] : [],
+  );
+  const failedFields = new Set(paths.map(([field]) => field)).size;
+  return paths.some((path) => path.length > 1) || Math.max(failedFields, 1) < rootFields;
+}
+
+function graphqlOutcome(reply: unknown, subjects: Subject[]): ExecutionStatus | null {
   if (!isJsonObject(reply) || !Array.isArray(reply.errors) || reply.errors.length === 0) return null;
-  return isJsonObject(reply.data) && Object.values(reply.data).some((value) => value !== null)
-    ? null
-    : "failed";
-};
+  const { data, errors } = reply;
+  // A request that fails before it is executed gets no `data` member at all.
+  if (data === undefined) return "failed";
+  if (isJsonObject(data) && Object.values(data).some((value) => value !== null)) return null;
+  const writes = subjects.some(({ type }) => isWrite(type));
+  return writes && mayHaveRun(errors, subjects.length) ? "unknown" : "failed";
+}
 
 /** For the calls to which a 200 can be a failure. */
-export function replyJudge(
-  upstream: Upstream,
-  { subjects: [{ operation }] }: Description,
-): ReplyJudge | null {
+export function replyJudge(upstream: Upstream, { subjects }: Description): ReplyJudge | null {
+  const [{ operation }] = subjects;
   if (upstream.graphql && upstream.openPrefixes.some((prefix) => operation.startsWith(prefix)))
-    return graphqlOutcome;
+    return (reply) => graphqlOutcome(reply, subjects);
   return dialectOf(upstream) === "slack" ? slackOutcome : null;
 }
