@@ -126,6 +126,13 @@ test("a deactivated reviewer's support is gone, even after approval", async () =
   expect([(await world.execute(action)).refusal, sent()]).toEqual(["policy_blocked", 0]);
 });
 
+test("a verifier that the agent operates can neither support its action nor monitor it", async () => {
+  const own = await world.verifier({ ...dimensionsOf("own"), operator: world.agent.id });
+  const replies = [await own.say(await world.propose("ch_reviewed", 100), "supports"), await own.beat()];
+  expect(replies.map(({ refusal }) => refusal)).toEqual(["forbidden", "forbidden"]);
+  expect([(await watched()).refusal, sent()]).toEqual(["monitor_stale", 0]);
+});
+
 test("a monitored call runs only while heartbeats are fresh, and again once they resume", async () => {
   const monitor = await world.verifier();
   expect((await watched()).refusal).toBe("monitor_stale");

@@ -29,6 +29,16 @@ export function undeclaredDimensions(dimensions: Dimensions): Dimension[] {
   return DIMENSIONS.filter((dimension) => valuesOf(dimensions, dimension) === null);
 }
 
+/** Whether a verifier is the agent itself, or is operated by it. */
+export function isAgentsOwn(
+  { id, dimensions = {} }: { id: string; dimensions?: Dimensions },
+  agent: string,
+): boolean {
+  return [id, dimensions.operator ?? []]
+    .flat()
+    .some((name) => name.trim().toLowerCase() === agent.toLowerCase());
+}
+
 /** The dimensions in which the two share a value, or which either leaves undeclared. None means independent. */
 export function correlation(one: Dimensions, other: Dimensions): Dimension[] {
   return DIMENSIONS.filter((dimension) => {

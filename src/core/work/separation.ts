@@ -1,5 +1,5 @@
 import type { Dimensions, PublicJwk } from "../principal.ts";
-import { correlation, undeclaredDimensions } from "../review/independence.ts";
+import { correlation, isAgentsOwn, undeclaredDimensions } from "../review/independence.ts";
 
 export interface Checker {
   id: string;
@@ -21,8 +21,7 @@ export function separationProblem(
   agent: string,
   first: Checker | undefined,
 ): string | null {
-  const own = [verifier.id, verifier.dimensions.operator ?? []].flat();
-  if (own.some((name) => name.trim().toLowerCase() === agent.toLowerCase()))
+  if (isAgentsOwn(verifier, agent))
     return "The submitter verifies nothing of its own, by itself or through a verifier that it operates.";
   if (!first) return unfitness(verifier);
   if (first.id === verifier.id || first.public_key.x === verifier.public_key.x)

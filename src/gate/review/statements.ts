@@ -3,6 +3,7 @@ import { parseOwnJson } from "../../core/json/parse.ts";
 import type { Principal } from "../../core/principal.ts";
 import { isRefusal, type Refusal, refuse } from "../../core/refusal.ts";
 import { beyondScope } from "../../core/review/controls/binding.ts";
+import { isAgentsOwn } from "../../core/review/independence.ts";
 import { type Evidence, type Heartbeat, signedText } from "../../core/review/statements.ts";
 import { quoted } from "../../core/text.ts";
 import { importPublicKey, thumbprint, verifySignature } from "../../core/token/signing.ts";
@@ -28,9 +29,17 @@ function notOwnWord(
     : refuse("bad_request", "The signature does not verify with this verifier's key.");
 }
 
+function vouchesForItself({ caller }: Visit, agent: string): Refusal | null {
+  return isAgentsOwn(caller, agent)
+    ? refuse("forbidden", `"${agent}" operates this verifier, which therefore cannot vouch for it.`)
+    : null;
+}
+
 export async function submitEvidence(visit: Visit, id: string, item: Evidence): Promise<Ruled | Refusal> {
   const found = notOwnWord(visit.caller, item.reviewer, item) ?? (await findAction(visit, id));
   if (isRefusal(found)) return found;
+  const partial = item.stance === "supports" && vouchesForItself(visit, found.action.agent);
+  if (partial) return partial;
   if (!found.payload) return refuse("conflict", "The action's request is no longer kept.");
   if (item.stance === "refutes" && item.expires_at !== undefined)
     return refuse("bad_request", "A refutation does not expire: leave expires_at out.");
@@ -53,6 +62,8 @@ export function watchedAgent({ directory }: Visit, id: string): Principal | Refu
 export async function submitHeartbeat(visit: Visit, event: Heartbeat): Promise<Ruled | Refusal> {
   const agent = notOwnWord(visit.caller, event.monitor, event) ?? watchedAgent(visit, event.agent);
   if (isRefusal(agent)) return agent;
+  const partial = vouchesForItself(visit, agent.id);
+  if (partial) return partial;
   if ((event.sequence === 0) !== (event.previous_hash === null))
     return refuse("bad_request", "previous_hash must be null at sequence 0, and only there.");
   return ask(visit, agent.shard, "recordHeartbeat", event);
