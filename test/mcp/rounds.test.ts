@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { addVerifier, codes, failuresOf, runVerifier, startWork } from "../work/support.ts";
 import {
   connectClient,
   NEGOTIATING,
@@ -122,4 +123,21 @@ test("a continuation stays spent across a restart, and an unspent one ends after
   await world.gateway.advanceClock(15 * 60_000);
   expect((await transfer(answered(unspent))).refusal).toBe("token_expired");
   expect(world.shop.ran).toEqual(["transfer 9000"]);
+});
+
+test("in a work, the rounds of a call are one call, with the outcome of the last", async () => {
+  for (const phase of [1, 2]) world.closers.push(runVerifier(await addVerifier(world.gateway), phase).stop);
+  const small = { customer: "c_1", cents: 100 };
+  async function attested(claimed) {
+    const work = await startWork(world.agent);
+    const first = await transfer({}, small);
+    const send = () => transfer(answered(first.message.result.requestState), small);
+    const rounds = [first, await send()];
+    expect((await send()).refusal).toBe("already_executed");
+    const claim = (round) => ({ operation: "shop.transfer", receipt_id: rounds[round].receiptId });
+    return codes(failuresOf(await work.attest(claimed.map(claim))));
+  }
+  expect([await attested([1]), await attested([0])]).toEqual([[], []]);
+  expect([await attested([0, 1]), await attested([])]).toEqual([["duplicate_claim"], ["omitted_call"]]);
+  expect(world.shop.ran).toHaveLength(4);
 });

@@ -15,6 +15,9 @@ export const VERSION_HEADER = "mcp-protocol-version";
 /** The methods that are operations under their own names. Each tool is one under the tool's. */
 export const READ_METHODS = ["resources/read", "prompts/get"];
 
+/** The `iss` of a call's further rounds, whose `jti` is the receipt of the round before. No policy can name it. */
+export const ROUND_ISSUER = "countersign:(mcp-round)";
+
 /** What a POST must say for a server to answer it. */
 export const POST_HEADERS = {
   "content-type": "application/json",

@@ -1,5 +1,6 @@
 import { hashBytes, hashJson } from "../hash.ts";
 import type { ExecutionStatus, Receipt } from "../ledger/receipt.ts";
+import { ROUND_ISSUER } from "../mcp/protocol.ts";
 import { type TrustedKeys, verifySignature } from "../token/signing.ts";
 import type { AuthenticityTask, CallEvidence } from "./evidence.ts";
 import type { FindingList } from "./findings.ts";
@@ -59,6 +60,17 @@ function flawOf({ receipt, action }: CallEvidence, task: AuthenticityTask, keys:
     : "does not match its kept action";
 }
 
+/** A round that only asks for input succeeds too, so every round of an MCP call stands for the last. */
+function joinRounds(calls: Map<string, CoveredCall>, nextRounds: Map<string, string>): void {
+  // Later rounds first, which keeps each walk short.
+  for (const [id, call] of [...calls].reverse()) {
+    let last = call;
+    for (let next: CoveredCall | undefined = call; next; next = calls.get(nextRounds.get(next.id) ?? ""))
+      last = next;
+    calls.set(id, last);
+  }
+}
+
 /** The calls by each of their receipts' ids. A receipt that supersedes another follows it, and replaces its outcome. */
 export async function coveredCalls(
   evidence: AsyncIterable<CallEvidence> | Iterable<CallEvidence>,
@@ -67,6 +79,7 @@ export async function coveredCalls(
   failures: FindingList,
 ): Promise<Map<string, CoveredCall>> {
   const calls = new Map<string, CoveredCall>();
+  const nextRounds = new Map<string, string>();
   for await (const item of evidence) {
     const { receipt } = item;
     const flaw = flawOf(item, task, keys);
@@ -74,6 +87,8 @@ export async function coveredCalls(
       failures.add("bad_receipt", `The receipt ${receipt.id} ${flaw}.`, receipt.id);
       continue;
     }
+    if (receipt.iss === ROUND_ISSUER && receipt.jti && receipt.execution_status !== "not_executed")
+      nextRounds.set(receipt.jti, receipt.id);
     const earlier = receipt.supersedes === null ? undefined : calls.get(receipt.supersedes);
     if (earlier) earlier.outcome = outcomeOf(receipt);
     calls.set(
@@ -86,5 +101,6 @@ export async function coveredCalls(
       },
     );
   }
+  joinRounds(calls, nextRounds);
   return calls;
 }

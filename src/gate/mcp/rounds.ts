@@ -2,6 +2,7 @@ import { Buffer } from "node:buffer";
 import type { Allowance } from "../../core/action/action.ts";
 import { hashJson } from "../../core/hash.ts";
 import { isJsonObject, type Json, type JsonObject } from "../../core/json/value.ts";
+import { ROUND_ISSUER } from "../../core/mcp/protocol.ts";
 import type { Decision } from "../../core/policy/decide.ts";
 import type { Upstream } from "../../core/policy/upstream.ts";
 import { type Refusal, refuse } from "../../core/refusal.ts";
@@ -16,8 +17,6 @@ import { seal, unseal } from "./seal.ts";
 
 /** A person may be filling in a form. */
 const ANSWER_WITHIN = 15 * MINUTE;
-/** Policies cannot name an issuer like this, so its nonces are the gateway's alone. */
-const ROUND_ISSUER = "countersign:(mcp-round)";
 
 /** The gateway asked the client to send a waiting call again. */
 interface Waiting {
