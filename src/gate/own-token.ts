@@ -15,7 +15,7 @@ export function tokenFor({ env, directory }: Visit, action: StoredAction): strin
     sub: action.agent,
     jti: action.id,
     iat,
-    nbf: Math.floor(action.notBefore / SECOND),
+    nbf: Math.max(0, Math.floor(action.notBefore / SECOND)),
     // Rounded up: the shard holds the grant to the millisecond.
     exp: Math.min(Math.ceil(action.endsAt / SECOND), iat + MAX_TOKEN_LIFE / SECOND),
     request_digest: action.digest,

@@ -1,6 +1,7 @@
 import type { JsonObject } from "../core/json/value.ts";
 import { isRefusal, type Refusal, refuse } from "../core/refusal.ts";
 import { describeRequest } from "../protocols/describe.ts";
+import { POLICY } from "../state/directory.ts";
 import { heldRequest } from "../state/held-payloads.ts";
 import type { Approving, Rejudged, Ruled } from "../state/shard/approvals.ts";
 import { type FoundAction, findAction } from "./actions.ts";
@@ -60,5 +61,9 @@ export async function approveAction(visit: Visit, ruling: PersonsRuling): Promis
 
 export async function denyAction(visit: Visit, ruling: PersonsRuling): Promise<Ruled | Refusal> {
   const found = await findAction(visit, ruling.id);
-  return isRefusal(found) ? found : ask(visit, found.shard, "deny", { ...ruling, actor: actorOf(visit) });
+  if (isRefusal(found)) return found;
+  const isOutdated = found.action.assessment.policyHash !== visit.directory.get(POLICY).hash;
+  const rejudged = isOutdated ? await rejudge(visit, found) : null;
+  const askedToday = isRefusal(rejudged) ? [] : (rejudged?.decision?.requirements ?? []);
+  return ask(visit, found.shard, "deny", { ruling: { ...ruling, actor: actorOf(visit) }, askedToday });
 }

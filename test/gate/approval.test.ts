@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { hashJson } from "../../src/core/hash.ts";
-import { PAY_SECRET, refund, refundRequest, usePayments } from "../support/payments.ts";
+import { PAY_SECRET, paymentsPolicy, refund, refundRequest, usePayments } from "../support/payments.ts";
 
 const world = usePayments();
 const amounts = () => world.upstream.received.map(({ text }) => JSON.parse(text).amount);
@@ -183,6 +183,30 @@ test("an allowed proposal has its token at once, and only its agent sees it", as
   expect(await world.finance.action(id)).not.toHaveProperty("token");
   expect((await refund(world.agent, 100, withToken(token))).status).toBe(200);
   expect((await refund(world.agent, 100, withToken(token))).refusal).toBe("token_spent");
+});
+
+test("a proposal whose not_before is Go's zero time gets a token that works", async () => {
+  const proposal = { request: refundRequest(100), not_before: "0001-01-01T00:00:00Z" };
+  const { token } = await world.agent.must("POST", "/actions", proposal);
+  expect([(await refund(world.agent, 100, withToken(token))).status, amounts()]).toEqual([200, [100]]);
+});
+
+test("an agent's owner does not count, in whatever case the id was typed", async () => {
+  const agent = await world.gateway.agent(["support"], { owner: world.finance.id.toUpperCase() });
+  const refused = await world.finance.approve(actionIdOf(await refund(agent, 9000)));
+  expect(refused.json.detail).toContain("The agent's owner does not count.");
+  expect([(await refund(agent, 9000)).status, amounts()]).toEqual([428, []]);
+});
+
+test("after a policy change, the role that could approve a waiting action can also deny it", async () => {
+  const id = actionIdOf(await refund(world.agent, 9000));
+  const policy = paymentsPolicy(world.upstream.url);
+  await world.gateway.setPolicy(policy.replace("role: finance", "role: treasury"));
+  const treasury = await world.gateway.person(["treasury"]);
+  const replies = [await world.gateway.admin.deny(id), await treasury.deny(id)];
+  await world.gateway.setPolicy(policy);
+  expect(replies.map(({ status }) => status)).toEqual([403, 200]);
+  expect((await refund(world.agent, 9000)).refusal).toBe("approval_denied");
 });
 
 test("an approval needs the rule's role and the action's hash", async () => {

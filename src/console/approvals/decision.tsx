@@ -29,10 +29,10 @@ export function powersOver(visit: Visit, action: StoredAction): Powers {
   const owner = directory.principals.get(action.agent)?.owner;
   const seats = requirements.filter((seat) => qualifies({ person: caller, withPasskey: true }, seat, owner));
   const hasPasskey = directory.get(passkeysOf(caller.id)).length > 0;
-  const mayDeny = requirements.some(({ role }) => caller.roles.includes(role));
   const hasApproved = action.approvals.some(({ approver }) => approver === caller.id);
   // A newer policy may ask for other people, or for a passkey, and the stored action cannot say.
   const isOutdated = isUnderOldPolicy(visit, action);
+  const mayDeny = isOutdated || requirements.some(({ role }) => caller.roles.includes(role));
   const mayAskForPasskey = (): boolean =>
     action.subjects.some((subject) => directory.policy.rulesFor(subject).some(({ passkey }) => passkey));
   const needsPasskey =

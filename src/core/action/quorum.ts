@@ -29,6 +29,11 @@ export interface Candidate {
   withPasskey: boolean;
 }
 
+/** No two ids differ by case alone, and an owner can be named before that person is registered. */
+export function isOwner(person: string, owner: string | undefined): boolean {
+  return person.toLowerCase() === owner?.toLowerCase();
+}
+
 export function qualifies(
   { person, withPasskey }: Candidate,
   requirement: Requirement,
@@ -37,7 +42,7 @@ export function qualifies(
   return (
     person.roles.includes(requirement.role) &&
     (withPasskey || !requirement.passkey) &&
-    (person.id !== owner || requirement.owner)
+    (!isOwner(person.id, owner) || requirement.owner)
   );
 }
 

@@ -1,6 +1,7 @@
 import {
   type Approval,
   describeRequirements,
+  isOwner,
   qualifies,
   type Requirement,
 } from "../../core/action/quorum.ts";
@@ -72,7 +73,7 @@ function ineligible(
     person?.kind === "person" && qualifies({ person, withPasskey: passkey !== null }, need, owner);
   if (requirements.some(fits)) return null;
   const notes = [
-    actor.id === owner ? " The agent's owner does not count." : "",
+    isOwner(actor.id, owner) ? " The agent's owner does not count." : "",
     requirements.some((need) => need.passkey) && !passkey
       ? " An API key cannot stand in for a passkey: use the console."
       : "",
@@ -165,19 +166,20 @@ export function approve(
   };
 }
 
-/** Saying no takes less than saying yes: no passkey, and the owner may. */
-export function deny(shard: Gated, ruling: Ruling): Ruled | Refusal {
+/** Saying no takes less than saying yes: no passkey, the owner may, and a role from either policy counts. */
+export function deny(
+  shard: Gated,
+  { ruling, askedToday }: { ruling: Ruling; askedToday: Requirement[] },
+): Ruled | Refusal {
   const action = ruledOn(shard, ruling);
   if (isRefusal(action)) return action;
   const { actor, comment, passkey } = ruling;
   if (action.denial?.by === actor.id) return { receiptId: null };
   if (action.status !== "pending") return notPending(action);
-  const refusal = ineligible(
-    shard,
-    action,
-    ruling,
-    action.decision.requirements.map((need) => ({ ...need, passkey: false, owner: true })),
-  );
+  const { requirements } = action.decision;
+  const added = askedToday.filter(({ role }) => !requirements.some((need) => need.role === role));
+  const deciders = [...requirements, ...added].map((need) => ({ ...need, passkey: false, owner: true }));
+  const refusal = ineligible(shard, action, ruling, deciders);
   if (refusal) return refusal;
   withdrawStanding(shard.sql, action.id);
   const denied: StoredAction = {
