@@ -1,9 +1,10 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { diffPolicies } from "../../src/core/policy/diff.ts";
 import { loadPolicy } from "../../src/core/policy/load.ts";
 import { draftPolicy } from "../../src/core/replay/draft.ts";
-import { patternFor } from "../../src/core/replay/habits.ts";
+import { HabitTally, patternFor } from "../../src/core/replay/habits.ts";
 import { suggestionsFrom } from "../../src/core/replay/suggestions.ts";
 import { countersign } from "../support/cli.ts";
 import { paymentsPolicy, refund, usePayments } from "../support/payments.ts";
@@ -36,6 +37,8 @@ test("suggestions are drafts from the ledger that do what they say once an admin
   expect((await gateway.admin.must("GET", "/policy/versions")).items).toHaveLength(1);
   const draft = readFileSync(out, "utf8");
   expect(draft).toContain("# Kept by the platform team.");
+  const removed = diffPolicies(withCrm(upstream.url), draft).lines.filter((line) => line.startsWith("-"));
+  expect(removed).toEqual([expect.stringContaining("crm: {"), "-    when: amount > 5000"]);
 
   for (const amount of [90_000, 80_000, 85_000]) await rule("deny", amount);
   const later = await suggest();
@@ -56,6 +59,41 @@ test("suggestions are drafts from the ledger that do what they say once an admin
   expect(upstream.received.map(({ url }) => url)).toEqual(["/v1/refunds", "/crm/v2/contacts/c_9"]);
   const again = await suggest("--json");
   expect(again.json.suggestions.map(({ kind }) => kind)).toEqual(["often_denied"]);
+});
+
+function draftedRules(rulings) {
+  const tally = new HabitTally();
+  const call = {
+    upstream: "pay",
+    operation: "pay.refund",
+    type: "write",
+    match: null,
+    rule: "large-refunds",
+  };
+  for (const [fate, amount] of rulings) tally.add({ ...call, fate, amount, agent: { id: "bot", roles: [] } });
+  const policy = loadPolicy(paymentsPolicy("https://pay.example"));
+  return suggestionsFrom(policy, tally.habits, 1).map(({ rule }) => rule);
+}
+
+test("approvals of an amount of 0 are no grounds to allow a larger one", () => {
+  expect(draftedRules([["approved", "0"]])[0].when).toMatch(/amount <= 0$/);
+});
+
+test("denials draft no BLOCK over a full refund that people approved", () => {
+  const rulings = [
+    ["approved", "6000"],
+    ["denied", "9000"],
+  ];
+  expect(draftedRules(rulings)).toMatchObject([{ decision: "BLOCK" }]);
+  expect(draftedRules([...rulings, ["approved", null]])).toEqual([]);
+});
+
+test("a draft keeps apart two lines that differ only in the spaces of a value", () => {
+  const rule = (id, word) =>
+    `  - id: ${id}\n    operations: [pay.refund]\n    when: target == "${word}"\n    decision: BLOCK`;
+  const text = paymentsPolicy("https://pay.example", { rules: `${rule("x", "a b")}\n${rule("y", "ab")}` });
+  const { rules } = loadPolicy(draftPolicy(text, loadPolicy(text), []));
+  expect(rules.slice(-2).map(({ when }) => when)).toEqual(['target == "a b"', 'target == "ab"']);
 });
 
 test("nothing that an agent puts in a path becomes a wildcard or YAML", () => {

@@ -1,4 +1,4 @@
-import { type Document, isCollection, isNode, isSeq, parseDocument, YAMLSeq } from "yaml";
+import { type Document, isCollection, isNode, isSeq, parse, parseDocument, stringify, YAMLSeq } from "yaml";
 import type { Policy } from "../policy/policy.ts";
 import type { Suggestion } from "./suggestions.ts";
 
@@ -31,6 +31,20 @@ function editable(text: string, places: Place[]): Document {
   return places.every((place) => isOwn(document, values, place)) ? document : values;
 }
 
+/** The printer spaces brackets and comments its own way, which would bury the edits in the diff. */
+function spacedAsWritten(draft: string, text: string): string {
+  const squeezed = (line: string): string => line.replace(/(?<=\S)\s+/g, "");
+  const meaning = (yaml: string): string =>
+    stringify(parse(yaml, { merge: true, maxAliasCount: -1, intAsBigInt: true }));
+  const written = new Map(text.split(/\r?\n/).map((line) => [squeezed(line), line]));
+  const restored = draft
+    .split("\n")
+    .map((line) => written.get(squeezed(line)) ?? line)
+    .join("\n");
+  // Two lines can differ in nothing but the spaces inside a value.
+  return meaning(restored) === meaning(draft) ? restored : draft;
+}
+
 /** The policy's text with the suggestions in it, each under a comment that gives its grounds. */
 export function draftPolicy(text: string, policy: Policy, suggestions: Suggestion[]): string {
   const places = suggestions.flatMap((suggestion) => Object.values(placesOf(policy, suggestion)));
@@ -52,5 +66,5 @@ export function draftPolicy(text: string, policy: Policy, suggestions: Suggestio
     node.commentBefore = ` Suggested. ${why}`;
     rules.add(node);
   }
-  return document.toString({ lineWidth: 0 });
+  return spacedAsWritten(document.toString({ lineWidth: 0 }), text);
 }

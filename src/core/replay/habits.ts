@@ -23,6 +23,7 @@ export const habitSchema = z.object({
   shared_roles: z.array(text).describe("The roles that all of its agents had."),
   least_amount: text.nullable().describe("Null when no call gave an amount."),
   most_amount: text.nullable(),
+  without_amount: z.int().describe("How many calls gave no amount, which counts as larger than any."),
 });
 
 export type Habit = z.infer<typeof habitSchema>;
@@ -61,12 +62,14 @@ export class HabitTally {
       shared_roles: agent.roles,
       least_amount: null,
       most_amount: null,
+      without_amount: 0,
     };
     habit.count++;
     habit.shared_roles = habit.shared_roles.filter((role) => agent.roles.includes(role));
     if (habit.agents.length < MAX_NAMED_AGENTS && !habit.agents.includes(agent.id))
       habit.agents.push(agent.id);
-    if (amount !== null) {
+    if (amount === null) habit.without_amount++;
+    else {
       if (exceeds(habit.least_amount, amount)) habit.least_amount = amount;
       if (habit.most_amount === null || exceeds(amount, habit.most_amount)) habit.most_amount = amount;
     }

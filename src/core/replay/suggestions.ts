@@ -115,7 +115,10 @@ class Suggester {
   forApproved(habit: Habit, rule: Rule): Suggestion[] {
     if (rule.passkey || rule.reviewers || rule.monitor || habit.most_amount === null) return [];
     const who = whoMade(habit);
-    const limit = habit.most_amount === "0" ? [] : [`amount <= ${habit.most_amount}`];
+    // Approvals of 0 say nothing about larger amounts, unless the operation has no other.
+    const hasAmount = this.#policy.operations.some(({ name, amount }) => name === habit.operation && amount);
+    const limit = hasAmount || habit.most_amount !== "0" ? [`amount <= ${habit.most_amount}`] : [];
+    const unlimited = habit.without_amount > 0 ? " Calls that give no amount still wait." : "";
     const agents = who.roles
       ? `${JSON.stringify(who.roles[0])} in agent.roles`
       : `agent.id in ${JSON.stringify(who.agents)}`;
@@ -128,7 +131,7 @@ class Suggester {
     return [
       {
         kind: "always_approved",
-        why: `${habit.operation}: people approved all ${counted(habit.count, "call")} that "${rule.id}" asked them about${limit.length > 0 ? `, up to an amount of ${habit.most_amount}` : ""}.`,
+        why: `${habit.operation}: people approved all ${counted(habit.count, "call")} that "${rule.id}" asked them about${limit.length > 0 ? `, up to an amount of ${habit.most_amount}` : ""}.${unlimited}`,
         rule: {
           id: this.#ruleId(`${rule.id}-routine`),
           operations: [habit.operation],
@@ -145,7 +148,8 @@ class Suggester {
   forDenied(habit: Habit, rule: Rule, approved: Habit | undefined): Suggestion[] {
     const total = habit.count + (approved?.count ?? 0);
     const least = habit.least_amount;
-    const isAbove = least !== null && least !== "0" && exceeds(least, approved?.most_amount ?? "0");
+    const most = approved?.without_amount ? null : (approved?.most_amount ?? "0");
+    const isAbove = least !== null && most !== null && exceeds(least, most);
     if (!isAbove && habit.count < OFTEN * total) return [];
     const { roles, agents } = rule;
     return [
