@@ -86,9 +86,10 @@ export class Client {
     return this.send("POST", path, body);
   }
 
-  async putPolicy(text: string, ifMatch?: string): Promise<{ version: number; hash: string }> {
-    const headers = { "Content-Type": "application/yaml", ...(ifMatch && { "If-Match": ifMatch }) };
-    return (await this.fetch("/gate/v1/policy", { method: "PUT", headers, body: text })).json();
+  /** With `replaces`, only if that is still the active policy's hash. */
+  putPolicy(text: string, replaces?: string): Promise<Response> {
+    const headers = { "Content-Type": "application/yaml", ...(replaces && { "If-Match": `"${replaces}"` }) };
+    return this.fetch("/gate/v1/policy", { method: "PUT", headers, body: text });
   }
 }
 

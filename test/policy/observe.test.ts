@@ -1,4 +1,5 @@
 import { describe, expect, test } from "vitest";
+import { countersign } from "../support/cli.ts";
 import { paymentsPolicy, refund, refundRequest, usePayments } from "../support/payments.ts";
 
 const shadowed = (url) =>
@@ -64,6 +65,8 @@ describe("an observed upstream", () => {
       undefined,
     ]);
     expect(receipts.map(({ execution_status }) => execution_status)).toEqual(Array(4).fill("succeeded"));
+    const listed = async () => (await countersign(["receipts", "--agent", world.agent.id], world)).stdout;
+    await expect.poll(listed, { timeout: 20_000 }).toMatch(/pay\.\(unmatched\) +succeeded \(not enforced\)/);
   });
 
   test("still gets nothing from an unknown, deactivated or killed agent", async () => {

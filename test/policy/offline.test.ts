@@ -97,6 +97,11 @@ test.each([
   expect(stderr).toContain(cause);
 });
 
+test("test says what it wants when it is given the cases in place of the policy", async () => {
+  const { code, stderr } = await run({ "policy.test.yaml": CASES }, "test", "policy.test.yaml");
+  expect([code, stderr]).toEqual([2, expect.stringContaining("Give the policy first")]);
+});
+
 test("explain shows every rule and the risk's arithmetic", async () => {
   const text = `${POLICY}risk: { roles: { support: 5 }, amounts: { transfer_funds: [{ over: 5000, add: 15 }] } }`;
   const request = [

@@ -64,3 +64,18 @@ test("under admin_quorum a rollback waits, and the second admin can read its dif
   ]);
   expect((await refund(world.agent, 41)).status).toBe(200);
 });
+
+test("`changes approve` shows the second admin a policy's diff and alerts", async () => {
+  const { gateway } = world;
+  const second = await gateway.person(["admin"]);
+  await gateway.setPolicy(`${first()}admin_quorum: 2\n`);
+  const { change_id } = (await policy(["rollback", "--json"])).json.error;
+  const { stdout } = await countersign(["changes", "approve", change_id], { gateway, as: second });
+  expect(stdout).toMatch(/^-admin_quorum: 2.*!! CHANGED admin_quorum.*The change is made/ms);
+});
+
+test("--since names the forms that it takes", async () => {
+  expect((await policy(["replay", "--revision", "1", "--since", "2026-01-31"])).code).toBe(0);
+  const { code, stderr } = await policy(["replay", "--revision", "1", "--since", "yesterday"]);
+  expect([code, stderr]).toEqual([2, expect.stringContaining("or an age (7d)")]);
+});

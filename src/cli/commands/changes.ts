@@ -1,7 +1,7 @@
 import type { Command } from "commander";
 import type { ChangeRecord } from "../../api/endpoints/changes.ts";
-import { connect, type Page, Refused, route } from "../client.ts";
-import { type Cell, show, table } from "../output.ts";
+import { type Client, connect, type Page, Refused, route } from "../client.ts";
+import { type Cell, confirm, output, plain, show, table } from "../output.ts";
 
 const COLUMNS: Record<string, (change: ChangeRecord) => Cell> = {
   ID: ({ id }) => id,
@@ -10,6 +10,18 @@ const COLUMNS: Record<string, (change: ChangeRecord) => Cell> = {
     `${consents.map(({ by }) => by).join(",")} (${consents.length} of ${needs})`,
   DETAILS: ({ details }) => JSON.stringify(details),
 };
+
+/** A policy's record holds only hashes, and nobody can agree to a hash. */
+async function present(client: Client, id: string, flags: { yes?: boolean }): Promise<void> {
+  const change = (await client.get<Page<ChangeRecord>>("/changes")).items.find((one) => one.id === id);
+  if (!change) return;
+  if (!output.json) {
+    console.log(plain(`${table([change], COLUMNS, "")}\n`));
+    if (change.operation === "gate.policy.activate")
+      await (await import("../policy/versions.ts")).showDiff(undefined, { change: id });
+  }
+  await confirm("Consent to this change?", flags);
+}
 
 export function addChangeCommands(program: Command): void {
   const changes = program
@@ -26,10 +38,13 @@ export function addChangeCommands(program: Command): void {
 
   changes
     .command("approve <id>")
-    .description("consent to one")
-    .action(async (id: string) => {
+    .description("show one, with its diff if it is a policy, then consent to it")
+    .option("-y, --yes", "do not ask")
+    .action(async (id: string, flags: { yes?: boolean }) => {
+      const client = connect();
+      await present(client, id, flags);
       try {
-        show(await connect().post(route`/changes/${id}/approve`), () => "The change is made.");
+        show(await client.post(route`/changes/${id}/approve`), () => "The change is made.");
       } catch (error) {
         if (!(error instanceof Refused) || error.code !== "approval_pending") throw error;
         show(error.json, () => `Your consent is counted. ${error.detail}`);

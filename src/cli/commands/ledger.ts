@@ -4,6 +4,7 @@ import { connect } from "../client.ts";
 import type { ExportFlags } from "../evidence/export.ts";
 import type { TailFlags } from "../evidence/tail.ts";
 import { Failure } from "../failure.ts";
+import { moment } from "../options.ts";
 import { type Cell, confirm, jsonText, show, table } from "../output.ts";
 
 const COLUMNS: Record<string, (shard: LedgerStatus["shards"][number]) => Cell> = {
@@ -25,8 +26,8 @@ function addReadingCommands(ledger: Command): void {
     .description("write every ledger; only JSON Lines can be verified")
     .option("-o, --out <file>", "where to (default: standard output)")
     .addOption(new Option("--format <format>", "how").choices(["jsonl", "csv", "ocsf"]).default("jsonl"))
-    .option("--since <time>", "entries from this day (UTC) or time on, such as 2026-01-01")
-    .option("--until <time>", "entries before this day or time")
+    .option("--since <time>", "entries from a time, a day in UTC or an age such as 30d", moment)
+    .option("--until <time>", "the same; entries before it", moment)
     .option("--actions", "add the actions that are still kept; in CSV and OCSF, their targets")
     .option("--policies", "add the policies that the receipts refer to")
     .action(async (flags: ExportFlags) => (await import("../evidence/export.ts")).exportLedger(flags));

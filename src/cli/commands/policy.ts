@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import { collect, type Paging, wholeNumber, withPaging } from "../options.ts";
+import { collect, moment, type Paging, wholeNumber, withPaging } from "../options.ts";
 import type { ExplainFlags } from "../policy/explain.ts";
 import type { ReplayFlags, SuggestFlags } from "../policy/replay.ts";
 import type { CandidateFlags } from "../policy/versions.ts";
@@ -95,7 +95,7 @@ function addLedgerCommands(policy: Command): void {
   withCandidate(
     policy.command("replay").description("judge the recorded calls under a candidate; sends nothing"),
   )
-    .option("--since <when>", "only calls since a time, or within a duration such as 7d")
+    .option("--since <when>", "only calls since a time, a day in UTC or an age such as 7d", moment)
     .option("--fail-on-change", "exit with 1 if any decision would change")
     .action(async (file: string | undefined, flags: ReplayFlags) =>
       (await import("../policy/replay.ts")).replayPolicy(file, flags),
@@ -104,7 +104,7 @@ function addLedgerCommands(policy: Command): void {
   policy
     .command("suggest")
     .description("draft rules from the ledger; changes nothing")
-    .option("--since <when>", "only calls since a time, or within a duration such as 7d")
+    .option("--since <when>", "only calls since a time, a day in UTC or an age such as 7d", moment)
     .option("--min <n>", "how many like rulings or refusals make a habit", wholeNumber(1, 100_000), 5)
     .option("-o, --out <file>", "write the active policy with the drafts in it to a new file")
     .action(async (flags: SuggestFlags) => (await import("../policy/replay.ts")).suggestRules(flags));

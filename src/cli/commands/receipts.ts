@@ -12,7 +12,10 @@ const COLUMNS: Record<string, (receipt: Receipt) => Cell> = {
   ID: ({ id }) => id,
   REQUESTER: ({ requester }) => requester,
   OPERATION: ({ operation }) => operation,
-  OUTCOME: (receipt) => `${outcomeOf(receipt)}${receipt.refusal ? ` (${receipt.refusal})` : ""}`,
+  OUTCOME: (receipt) => {
+    const remark = receipt.refusal ?? (receipt.details?.observed && "not enforced");
+    return `${outcomeOf(receipt)}${remark ? ` (${remark})` : ""}`;
+  },
 };
 
 interface FindingFlags {

@@ -13,7 +13,6 @@ import {
 } from "../../core/replay/report.ts";
 import { suggestionsFrom } from "../../core/replay/suggestions.ts";
 import { errorMessage, visible } from "../../core/text.ts";
-import { parseDuration, timestamp } from "../../core/time.ts";
 import type { Habits } from "../../gate/replay/habits.ts";
 import { connect } from "../client.ts";
 import { wrongUse } from "../failure.ts";
@@ -30,13 +29,6 @@ export interface SuggestFlags {
   since?: string;
   min: number;
   out?: string;
-}
-
-function sinceTime(since: string | undefined): string | undefined {
-  if (since === undefined) return undefined;
-  const ago = parseDuration(since);
-  if (ago !== null) return timestamp(Math.max(0, Date.now() - ago));
-  return /^\d{4}-\d\d-\d\d$/.test(since) ? `${since}T00:00:00Z` : since;
 }
 
 function exampleLine({ requested_at, agent, operation, target, amount, receipt_id }: Example): string {
@@ -58,13 +50,12 @@ function reportText(report: ReplayReport): string {
 export async function replayPolicy(file: string | undefined, flags: ReplayFlags): Promise<void> {
   const policy = await candidateText(file, flags);
   const client = connect();
-  const since = sinceTime(flags.since);
   const tally = new ReplayTally();
   let cursor: string | undefined;
   do {
     const page = await client.post<ReplayReport & { next: string | null }>("/policy/replay", {
       policy,
-      since,
+      since: flags.since,
       cursor,
     });
     tally.addReport(page);
@@ -88,7 +79,7 @@ export async function suggestRules({ since, min, out }: SuggestFlags): Promise<v
   const { text } = await activePolicy(client);
   const policy = loadPolicy(text);
   if (Array.isArray(policy)) throw problemsFailure("The active policy", policy);
-  const { calls, complete, habits } = await client.get<Habits>("/policy/habits", { since: sinceTime(since) });
+  const { calls, complete, habits } = await client.get<Habits>("/policy/habits", { since });
   const suggestions = suggestionsFrom(policy, habits, min);
   const scope = `${complete ? "" : "the latest "}${counted(calls, "call")}`;
   if (suggestions.length === 0) {

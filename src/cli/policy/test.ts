@@ -1,6 +1,7 @@
 import { canonicalJson } from "../../core/json/canonical.ts";
 import { YamlFile } from "../../core/policy/yaml-file.ts";
 import { isRefusal, type Refusal } from "../../core/refusal.ts";
+import { wrongUse } from "../failure.ts";
 import { readText } from "../files.ts";
 import { show } from "../output.ts";
 import { problemsFailure, readPolicyFile } from "../policy-file.ts";
@@ -59,6 +60,10 @@ function resultText({ file, line, name, ok, problems }: CaseResult): string {
 }
 
 export async function testPolicy(policyPath: string, casePaths: string[]): Promise<void> {
+  if (/\.test\.ya?ml$/i.test(policyPath) && casePaths.length === 0)
+    throw wrongUse(
+      `${policyPath} is named as a test file. Give the policy first: policy test POLICY [CASES…]`,
+    );
   const { policy } = readPolicyFile(policyPath);
   const beside = policyPath.replace(/(\.(ya?ml|json))?$/i, (suffix) => `.test${suffix || ".yaml"}`);
   const results: CaseResult[] = [];

@@ -70,9 +70,8 @@ async function activate(client: Client, text: string, flags: { yes?: boolean }):
   const changed = hashPolicy(text) !== active.hash;
   printDiff(diff);
   if (changed) await confirm("Make this the active policy?", flags);
-  // If-Match: what is replaced is what the diff was made against.
-  const headers = { "Content-Type": "application/yaml", "If-Match": `"${active.hash}"` };
-  const reply = await client.fetch("/gate/v1/policy", { method: "PUT", headers, body: text });
+  // What is replaced is what the diff was made against.
+  const reply = await client.putPolicy(text, active.hash);
   const { version, hash } = await reply.json<PolicyVersion>();
   const receipt = reply.headers.get("countersign-receipt");
   show({ version, hash, changed, receipt_id: receipt, ...diff }, () =>

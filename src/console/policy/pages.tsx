@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { loadPolicy, policyRefusal } from "../../core/policy/load.ts";
+import { hashPolicy, loadPolicy, policyRefusal } from "../../core/policy/load.ts";
 import type { Policy } from "../../core/policy/policy.ts";
 import { ADMINS, AUDITORS, hasAccess } from "../../core/principal.ts";
 import { isRefusal, refuse } from "../../core/refusal.ts";
@@ -22,6 +22,10 @@ const VERSIONS_A_PAGE = 25;
 const REPLAYED_ENTRIES = 2000;
 
 const agreedBy = ({ consents }: WaitingPolicy): string => consents.map(({ id }) => id).join(", ");
+
+function ShortHash({ hash }: { hash: string }): Markup {
+  return <Code>{`${hash.slice(0, 19)}…`}</Code>;
+}
 
 function Unenforced({ policy }: { policy: Policy }): Markup {
   const observed = [...policy.upstreams.values()].filter(({ settings }) => settings.mode === "observe");
@@ -52,6 +56,7 @@ function WaitingCard({ waiting, now }: { waiting: WaitingPolicy[]; now: number }
         columns={{
           Change: ({ id }) => <a href={href(`/policy/changes/${id}`)}>See its diff and replay</a>,
           "Agreed by": (change) => <Text>{agreedBy(change)}</Text>,
+          Hash: ({ text }) => <ShortHash hash={hashPolicy(text)} />,
           Lapses: ({ expiresAt }) => <Time at={expiresAt} now={now} />,
         }}
       />
@@ -75,7 +80,7 @@ function VersionsCard({ versions, active }: { versions: PolicyVersion[]; active:
           ),
           Activated: ({ activated_at }) => <Time at={activated_at} />,
           By: ({ activated_by }) => <Text>{activated_by}</Text>,
-          Hash: ({ hash }) => <Code>{`${hash.slice(0, 19)}…`}</Code>,
+          Hash: ({ hash }) => <ShortHash hash={hash} />,
         }}
       />
       <NextPage href={last > 1 ? href("/policy", { before: last }) : null} />

@@ -2,6 +2,7 @@ import { structuredPatch } from "diff";
 import { canonicalJson } from "../json/canonical.ts";
 import { isJsonObject } from "../json/value.ts";
 import { loadPolicy } from "./load.ts";
+import { BINDING_URL } from "./presets/index.ts";
 
 /** Comparing lines costs their number times the edits. Past this many edits, the whole file is shown replaced. */
 const MAX_EDITS = 2000;
@@ -26,7 +27,14 @@ const WATCHED = new Set([
 /** Maps whose keys are the author's own names, and which hold nothing that is watched. */
 const UNWATCHED = new Set(["rules", "budgets", "risk", "fields", "pins"]);
 /** The usual value says nothing about an upstream that was added or removed. */
-const USUAL = new Set(["adapter http", "assertion true", "mode enforce", "agent_credentials {}", "hosts {}"]);
+const USUAL = new Set([
+  "adapter http",
+  "assertion true",
+  "mode enforce",
+  "agent_credentials {}",
+  "hosts {}",
+  `url ${BINDING_URL}`,
+]);
 
 export interface Alert {
   /** Such as `upstreams.pay.url`. */
