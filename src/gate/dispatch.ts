@@ -75,19 +75,15 @@ export async function dispatch(
     heard = { upstream_status: status, upstream_request_id: upstreamRequestId(headers) };
     const watcher = call.watch?.(response) ?? null;
     const urlMembers = httpOperation(upstream, operation)?.reply_urls ?? [];
-    const { body, hash, verdict } = await relayReply(
-      visit,
-      request.method === "HEAD" ? null : response.body,
-      {
-        status,
-        headers,
-        secrets,
-        watcher,
-        judge: replyJudge(upstream, description),
-        edit: urlMembers.length > 0 ? (json) => links.members(json, urlMembers) : null,
-        hangUp: () => timeout.abort(),
-      },
-    );
+    const { body, hash, verdict } = await relayReply(visit, request.method === "HEAD" ? null : response, {
+      status,
+      headers,
+      secrets,
+      watcher,
+      judge: replyJudge(upstream, description),
+      edit: urlMembers.length > 0 ? (json) => links.members(json, urlMembers) : null,
+      hangUp: () => timeout.abort(),
+    });
     const writes = description.subjects.some(({ type }) => isWrite(type));
     const settled = hash.then((response_hash) => {
       const whole = response_hash !== null;

@@ -4,7 +4,7 @@ import { hashApiKey, type KeyClaims, openApiKey } from "../core/token/api-key.ts
 import { presentedKey } from "../protocols/http/caller-key.ts";
 import type { Directory } from "../state/directory.ts";
 import type { Env } from "../state/env.ts";
-import { keyringOf } from "../state/keyring.ts";
+import { type Keyring, keyringOf } from "../state/keyring.ts";
 
 export interface Identity {
   caller: Principal;
@@ -27,22 +27,36 @@ function deployedAdmin(env: Env, hash: string): KeyClaims | null {
   return hash === deployed ? { principal, epoch: Number.POSITIVE_INFINITY } : null;
 }
 
-/** A made-up key ends here, before it can reach a Durable Object. */
-export function keyCredentials(env: Env, headers: Headers): Credentials | Refusal {
-  const { macKeys } = keyringOf(env);
-  const presented = presentedKey(headers);
-  if (isRefusal(presented)) return presented;
+/** Only authentic keys are remembered, and whether one still stands is looked up each time. */
+const authentic = new WeakMap<Keyring, Map<string, Credentials>>();
+const MAX_REMEMBERED_KEYS = 20_000;
+
+function authenticate(env: Env, { macKeys }: Keyring, presented: string): Credentials | null {
   const hash = hashApiKey(presented);
   const claims = openApiKey(macKeys, presented) ?? deployedAdmin(env, hash);
-  if (!claims) return UNKNOWN;
-  return {
-    epoch: claims.epoch,
-    identify({ principals }) {
-      const caller = principals.get(claims.principal);
-      const key = caller?.keys.find((one) => one.hash === hash);
-      return caller && key ? { caller, key } : UNKNOWN;
-    },
-  };
+  return (
+    claims && {
+      epoch: claims.epoch,
+      identify({ principals }) {
+        const caller = principals.get(claims.principal);
+        const key = caller?.keys.find((one) => one.hash === hash);
+        return caller && key ? { caller, key } : UNKNOWN;
+      },
+    }
+  );
+}
+
+/** A made-up key ends here, before it can reach a Durable Object. */
+export function keyCredentials(env: Env, headers: Headers): Credentials | Refusal {
+  const keyring = keyringOf(env);
+  const presented = presentedKey(headers);
+  if (isRefusal(presented)) return presented;
+  const known = authentic.get(keyring) ?? new Map<string, Credentials>();
+  const credentials = known.get(presented) ?? authenticate(env, keyring, presented);
+  if (!credentials) return UNKNOWN;
+  if (known.size >= MAX_REMEMBERED_KEYS) known.clear();
+  authentic.set(keyring, known.set(presented, credentials));
+  return credentials;
 }
 
 export function inactivity({ caller, key }: Identity, now: number): Refusal | null {

@@ -2,6 +2,7 @@ import { Buffer } from "node:buffer";
 import { hashBytes } from "../core/hash.ts";
 import type { ExecutionStatus } from "../core/ledger/receipt.ts";
 import type { ReplyJudge } from "../protocols/http/dialect.ts";
+import { framedLength } from "../protocols/http/incoming-body.ts";
 import {
   decodeReply,
   describeEditedBody,
@@ -74,17 +75,17 @@ function relayWhole(bytes: Uint8Array, { headers, secrets, watcher, judge, edit 
 }
 
 /** Passes a reply's body on and hashes it on the way. Throws if what it waits for is cut short. */
-export async function relayReply(
-  visit: Visit,
-  body: ReadableStream<Uint8Array> | null,
-  how: Relay,
-): Promise<Relayed> {
-  if (!body) return { body: null, hash: Promise.resolve(hashBytes("")), verdict: null };
+export async function relayReply(visit: Visit, reply: Response | null, how: Relay): Promise<Relayed> {
+  if (!reply?.body) return { body: null, hash: Promise.resolve(hashBytes("")), verdict: null };
   const isDownload = how.headers.get("content-type") === "application/octet-stream";
   const relay =
     how.status >= 200 && how.status < 300 && !isDownload ? how : { ...how, judge: null, edit: null };
   const length = lengthOf(relay.headers);
-  const chunks = new Chunks(body, length);
+  // One read costs far less than a stream does.
+  const small = framedLength(reply.headers) <= BUFFERED_REPLY ? await reply.bytes() : null;
+  const quick = small && relayWhole(small, relay);
+  if (quick) return quick;
+  const chunks = new Chunks(small ? new Blob([small]).stream() : reply.body, length);
   for (let room = patience(relay); room >= 0; ) {
     const value = await chunks.read();
     if (!value) {

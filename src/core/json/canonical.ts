@@ -7,15 +7,23 @@ export class CanonicalText {
   }
 }
 
+/** Printable ASCII without `"` and `\`, which is nearly every key, id and hash. */
+const NEEDS_NO_ESCAPE = /^[ !#-[\]-~]*$/;
+
+function canonicalString(text: string): string {
+  if (NEEDS_NO_ESCAPE.test(text)) return `"${text}"`;
+  if (!text.isWellFormed()) throw new TypeError("A string has an unpaired surrogate.");
+  return JSON.stringify(text);
+}
+
 /** RFC 8785, except that an exact number keeps its source text. Throws on what JSON cannot hold. */
 export function canonicalJson(value: unknown): string {
   switch (typeof value) {
     case "string":
-      if (!value.isWellFormed()) throw new TypeError("A string has an unpaired surrogate.");
-      return JSON.stringify(value);
+      return canonicalString(value);
     case "number":
       if (!Number.isFinite(value)) throw new TypeError("A number is not finite.");
-      return JSON.stringify(value);
+      return String(value);
     case "boolean":
       return String(value);
     case "object":
@@ -32,7 +40,7 @@ function canonicalObject(value: object): string {
   let members = "";
   for (const key of Object.keys(value).sort()) {
     const member: unknown = Reflect.get(value, key);
-    if (member !== undefined) members += `${members && ","}${canonicalJson(key)}:${canonicalJson(member)}`;
+    if (member !== undefined) members += `${members && ","}${canonicalString(key)}:${canonicalJson(member)}`;
   }
   return `{${members}}`;
 }

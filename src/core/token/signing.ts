@@ -56,7 +56,7 @@ export function createSigner(jwk: PrivateJwk): Signer {
   return {
     kid,
     publicJwk: { kty: jwk.kty, crv: jwk.crv, x: jwk.x, kid },
-    sign: (text) => Buffer.from(sign(null, Buffer.from(text), key)).toString("base64url"),
+    sign: (text) => sign(null, Buffer.from(text), key).toString("base64url"),
   };
 }
 

@@ -4,22 +4,44 @@ import { Buffer } from "node:buffer";
 const MIN_SECRET_LENGTH = 8;
 const NOTHING = Buffer.alloc(0);
 
+const MAX_REMEMBERED_SECRETS = 1000;
+const remembered = new Map<string, Spellings>();
+
+interface Spellings {
+  texts: string[];
+  bytes: Buffer[];
+}
+
+function spell(secret: string): string[] {
+  const inJson = JSON.stringify(secret).slice(1, -1);
+  const inForm = new URLSearchParams({ "": secret }).toString().slice(1);
+  return secret.length < MIN_SECRET_LENGTH
+    ? []
+    : [secret, inJson, inJson.replaceAll("/", "\\/"), encodeURIComponent(secret), inForm];
+}
+
 /** A credential in each spelling in which an upstream is likely to repeat it. */
-function spellingsOf(secrets: string[]): string[] {
-  const spellings = secrets.flatMap((secret) => {
-    const inJson = JSON.stringify(secret).slice(1, -1);
-    const inForm = new URLSearchParams({ "": secret }).toString().slice(1);
-    return secret.length < MIN_SECRET_LENGTH
-      ? []
-      : [secret, inJson, inJson.replaceAll("/", "\\/"), encodeURIComponent(secret), inForm];
-  });
-  return [...new Set(spellings)];
+function spellingsOf(secrets: string[]): Spellings {
+  const key = secrets.join("\n");
+  let spellings = remembered.get(key);
+  if (!spellings) {
+    const texts = [...new Set(secrets.flatMap(spell))];
+    spellings = { texts, bytes: texts.map((text) => Buffer.from(text)) };
+    if (remembered.size >= MAX_REMEMBERED_SECRETS) remembered.clear();
+    remembered.set(key, spellings);
+  }
+  return spellings;
 }
 
 /** Gives the test for a header's value or a status text. */
 export function echoTest(secrets: string[]): (text: string) => boolean {
-  const spellings = spellingsOf(secrets);
+  const spellings = spellingsOf(secrets).texts;
   return (text) => spellings.some((spelling) => text.includes(spelling));
+}
+
+export function hasEcho(bytes: Uint8Array, secrets: string[]): boolean {
+  const view = Buffer.from(bytes.buffer, bytes.byteOffset, bytes.byteLength);
+  return spellingsOf(secrets).bytes.some((spelling) => view.includes(spelling));
 }
 
 /** Overwrites echoes of a credential with as many `*`, in bytes that arrive piece by piece. */
@@ -29,7 +51,7 @@ export class EchoMask {
   found = false;
 
   constructor(secrets: string[]) {
-    this.#spellings = spellingsOf(secrets).map((spelling) => Buffer.from(spelling));
+    this.#spellings = spellingsOf(secrets).bytes;
   }
 
   get isIdle(): boolean {

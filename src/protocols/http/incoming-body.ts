@@ -9,7 +9,14 @@ const WAIT_FOR_ROOM = 10 * SECOND;
 /** A cancelled request runs no clean-up, so a reservation also ends by itself. */
 const LONGEST_RESERVATION = 2 * MINUTE;
 
+const CUT_SHORT = refuse("bad_request", "The body was cut short.");
+
 const reservations = new Map<IncomingBody, { bytes: number; until: number }>();
+
+/** The length that HTTP's framing holds a body to, or NaN. */
+export function framedLength(headers: Headers): number {
+  return headers.has("transfer-encoding") ? Number.NaN : Number(headers.get("content-length") ?? Number.NaN);
+}
 
 function hasRoomFor(bytes: number): boolean {
   let held = 0;
@@ -33,17 +40,24 @@ export class IncomingBody {
   }
 
   async read(limit: number): Promise<Uint8Array | Refusal> {
-    const declared = Number(this.#request.headers.get("content-length"));
-    this.#reader ??= this.#request.body?.getReader();
+    const declared = framedLength(this.#request.headers) || 0;
     for (;;) {
       const size = Math.max(declared, this.#size);
       if (size > limit) return refuse("too_large", `The body is larger than the limit of ${limit} bytes.`);
       if (this.#whole) return this.#whole;
+      if (declared > 0 && declared <= SMALL_BODY) {
+        // One read costs far less than a stream does.
+        this.#whole = await this.#request.bytes().catch(() => undefined);
+        if (!this.#whole) return CUT_SHORT;
+        this.#size = this.#whole.byteLength;
+        continue;
+      }
       if (size > SMALL_BODY && !reservations.has(this) && !(await this.#reserve(declared || limit))) {
         return refuse("unavailable", "The gateway is busy with other large bodies. Try again shortly.");
       }
+      this.#reader ??= this.#request.body?.getReader();
       const chunk = await this.#reader?.read().catch(() => null);
-      if (chunk === null) return refuse("bad_request", "The body was cut short.");
+      if (chunk === null) return CUT_SHORT;
       if (chunk?.value) {
         this.#chunks.push(chunk.value);
         this.#size += chunk.value.byteLength;

@@ -1,5 +1,5 @@
 import { Buffer } from "node:buffer";
-import { EchoMask } from "./echoes.ts";
+import { EchoMask, hasEcho } from "./echoes.ts";
 import { DECODERS, type Decoder } from "./encoding.ts";
 
 /** The most that a reply may unfold to in memory. */
@@ -53,10 +53,9 @@ export function decodeReply(bytes: Uint8Array, headers: Headers): Uint8Array | n
 
 /** The bytes with every echo masked, or null if they hold none. */
 export function maskEchoes(bytes: Uint8Array, secrets: string[]): Uint8Array | null {
+  if (!hasEcho(bytes, secrets)) return null;
   const mask = new EchoMask(secrets);
-  if (mask.isIdle) return null;
-  const safe = mask.push(new Uint8Array(bytes));
-  return mask.found ? Buffer.concat([safe, mask.end()]) : null;
+  return Buffer.concat([mask.push(new Uint8Array(bytes)), mask.end()]);
 }
 
 /** Makes the headers true of a body that has been unfolded and changed. */
