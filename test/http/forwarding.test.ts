@@ -2,6 +2,7 @@ import { randomBytes } from "node:crypto";
 import { once } from "node:events";
 import { request } from "node:http";
 import { describe, expect, test } from "vitest";
+import { callerOf } from "../support/caller.ts";
 import { PAY_SECRET, paymentsPolicy, refund, usePayments } from "../support/payments.ts";
 
 const LIMIT = 300_000;
@@ -240,14 +241,16 @@ describe("headers", () => {
   test("the agent's key is refused wherever else it turns up", async () => {
     const { key } = world.agent;
     const request = { upstream: "small", method: "POST", path: "/x", body: key };
-    const { id } = await world.agent.must("POST", "/actions", { request });
+    const otherKey = await world.gateway.admin.must("POST", `/principals/${world.agent.id}/keys`);
+    const { id } = await callerOf(world.gateway, otherKey).must("POST", "/actions", { request });
     const replies = [
+      await world.agent.api("POST", "/actions", { request }),
       await world.agent.api("POST", `/actions/${id}/execute`),
       await world.agent.send(`/proxy/small/x?access_token=${key}`),
       await world.agent.send("/proxy/small/x", { json: { api_key: key } }),
       await world.agent.send("/proxy/small/x", { headers: { "x-trace-key": key } }),
     ];
-    expect(replies.map(({ refusal }) => refusal)).toEqual(Array(4).fill("bad_request"));
+    expect(replies.map(({ refusal }) => refusal)).toEqual(Array(5).fill("bad_request"));
     expect(world.upstream.received).toEqual([]);
     expect((await world.gateway.ledger()).text).not.toContain(key);
   });
