@@ -81,6 +81,11 @@ export async function startGateway({
     runSql: (object, query, ...values) => hatch("runSql", object, query, ...values),
     /** The Durable Object requests since the last time, as "<object> <operation>". */
     takeAsked: () => hatch("takeAsked"),
+    /** Gives a function that says how many rows the object has written since. */
+    async countWrites(object) {
+      await hatch("countWrites", object);
+      return () => hatch("rowsWritten");
+    },
     /** Ends workerd with SIGKILL, does `meanwhile`, and starts it again on the same state. */
     async restart({ meanwhile, ...more } = {}) {
       const { workerd } = local.runtime;

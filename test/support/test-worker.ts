@@ -6,6 +6,7 @@ const realNow = Date.now;
 let shift = 0;
 let faults = [];
 let asked = [];
+let rowsWritten = 0;
 Date.now = () => realNow() + shift;
 
 const withHatch = (Real) =>
@@ -21,6 +22,18 @@ const withHatch = (Real) =>
       const answer = await super.ask(name, input, epoch);
       if (fault?.when === "after") throw new Error("Injected: the reply was lost.");
       return answer;
+    }
+
+    /** From now on, counts what SQLite reports for each statement: table and index rows, deletes too. */
+    countWrites() {
+      const { sql } = this.ctx.storage;
+      const exec = sql.exec.bind(sql);
+      sql.exec = (...statement) => {
+        const cursor = exec(...statement);
+        const rows = cursor.toArray();
+        rowsWritten += cursor.rowsWritten;
+        return { toArray: () => rows, rowsWritten: cursor.rowsWritten };
+      };
     }
 
     runAlarm() {
@@ -49,6 +62,8 @@ const commands = {
     asked = [];
     return taken;
   },
+  countWrites: (env, object) => stub(env, object).countWrites(),
+  rowsWritten: () => rowsWritten,
   runAlarm: (env, object) => stub(env, object).runAlarm(),
   runSql: (env, object, query, ...values) => stub(env, object).runSql(query, values),
 };
