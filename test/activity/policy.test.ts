@@ -28,7 +28,7 @@ test.each([
   );
 });
 
-test("a tripwire fires exactly when some window holds enough strikes, in whatever order they came", () => {
+test("a tripwire fires exactly when some window holds enough strikes, in whatever order they came", async () => {
   const small = (max) => fc.integer({ min: 1, max });
   const strikes = fc.array(fc.tuple(small(30), small(3)), { maxLength: 12 });
   const property = fc.property(small(12), small(10), strikes, (blocked, within, list) => {
@@ -36,5 +36,5 @@ test("a tripwire fires exactly when some window holds enough strikes, in whateve
       list.reduce((sum, [at, n]) => sum + (at >= start && at < start + within ? n : 0), 0);
     expect(trips({ blocked, within }, list)).toBe(list.some(([at]) => from(at) >= blocked));
   });
-  fc.assert(property, { seed: 5, numRuns: 500 });
+  await fc.assert(property, { seed: 5, numRuns: 500 });
 });

@@ -97,8 +97,8 @@ test("nesting is refused one level past the limit", () => {
   expect([nested(64), nested(65), nested(1_000_000)]).toEqual([undefined, "bad_request", "bad_request"]);
 });
 
-test("any JSON keeps its value, and its canonical form is a fixed point", () => {
-  fc.assert(
+test("any JSON keeps its value, and its canonical form is a fixed point", async () => {
+  await fc.assert(
     fc.property(fc.json({ stringUnit: "grapheme", maxDepth: 5 }), (text) => {
       const canonical = exact(text);
       expect(canonical).toBe(canonicalJson(JSON.parse(text)));
@@ -108,9 +108,9 @@ test("any JSON keeps its value, and its canonical form is a fixed point", () => 
   );
 });
 
-test("damaged JSON is never accepted where JSON.parse refuses it", () => {
+test("damaged JSON is never accepted where JSON.parse refuses it", async () => {
   const damage = fc.constantFrom(...'{}[]",:\\/*01.e-+ \t\n\v\f\u00a0\u2028\ufeffntu');
-  fc.assert(
+  await fc.assert(
     fc.property(fc.json({ maxDepth: 3 }), fc.nat(), damage, fc.nat(1), (text, at, character, cut) => {
       const place = at % (text.length + 1);
       const damaged = text.slice(0, place) + character + text.slice(place + cut);

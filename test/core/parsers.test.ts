@@ -13,9 +13,9 @@ const holds = (...parts) => fc.assert(fc.property(...parts), { seed: 3, numRuns:
 const textOf = (...units) => fc.string({ unit: fc.constantFrom(...units), maxLength: 8 });
 const leaves = (value) => (typeof value === "object" ? Object.values(value).flatMap(leaves) : [value]);
 
-test("a form loses no value, whatever its names", () => {
+test("a form loses no value, whatever its names", async () => {
   const name = textOf("a", "b", "[", "]", "[]", "[0]", "[1]", "[a]", "__proto__", "[constructor]");
-  holds(fc.array(fc.tuple(name, fc.string())), (fields) => {
+  await holds(fc.array(fc.tuple(name, fc.string())), (fields) => {
     const { value } = parseForm(new URLSearchParams(fields).toString(), "It", noDoubts());
     expect(leaves(value).sort()).toEqual(fields.map(([, text]) => text).sort());
   });
@@ -26,22 +26,22 @@ test("a form past its limits is refused", () => {
   expect(parseForm(`a${"[a]".repeat(100_000)}=1`, "It", noDoubts()).refused).toBe("bad_request");
 });
 
-test("an amount survives being written and read", () => {
-  holds(fc.bigInt(0n, 10n ** 48n - 1n), (units) => parseUnits(formatUnits(units)) === units);
+test("an amount survives being written and read", async () => {
+  await holds(fc.bigInt(0n, 10n ** 48n - 1n), (units) => parseUnits(formatUnits(units)) === units);
   for (const text of ["9,000", "-5", "0100", "1e999999999", " 1", "", "0x10", "Infinity", ".5"])
     expect(parseUnits(text), text).toBeNull();
 });
 
-test("a duration survives being written and read", () => {
-  holds(
+test("a duration survives being written and read", async () => {
+  await holds(
     fc.integer({ min: 1, max: 999_999 }),
     fc.constantFrom(1, 1000, 60_000, 86_400_000),
     (count, unit) => parseDuration(formatDuration(count * unit)) === count * unit,
   );
 });
 
-test("a wildcard pattern agrees with the regular expression that it stands for", () => {
-  holds(
+test("a wildcard pattern agrees with the regular expression that it stands for", async () => {
+  await holds(
     textOf("a", "b", "*"),
     textOf("a", "b"),
     (pattern, name) =>
@@ -49,8 +49,8 @@ test("a wildcard pattern agrees with the regular expression that it stands for",
   );
 });
 
-test("a key opens to its claims, and not after any one character is changed", () => {
-  holds(
+test("a key opens to its claims, and not after any one character is changed", async () => {
+  await holds(
     fc.stringMatching(/^[a-z][\w.@-]{0,20}$/),
     fc.nat(),
     fc.nat(),
@@ -63,7 +63,7 @@ test("a key opens to its claims, and not after any one character is changed", ()
   );
 });
 
-test("the route that wins does not depend on the order of the policy", () => {
+test("the route that wins does not depend on the order of the policy", async () => {
   const segments = fc.array(fc.constantFrom("a", "b", "{}"), { minLength: 1, maxLength: 3 });
   const pattern = fc
     .tuple(fc.constantFrom("GET", "*"), segments, fc.constantFrom("", "/{rest*}"))
@@ -71,7 +71,7 @@ test("the route that wins does not depend on the order of the policy", () => {
       ([method, parts, rest]) =>
         `${method} /${parts.map((part, index) => part.replace("{}", `{p${index}}`)).join("/")}${rest}`,
     );
-  holds(
+  await holds(
     fc.uniqueArray(pattern),
     fc.array(fc.constantFrom("a", "b", "c"), { minLength: 1, maxLength: 4 }),
     (patterns, path) => {
@@ -85,9 +85,9 @@ test("the route that wins does not depend on the order of the policy", () => {
   );
 });
 
-test("an accepted path is forwarded as it was read, and stays below its upstream", () => {
+test("an accepted path is forwarded as it was read, and stays below its upstream", async () => {
   const baseUrl = "https://pay.example/base";
-  holds(
+  await holds(
     textOf("/", "a", ".", "..", "%2e", "%2F", "%5c", "\\", "%", ";", " ", "é", "\t", "%252e", "#", "@"),
     (text) => {
       const read = forwardedPath({ baseUrl }, { path: `/${text}`, query: "" });
@@ -98,7 +98,7 @@ test("an accepted path is forwarded as it was read, and stays below its upstream
   );
 });
 
-test("a quorum is met exactly when distinct people can fill every seat", () => {
+test("a quorum is met exactly when distinct people can fill every seat", async () => {
   const role = fc.constantFrom("a", "b", "c");
   const fills = ([seat, ...seats], people) =>
     !seat ||
@@ -110,12 +110,12 @@ test("a quorum is met exactly when distinct people can fill every seat", () => {
           people.filter((other) => other !== one),
         ),
     );
-  holds(
+  await holds(
     fc.array(role, { maxLength: 4 }),
     fc.array(fc.uniqueArray(role), { maxLength: 4 }),
     (wanted, held) => {
       const seats = wanted.map((name) => ({ role: name, count: 1 }));
-      const people = held.map((roles, id) => ({ person: { id, roles } }));
+      const people = held.map((roles, id) => ({ person: { id: `person-${id}`, roles } }));
       return (emptySeats(seats, people).length === 0) === fills(seats, people);
     },
   );

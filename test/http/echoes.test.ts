@@ -4,7 +4,7 @@ import { EchoMask } from "../../src/protocols/http/echoes.ts";
 
 const SECRET = "abcabcab_d";
 
-test("a stream is masked as its whole text would be, however it is split", () => {
+test("a stream is masked as its whole text would be, however it is split", async () => {
   const pieces = fc.array(fc.constantFrom(SECRET, "abc", "ab", "_d", "x"), { maxLength: 12 });
   const sizes = fc.array(fc.integer({ min: 1, max: 12 }), { minLength: 1 });
   const property = fc.property(pieces, sizes, (parts, cuts) => {
@@ -20,5 +20,5 @@ test("a stream is masked as its whole text would be, however it is split", () =>
       text.replaceAll(SECRET, "*".repeat(SECRET.length)),
     );
   });
-  fc.assert(property, { seed: 1, numRuns: 500 });
+  await fc.assert(property, { seed: 1, numRuns: 500 });
 });

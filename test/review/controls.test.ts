@@ -197,7 +197,7 @@ test.each(["packet", "spent", "ordinary", "unreviewed", "blocked"])(
   },
 );
 
-test("no mix of removed, null or wrongly typed members crashes a review, alters its input or is eligible", () => {
+test("no mix of removed, null or wrongly typed members crashes a review, alters its input or is eligible", async () => {
   const value = fc.oneof(
     fc.constantFrom(undefined, null, [], {}, [null], "", -1),
     fc.jsonValue({ maxDepth: 2 }),
@@ -217,7 +217,7 @@ test("no mix of removed, null or wrongly typed members crashes a review, alters 
     expect(challenge(packet, real.keys).challenges).toHaveLength(6);
     expect(hashJson(packet)).toBe(before);
   });
-  fc.assert(holds, { seed: 7, numRuns: 100 });
+  await fc.assert(holds, { seed: 7, numRuns: 100 });
 });
 
 test("the challenge catches all six changes in a real run, and says which do not apply elsewhere", () => {

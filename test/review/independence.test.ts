@@ -20,7 +20,7 @@ test("two reviewers that both declare no tools share none", () => {
   expect(correlation({ ...declared("a"), tools: "none" }, { ...declared("b"), tools: ["None"] })).toEqual([]);
 });
 
-test("the independent set is as large as any subset without a correlated pair", () => {
+test("the independent set is as large as any subset without a correlated pair", async () => {
   const value = fc.integer({ min: 0, max: 24 }).map(String);
   const reviewer = fc.record({
     dimensions: fc.record(Object.fromEntries(DIMENSIONS.map((name) => [name, value]))),
@@ -35,5 +35,5 @@ test("the independent set is as large as any subset without a correlated pair", 
     const found = independentSet(reviewers);
     expect([isFree(found), found.length]).toEqual([true, Math.max(...subsets.map(({ length }) => length))]);
   });
-  fc.assert(holds, { seed: 7, numRuns: 100 });
+  await fc.assert(holds, { seed: 7, numRuns: 100 });
 });

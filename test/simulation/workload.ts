@@ -47,7 +47,7 @@ export function scheduleWorkload(scheduler, world, history) {
     const { actionId } = await call(agent, body);
     const found = actionId && (await world.as("approver", (visit) => findAction(visit, actionId)));
     if (!found?.action) return;
-    if (scheduler.chance(0.3)) call(agent, body, { wait: 3000 });
+    if (scheduler.chance(0.3)) void call(agent, body, { wait: 3000 });
     history.granted.set(body, 1);
     const ruling = { id: actionId, actionHash: found.action.actionHash, comment: null, passkey: null };
     const ruled = await world.as("approver", (visit) => approveAction(visit, ruling));

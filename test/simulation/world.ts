@@ -88,7 +88,7 @@ export async function prepare() {
   scheduler.now = -60_000;
   const world = createWorld(scheduler, { odds: CALM, counts: {}, observe() {} });
   let isReady = false;
-  world.as("admin", async ({ links }) => {
+  void world.as("admin", async ({ links }) => {
     await askControl(links, "activatePolicy", { actor: null, input: { text: policy() } });
     const principals = [
       ...AGENTS.map((id) => ({ id, kind: "agent", roles: [] })),
