@@ -95,7 +95,7 @@ async function complete(settings: ModelSettings, secret: string | null, prompt: 
 
 function adviceIn(completion: unknown): Advice | null {
   const content = completionSchema.safeParse(completion).data?.choices[0]?.message.content ?? "";
-  const json = parseJson(content.trim().replace(/^```(json)?|```$/g, ""), "The reply", 8);
+  const json = parseJson(content.trim().replace(/^```(json)?|```$/g, ""), "The reply", { depth: 8 });
   const advice = isRefusal(json) ? undefined : adviceSchema.safeParse(json.value).data;
   if (!advice) return null;
   const wordings = Object.entries(advice.questions).flatMap(([name, text]): [string, string][] => {

@@ -3,7 +3,9 @@ import { join } from "node:path";
 import * as fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { canonicalJson } from "../../src/core/json/canonical.ts";
-import { parseJson, parseJsonBytes, parseOwnJson } from "../../src/core/json/parse.ts";
+import { memberSources } from "../../src/core/json/members.ts";
+import { MAX_JSON_VALUES, parseJson, parseJsonBytes, parseOwnJson } from "../../src/core/json/parse.ts";
+import { parseLine } from "../../src/core/ledger/export-line.ts";
 
 const VECTORS = join(import.meta.dirname, "../../../shared/vectors");
 const read = (...path) => readFileSync(join(VECTORS, ...path));
@@ -97,6 +99,48 @@ test("nesting is refused one level past the limit", () => {
   expect([nested(64), nested(65), nested(1_000_000)]).toEqual([undefined, "bad_request", "bad_request"]);
 });
 
+test("values are refused one past the limit, and a body at the limit still fits in an export's line", () => {
+  const values = (count) => `[${Array(count - 1).fill(0)}]`;
+  expect(parseJson(values(MAX_JSON_VALUES), "It").value).toHaveLength(MAX_JSON_VALUES - 1);
+  expect(parseJson(values(MAX_JSON_VALUES + 1), "It").refused).toBe("too_large");
+  expect(parseLine(`{"body":${values(MAX_JSON_VALUES)}}`).body).toHaveLength(MAX_JSON_VALUES - 1);
+});
+
+test.each([
+  ["", "value expected at line 1, column 1"],
+  ['{\r\n  "a": 1,\r\n}', "property name expected at line 3, column 1"],
+  ['{"a" 1}', "colon expected at line 1, column 6"],
+  ['{"a":01}', "comma or close brace expected at line 1, column 7"],
+  ["[1\n 2]", "comma or close bracket expected at line 2, column 2"],
+  ['["a\\"]', "the closing quote is missing from the string at line 1, column 2"],
+  ['["C:\\Users"]', "invalid escape or control character in the string at line 1, column 2"],
+  ["{} {}", "end of file expected at line 1, column 4"],
+])("%j is refused with the cause and the place", (text, cause) => {
+  expect(parseJson(text, "It")).toEqual({ refused: "bad_request", detail: `It is not JSON: ${cause}.` });
+});
+
+test("an object of thousands of members, most of them undefined, has the same canonical form", () => {
+  const entries = Array.from({ length: 5001 }, (_, index) => [
+    `k${index}`,
+    index % 2500 < 3 ? index : undefined,
+  ]);
+  const sorted = entries.toSorted(([left], [right]) => (left < right ? -1 : 1));
+  expect(canonicalJson(Object.fromEntries(entries))).toBe(JSON.stringify(Object.fromEntries(sorted)));
+});
+
+test("an object's members are found as they were written", async () => {
+  const objects = fc.dictionary(fc.string(), fc.jsonValue({ maxDepth: 3 }));
+  await fc.assert(
+    fc.property(objects, fc.nat(2), (object, indent) => {
+      const sources = [...memberSources(JSON.stringify(object, null, indent))];
+      expect(sources.map(({ key, value }) => `${key}:${JSON.stringify(JSON.parse(value))}`).join()).toBe(
+        JSON.stringify(object).slice(1, -1),
+      );
+    }),
+    { seed: 3, numRuns: 300 },
+  );
+});
+
 test("any JSON keeps its value, and its canonical form is a fixed point", async () => {
   await fc.assert(
     fc.property(fc.json({ stringUnit: "grapheme", maxDepth: 5 }), (text) => {
@@ -108,13 +152,15 @@ test("any JSON keeps its value, and its canonical form is a fixed point", async 
   );
 });
 
-test("damaged JSON is never accepted where JSON.parse refuses it", async () => {
+test("damaged JSON is malformed exactly where JSON.parse refuses it", async () => {
   const damage = fc.constantFrom(...'{}[]",:\\/*01.e-+ \t\n\v\f\u00a0\u2028\ufeffntu');
   await fc.assert(
     fc.property(fc.json({ maxDepth: 3 }), fc.nat(), damage, fc.nat(1), (text, at, character, cut) => {
       const place = at % (text.length + 1);
       const damaged = text.slice(0, place) + character + text.slice(place + cut);
-      if (!parseJson(damaged, "It").refused) expect(() => JSON.parse(damaged)).not.toThrow();
+      const { refused } = parseJson(damaged, "It");
+      if (!refused) expect(() => JSON.parse(damaged)).not.toThrow();
+      if (refused === "bad_request") expect(() => JSON.parse(damaged)).toThrow();
     }),
     { seed: 2, numRuns: 5000 },
   );

@@ -10,6 +10,8 @@ export class CanonicalText {
 /** Printable ASCII without `"` and `\`, which is nearly every key, id and hash. */
 const NEEDS_NO_ESCAPE = /^[ !#-[\]-~]*$/;
 
+const APPENDED_MEMBERS = 1000;
+
 function canonicalString(text: string): string {
   if (NEEDS_NO_ESCAPE.test(text)) return `"${text}"`;
   if (!text.isWellFormed()) throw new TypeError("A string has an unpaired surrogate.");
@@ -37,10 +39,22 @@ function canonicalObject(value: object): string {
   if (Array.isArray(value)) return `[${value.map(canonicalJson).join(",")}]`;
   if (JSON.isRawJSON(value)) return value.rawJSON;
   if (value instanceof CanonicalText) return value.text;
+  return `{${canonicalMembers(value, Object.keys(value).sort())}}`;
+}
+
+/** Appending is fastest and copies no long value, but holds several pieces a member until the text is read. */
+function canonicalMembers(object: object, keys: string[]): string {
+  if (keys.length > APPENDED_MEMBERS) {
+    const halves = [keys.slice(0, keys.length / 2), keys.slice(keys.length / 2)];
+    return halves
+      .map((half) => canonicalMembers(object, half))
+      .filter(Boolean)
+      .join(",");
+  }
   let members = "";
-  for (const key of Object.keys(value).sort()) {
-    const member: unknown = Reflect.get(value, key);
+  for (const key of keys) {
+    const member: unknown = Reflect.get(object, key);
     if (member !== undefined) members += `${members && ","}${canonicalString(key)}:${canonicalJson(member)}`;
   }
-  return `{${members}}`;
+  return members;
 }

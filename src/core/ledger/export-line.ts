@@ -4,8 +4,8 @@ import { MAX_JSON_DEPTH, parseJson } from "../json/parse.ts";
 import { isJsonObject, type JsonObject } from "../json/value.ts";
 import { isRefusal } from "../refusal.ts";
 
-/** A body may be as deep as any JSON, and lies a few levels down in an action's line. */
-const MAX_LINE_DEPTH = MAX_JSON_DEPTH + 8;
+/** A body may be as deep and as large as any JSON, and an action's line holds more around it. */
+const LINE_LIMITS = { depth: MAX_JSON_DEPTH + 8, values: Number.POSITIVE_INFINITY };
 
 /** Why some evidence does not hold, in a sentence. */
 export class Flaw extends Error {
@@ -28,7 +28,7 @@ function parsePlain(text: string): unknown {
 }
 
 function parseStrictly(text: string): unknown {
-  const json = parseJson(text, "The line", MAX_LINE_DEPTH);
+  const json = parseJson(text, "The line", LINE_LIMITS);
   if (isRefusal(json)) throw new Flaw(json.detail);
   return json.value;
 }

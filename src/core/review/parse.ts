@@ -1,6 +1,6 @@
 import { Buffer } from "node:buffer";
-import { createScanner } from "jsonc-parser";
 import { fieldValue } from "../action/fields.ts";
+import { memberSources } from "../json/members.ts";
 import { MAX_JSON_DEPTH, parseJson } from "../json/parse.ts";
 import { isJsonObject, type JsonObject } from "../json/value.ts";
 import { isRefusal, type Refusal, refuse } from "../refusal.ts";
@@ -15,19 +15,12 @@ const MAX_PACKET_DEPTH = MAX_JSON_DEPTH + 6;
 
 const MAX_ITEMS = { evidence: MAX_EVIDENCE, reviewers: MAX_REVIEWERS, "monitoring.events": MAX_EVENTS };
 
-/** The top-level member in which a cut text ends. A scanner, unlike a parser, cannot overflow the stack. */
+/** The top-level member in which a cut text ends. */
 function memberAt(head: string): string | null {
-  const scanner = createScanner(head, true);
-  let [member, latest, depth]: [string | null, string, number] = [null, "", 0];
-  while (scanner.getPosition() < head.length) {
-    scanner.scan();
-    const mark = head.charAt(scanner.getTokenOffset());
-    if (mark === "{" || mark === "[") depth++;
-    else if (mark === "}" || mark === "]") depth--;
-    else if (mark === '"') latest = scanner.getTokenValue();
-    else if (mark === ":" && depth === 1) member = latest;
-  }
-  return member;
+  let last = "";
+  for (const { key } of memberSources(head)) last = key;
+  const name = parseJson(last, "The key");
+  return isRefusal(name) ? null : String(name.value);
 }
 
 /** Refuses only what cannot be reviewed at all. `what` names the input, as in "The packet". */
@@ -39,7 +32,7 @@ export function parsePacket(text: string, what: string): { packet: JsonObject } 
     const place = member === null ? "" : `, which it reaches in ${placeOf([member])}`;
     return refuse("too_large", `${what} is larger than the limit of ${MAX_PACKET_BYTES} bytes${place}.`);
   }
-  const json = parseJson(text, what, MAX_PACKET_DEPTH);
+  const json = parseJson(text, what, { depth: MAX_PACKET_DEPTH });
   if (isRefusal(json)) return json;
   const packet = json.value;
   if (!isJsonObject(packet)) return refuse("bad_request", `${what} must be a JSON object at its top level.`);

@@ -1,5 +1,5 @@
-import { visit } from "jsonc-parser";
 import * as z from "zod";
+import { memberSources } from "../json/members.ts";
 import { EXECUTION_STATUSES } from "../ledger/receipt.ts";
 import { shorten, visible } from "../text.ts";
 
@@ -65,17 +65,5 @@ export function uncheckedMembers(payload: Payload): string[] {
 
 /** A submission's `payload` object exactly as it was written, so that phase 1 reads nothing that the gateway made. */
 export function payloadSource(submission: string): string {
-  let [start, end] = [-1, -1];
-  visit(submission, {
-    onObjectBegin(offset, _length, _line, _column, path) {
-      const [member] = path();
-      if (member === "payload") start = offset;
-      // Enters the submission itself, and skips whatever is below it.
-      return member === undefined;
-    },
-    onObjectEnd(offset) {
-      if (start >= 0 && end < 0) end = offset + 1;
-    },
-  });
-  return submission.slice(start, end);
+  return memberSources(submission).find(({ key }) => JSON.parse(key) === "payload")?.value ?? "";
 }
