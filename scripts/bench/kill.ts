@@ -1,6 +1,4 @@
 // How long a kill takes to be acknowledged while 16 shards are busy, and under floods.
-import { globSync, statSync } from "node:fs";
-import { join } from "node:path";
 import { setTimeout } from "node:timers/promises";
 import { parseArgs } from "node:util";
 import { allowedCall, benchPolicy } from "./support/calls.ts";
@@ -16,8 +14,8 @@ for (let shard = 0; shard < 16; shard++) agents.push(await gateway.register(`ben
 const [victim, looping] = [await gateway.register("victim"), await gateway.register("looping")];
 
 const blocked = (key) => httpRequest("/proxy/pay/nowhere", { authorization: `Bearer ${key}` }, "");
-const storedBytes = () =>
-  globSync(join(gateway.dir, "state/**/*.sqlite*")).reduce((sum, file) => sum + statSync(file).size, 0);
+const storedEntries = async () =>
+  (await admin.get("/ledger/status")).shards.reduce((sum, { entries }) => sum + entries, 0);
 
 /** One connection for each shard's agent, and eight for the flood, until `work` is done. */
 async function under(flood, work, busy = agents) {
@@ -62,12 +60,11 @@ for (const [name, request] of Object.entries(floods)) {
 console.log(`${machine()}. ${kills} kills each, with 16 busy shards; the aim is a p99 under 250 ms.`);
 console.table(rows);
 
-await setTimeout(10_000);
 for (const [name, request] of Object.entries(floods).slice(1)) {
-  const before = storedBytes();
+  const before = await storedEntries();
   const { flood } = await under(request, () => setTimeout(10_000), []);
   console.log(
-    `${flood.calls} more requests from ${name} added ${Math.round((storedBytes() - before) / 1000)} kB to the files on disk.`,
+    `${flood.calls} more requests from ${name} added ${(await storedEntries()) - before} ledger entries.`,
   );
 }
 await gateway.stop();
