@@ -1,11 +1,40 @@
+import type { UpstreamRequest } from "../core/action/action.ts";
 import { isRefusal, type Refusal, refuse } from "../core/refusal.ts";
 import { presentedKeyLeak } from "../protocols/http/agent-credentials.ts";
-import { heldRequest } from "../state/held-payloads.ts";
+import { BodyRoom } from "../protocols/http/body-room.ts";
+import { type HeldPayload, heldBodySize, heldRequest } from "../state/held-payloads.ts";
 import { closedRefusal } from "../state/shard/wording.ts";
 import { findAction } from "./actions.ts";
 import type { CallMarks } from "./call.ts";
 import { passCall } from "./pass.ts";
 import type { Visit } from "./visit.ts";
+
+/** The stored headers, with those of the request that asks for this execution. */
+function passedHeaders(request: UpstreamRequest, count: number, sent: Headers): Record<string, string> {
+  const { "accept-encoding": _, "idempotency-key": stored, ...kept } = request.passed;
+  // One stored key for several executions would make the upstream run only the first.
+  const key = sent.get("idempotency-key") ?? (count === 1 ? stored : null);
+  const encodings = sent.get("accept-encoding");
+  return {
+    ...kept,
+    ...(key && { "idempotency-key": key }),
+    ...(encodings && { "accept-encoding": encodings }),
+  };
+}
+
+async function readWithin(
+  room: BodyRoom,
+  { env, directory }: Visit,
+  id: string,
+  payload: HeldPayload,
+): Promise<UpstreamRequest | Refusal> {
+  const busy = await room.toRead(await heldBodySize(env, id, payload));
+  if (busy) return busy;
+  const request = await heldRequest(env, id, payload);
+  const labels = { type: request.bound["content-type"], encoding: request.bound["content-encoding"] };
+  const limit = directory.policy.upstreams.get(request.upstream)?.settings.max_body ?? 1;
+  return (await room.toParse(request.body, labels, limit)) ?? request;
+}
 
 /**
  * Sends an action's stored request. `sent` holds the headers of the request that asks for this: its
@@ -25,23 +54,21 @@ export async function executeAction(
       ? refuse("token_void", "The action's request has been erased.")
       : closedRefusal(action);
   }
-  const request = await heldRequest(visit.env, id, payload);
-  const leak = presentedKeyLeak(request, sent);
-  if (leak) return leak;
-  const { "accept-encoding": _, "idempotency-key": stored, ...kept } = request.passed;
-  // One stored key for several executions would make the upstream run only the first.
-  const key = sent.get("idempotency-key") ?? (action.count === 1 ? stored : null);
-  const encodings = sent.get("accept-encoding");
-  const passed = {
-    ...kept,
-    ...(key && { "idempotency-key": key }),
-    ...(encodings && { "accept-encoding": encodings }),
-  };
-  return passCall(visit, {
-    ...marks,
-    token: null,
-    reason: action.reason,
-    actionId: id,
-    request: { ...request, passed },
-  });
+  const room = new BodyRoom();
+  try {
+    const request = await readWithin(room, visit, id, payload);
+    if (isRefusal(request)) return request;
+    const leak = presentedKeyLeak(request, sent);
+    if (leak) return leak;
+    const passed = passedHeaders(request, action.count, sent);
+    return await passCall(visit, {
+      ...marks,
+      token: null,
+      reason: action.reason,
+      actionId: id,
+      request: { ...request, passed },
+    });
+  } finally {
+    room.release();
+  }
 }

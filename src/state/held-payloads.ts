@@ -38,6 +38,10 @@ async function stored(env: Env, key: string): Promise<R2ObjectBody> {
   return object;
 }
 
+export async function heldBodySize(env: Env, actionId: string, { body }: HeldPayload): Promise<number> {
+  return body?.byteLength ?? (await env.BUCKET.head(heldKeys(actionId).body))?.size ?? 0;
+}
+
 export async function heldRequest(
   env: Env,
   actionId: string,

@@ -1,9 +1,16 @@
+import { gzipSync } from "node:zlib";
 import { expect, test } from "vitest";
 import { hashBytes } from "../../src/core/hash.ts";
-import { refund, usePayments } from "../support/payments.ts";
+import { paymentsPolicy, refund, usePayments } from "../support/payments.ts";
 
 const LIMIT = 10 * 1024 * 1024;
-const world = usePayments();
+const HELD_UPLOADS = `
+  - id: held-uploads
+    operations: [pay.files]
+    when: path.rest.startsWith("held")
+    decision: REQUIRE_APPROVAL
+    approvers: { role: finance }`;
+const world = usePayments((url) => paymentsPolicy(url, { rules: HELD_UPLOADS }));
 const bodies = Array.from({ length: 10 }, (_, index) => Buffer.alloc(LIMIT, index + 1));
 
 const upload = (body, index, headers) =>
@@ -21,22 +28,53 @@ function holdReplies() {
   return held;
 }
 
+async function expectInTurns(held, replies, atOnce) {
+  for (let done = 0; done < replies.length; done += atOnce) {
+    await expect.poll(() => held.length).toBeGreaterThanOrEqual(atOnce);
+    expect((await refund(world.agent, 1)).status).toBe(200);
+    expect(held).toHaveLength(atOnce);
+    for (const response of held.splice(0)) response.end();
+  }
+  expect((await Promise.all(replies)).map(({ status }) => status)).toEqual(replies.map(() => 200));
+}
+
 test.each([
   ["with a length", {}],
   ["chunked", { "transfer-encoding": "chunked" }],
 ])("ten bodies of the largest size, %s, pass two at a time and arrive whole", async (_name, headers) => {
-  const held = holdReplies();
-  const replies = Promise.all(bodies.map((body, index) => upload(body, index, headers)));
-  for (let pair = 0; pair < 5; pair++) {
-    await expect.poll(() => held.length).toBeGreaterThanOrEqual(2);
-    expect((await refund(world.agent, 1)).status).toBe(200);
-    expect(held).toHaveLength(2);
-    for (const response of held.splice(0)) response.end();
-  }
-  expect((await replies).map(({ status }) => status)).toEqual(Array(10).fill(200));
+  await expectInTurns(
+    holdReplies(),
+    bodies.map((body, index) => upload(body, index, headers)),
+    2,
+  );
   const uploads = world.upstream.received.filter(({ method }) => method === "PUT");
   expect(Object.fromEntries(uploads.map(({ url, body }) => [url, hashBytes(body)]))).toEqual(
     Object.fromEntries(bodies.map((body, index) => [`/files/${index}`, hashBytes(body)])),
+  );
+});
+
+test("small gzipped bodies that are large once parsed pass one at a time", async () => {
+  const body = gzipSync("{}".padEnd(LIMIT));
+  const headers = { "content-type": "application/json", "content-encoding": "gzip" };
+  await expectInTurns(
+    holdReplies(),
+    [0, 1, 2].map((index) => upload(body, index, headers)),
+    1,
+  );
+  const uploads = world.upstream.received.filter(({ method }) => method === "PUT");
+  expect(uploads.map((received) => received.body.equals(body))).toEqual([true, true, true]);
+});
+
+test("approved bodies that are executed together take turns too", async () => {
+  const ids = [];
+  for (const index of [0, 1, 2, 3]) {
+    ids.push((await upload(bodies[index], `held-${index}`)).json.error.action_id);
+    await world.finance.approve(ids[index]);
+  }
+  await expectInTurns(
+    holdReplies(),
+    ids.map((id) => world.agent.api("POST", `/actions/${id}/execute`)),
+    2,
   );
 });
 

@@ -15,7 +15,12 @@ export interface ParsedBody {
 
 export const unreadable = (why: string): ParsedBody => ({ value: null, unreadable: why });
 
-function decompress(bytes: Uint8Array, encoding: string, limit: number): Uint8Array | ParsedBody | Refusal {
+export function decompress(
+  bytes: Uint8Array,
+  contentEncoding: string | null | undefined,
+  limit: number,
+): Uint8Array | ParsedBody | Refusal {
+  const encoding = contentEncoding?.toLowerCase() || "identity";
   if (encoding === "identity") return bytes;
   const decompressor = DECODERS.get(encoding)?.whole;
   if (!decompressor) return unreadable(`its Content-Encoding is ${quoted(encoding)}`);
@@ -67,7 +72,7 @@ export function parseBody(request: UpstreamRequest, limit: number, doubts: Doubt
   );
   if (charset) return unreadable(`it has ${quoted(charset)}, and only UTF-8 is read`);
 
-  const bytes = decompress(body, bound["content-encoding"]?.toLowerCase() || "identity", limit);
+  const bytes = decompress(body, bound["content-encoding"], limit);
   if (!(bytes instanceof Uint8Array)) return bytes;
   if (!isJson) return readForm(bytes, doubts);
   const json = parseJsonBytes(bytes, "The body");

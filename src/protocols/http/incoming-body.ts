@@ -1,35 +1,17 @@
-import { type Refusal, refuse } from "../../core/refusal.ts";
-import { MINUTE, SECOND } from "../../core/time.ts";
-
-const MIB = 1024 * 1024;
-const SMALL_BODY = 256 * 1024;
-/** A body is held about four times over (bytes, text, values, canonical form), and an isolate has 128 MB. */
-const LARGE_BODIES_AT_ONCE = 21 * MIB;
-const WAIT_FOR_ROOM = 10 * SECOND;
-/** A cancelled request runs no clean-up, so a reservation also ends by itself. */
-const LONGEST_RESERVATION = 2 * MINUTE;
+import { isRefusal, type Refusal, refuse } from "../../core/refusal.ts";
+import { BodyRoom, SMALL_BODY } from "./body-room.ts";
 
 const CUT_SHORT = refuse("bad_request", "The body was cut short.");
-
-const reservations = new Map<IncomingBody, { bytes: number; until: number }>();
 
 /** The length that HTTP's framing holds a body to, or NaN. */
 export function framedLength(headers: Headers): number {
   return headers.has("transfer-encoding") ? Number.NaN : Number(headers.get("content-length") ?? Number.NaN);
 }
 
-function hasRoomFor(bytes: number): boolean {
-  let held = 0;
-  for (const [body, reservation] of reservations) {
-    if (reservation.until < Date.now()) reservations.delete(body);
-    else held += reservation.bytes;
-  }
-  return held === 0 || held + bytes <= LARGE_BODIES_AT_ONCE;
-}
-
 /** A request's body, counted while it is read. It can be asked for again, as after a policy change. */
 export class IncomingBody {
   readonly #request: Request;
+  readonly #room = new BodyRoom();
   #reader: ReadableStreamDefaultReader<Uint8Array> | undefined;
   readonly #chunks: Uint8Array[] = [];
   #size = 0;
@@ -40,7 +22,14 @@ export class IncomingBody {
   }
 
   async read(limit: number): Promise<Uint8Array | Refusal> {
-    const declared = framedLength(this.#request.headers) || 0;
+    const { headers } = this.#request;
+    const bytes = await this.#receive(framedLength(headers) || 0, limit);
+    if (isRefusal(bytes)) return bytes;
+    const labels = { type: headers.get("content-type"), encoding: headers.get("content-encoding") };
+    return (await this.#room.toParse(bytes, labels, limit)) ?? bytes;
+  }
+
+  async #receive(declared: number, limit: number): Promise<Uint8Array | Refusal> {
     for (;;) {
       const size = Math.max(declared, this.#size);
       if (size > limit) return refuse("too_large", `The body is larger than the limit of ${limit} bytes.`);
@@ -52,9 +41,8 @@ export class IncomingBody {
         this.#size = this.#whole.byteLength;
         continue;
       }
-      if (size > SMALL_BODY && !reservations.has(this) && !(await this.#reserve(declared || limit))) {
-        return refuse("unavailable", "The gateway is busy with other large bodies. Try again shortly.");
-      }
+      const busy = size > SMALL_BODY && (await this.#room.toRead(declared || limit));
+      if (busy) return busy;
       this.#reader ??= this.#request.body?.getReader();
       const chunk = await this.#reader?.read().catch(() => null);
       if (chunk === null) return CUT_SHORT;
@@ -74,16 +62,6 @@ export class IncomingBody {
   }
 
   release(): void {
-    reservations.delete(this);
-  }
-
-  async #reserve(bytes: number): Promise<boolean> {
-    const deadline = Date.now() + WAIT_FOR_ROOM;
-    while (!hasRoomFor(bytes)) {
-      if (Date.now() > deadline) return false;
-      await scheduler.wait(20);
-    }
-    reservations.set(this, { bytes, until: Date.now() + LONGEST_RESERVATION });
-    return true;
+    this.#room.release();
   }
 }
