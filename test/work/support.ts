@@ -40,7 +40,7 @@ export function runVerifier({ keyFile }, phase, flags = [], env = {}) {
   return running;
 }
 
-export const NO_FINDINGS = { count: 0, first: [] };
+const NO_FINDINGS = { count: 0, first: [] };
 export const integrity = ({ payload_hash }) => ({ phase: 1, computed_hash: payload_hash });
 export const authenticity = ({ payload_hash }, more = {}) => ({
   phase: 2,

@@ -9,7 +9,7 @@ import { samplePolicy } from "./sample-policy.ts";
 import { startSampleUpstream } from "./sample-upstream.ts";
 
 const NAME = "sample";
-export const SAMPLE_AGENT = { id: "support-bot", kind: "agent", roles: ["support"], upstream: "pay" };
+const SAMPLE_AGENT = { id: "support-bot", kind: "agent", roles: ["support"], upstream: "pay" };
 export const SAMPLE_APPROVER = {
   id: "finance-lead",
   kind: "person",

@@ -6,7 +6,7 @@ import { REFUSALS } from "../../core/refusal.ts";
 const fields = z.custom<JsonObject>(isJsonObject, "must be a map of names and values");
 const text = z.union([z.string(), z.number(), z.boolean()]).transform(String);
 
-export const agentSchema = z.strictObject({
+const agentSchema = z.strictObject({
   id: z.string().min(1).default("agent"),
   roles: z.array(role).default([]),
   owner: z.string().optional(),

@@ -4,7 +4,7 @@ import type { JsonObject } from "../json/value.ts";
 import type { RefusalCode } from "../refusal.ts";
 import type { Signer } from "../token/signing.ts";
 
-export const RECEIPT_FORMAT = 1;
+const RECEIPT_FORMAT = 1;
 
 export const EXECUTION_STATUSES = ["succeeded", "failed", "not_executed", "unknown"] as const;
 export type ExecutionStatus = (typeof EXECUTION_STATUSES)[number];

@@ -41,7 +41,7 @@ export interface Decision {
 }
 
 /** The name under which the risk threshold asks for approval. No rule can have it. */
-export const RISK_THRESHOLD = "risk.approval_at";
+const RISK_THRESHOLD = "risk.approval_at";
 
 interface Weighed {
   verdict: Verdict;

@@ -37,7 +37,7 @@ function highest(modifiers: number[]): number {
   return modifiers.length === 0 ? 0 : Math.max(...modifiers);
 }
 
-export function levelOf(score: number): RiskLevel {
+function levelOf(score: number): RiskLevel {
   if (score >= 70) return "CRITICAL";
   if (score >= 50) return "HIGH";
   return score >= 25 ? "MEDIUM" : "LOW";

@@ -8,7 +8,7 @@ import { DAY, SECOND, timestamp } from "../time.ts";
 import type { Signer } from "./signing.ts";
 
 export const TOKEN_TYPE = "countersign+jwt";
-export const MAX_TOKEN_LENGTH = 8192;
+const MAX_TOKEN_LENGTH = 8192;
 export const MAX_TOKEN_LIFE = DAY;
 export const CLOCK_LEEWAY = 5 * SECOND;
 

@@ -4,7 +4,7 @@ import type { PublicJwk } from "../principal.ts";
 import { importPublicKey, type Signer, verifySignature } from "../token/signing.ts";
 
 /** Signed with the rest, so that nothing else which a verifier signs can pass for a verdict. */
-export const VERDICT_TYPE = "countersign.work.verdict";
+const VERDICT_TYPE = "countersign.work.verdict";
 export const MAX_LISTED_FINDINGS = 200;
 export const MAX_MESSAGE_LENGTH = 400;
 export const MAX_COMMENT_LENGTH = 500;

@@ -10,7 +10,7 @@ import { isFirstOfCall } from "./recorded.ts";
 import { type ScannedRow, scanLedgers } from "./scan.ts";
 
 /** Habits are about the present, and one request reads all that they come from. */
-export const HABIT_ENTRIES = 50_000;
+const HABIT_ENTRIES = 50_000;
 const MAX_PATTERN_LENGTH = 200;
 
 type Ruling = "approved" | "denied";

@@ -6,7 +6,7 @@ import { type Refusal, refuse } from "../../core/refusal.ts";
 import { quoted } from "../../core/text.ts";
 import { SECOND } from "../../core/time.ts";
 
-export const MAX_WAIT = 45 * SECOND;
+const MAX_WAIT = 45 * SECOND;
 
 const WAIT = /^\s*wait\s*=\s*"?(\d+)"?\s*$/i;
 

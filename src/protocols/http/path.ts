@@ -3,7 +3,7 @@ import { compareSpecificity, type RouteMatch } from "../../core/policy/routes.ts
 import type { Upstream } from "../../core/policy/upstream.ts";
 import { isRefusal, type Refusal, refuse } from "../../core/refusal.ts";
 
-export const MAX_URL_LENGTH = 16 * 1024;
+const MAX_URL_LENGTH = 16 * 1024;
 
 export interface PathAndQuery {
   path: string;

@@ -13,7 +13,7 @@ export const publishedSchema: Schema = {
   ],
 };
 
-export const EPOCH = metaValue("epoch", 0);
+const EPOCH = metaValue("epoch", 0);
 /** The first epoch after Control was last found restored. A copy from before it may hold lost changes, and starts over. */
 export const RESTARTED_AT = metaValue("restarted_at_epoch", 0);
 

@@ -6,7 +6,7 @@ import { documents, type Schema } from "../sql.ts";
 import type { Gated, ShardScope } from "./scope.ts";
 
 /** A caller may be refused this often in a burst, and once a second after that, with a receipt each. */
-export const REFUSAL_BURST = 1000;
+const REFUSAL_BURST = 1000;
 const REFILL_PER_MILLISECOND = 1 / 1000;
 const SUMMARY_WINDOW = MINUTE;
 

@@ -15,7 +15,7 @@ const confirmation = inputRequired.elicit({
 });
 
 /** `served.ran` lists what really ran, and `served.description` words the tool `lookup`. */
-export function shopServer(served) {
+function shopServer(served) {
   const server = new McpServer({ name: "shop", version: "1.0.0" });
   const ran = (entry) => {
     served.ran.push(entry);

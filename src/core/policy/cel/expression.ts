@@ -3,7 +3,7 @@ import { errorMessage, shorten, visible } from "../../text.ts";
 import { environment, MAX_RULE_STEPS, meter } from "./functions.ts";
 import { type Expr, harden, inspect, type Read, type Variables } from "./syntax.ts";
 
-export const MAX_EXPRESSION_LENGTH = 4096;
+const MAX_EXPRESSION_LENGTH = 4096;
 
 export type Bindings = Record<string, CelInput>;
 

@@ -48,4 +48,3 @@ export const policySchema = z.strictObject({
 
 export type PolicyDocument = z.infer<typeof policySchema>;
 export type UpstreamDocument = PolicyDocument["upstreams"][string];
-export type Issuer = z.infer<typeof issuerSchema>;

@@ -17,7 +17,5 @@ const retentionSchema = z.strictObject({
   archive_after: atLeast(SOONEST_ARCHIVING).default(HOUR),
 });
 
-export type Retention = z.infer<typeof retentionSchema>;
-
 /** Top-level keys of the policy. */
 export const retentionKeys = { retention: retentionSchema.prefault({}) };

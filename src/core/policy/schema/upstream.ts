@@ -6,7 +6,7 @@ import { credentialSchema } from "./credential.ts";
 import { operationName, operationSchema } from "./operation.ts";
 
 const MIB = 1024 * 1024;
-export const DEFAULT_MAX_BODY = 10 * MIB;
+const DEFAULT_MAX_BODY = 10 * MIB;
 
 const headerPatterns = z.array(
   z

@@ -23,7 +23,7 @@ function keptOf({ id, receipt, action, notes }: LedgerRow): Kept[] {
   return [{ id, action, notes, actionId: action_id, recordedAt: recorded_at }];
 }
 
-export function oldestOf(kept: Kept[]): string | null {
+function oldestOf(kept: Kept[]): string | null {
   return kept.map((one) => one.recordedAt).sort()[0] ?? null;
 }
 
@@ -33,7 +33,7 @@ async function putAndCheck({ env }: ShardScope, key: string, text: string): Prom
   if (stored !== text) throw new Error(`R2 did not give back ${key} as it was written.`);
 }
 
-export function storeKept(shard: ShardScope, key: string, kept: Kept[]): Promise<void> {
+function storeKept(shard: ShardScope, key: string, kept: Kept[]): Promise<void> {
   return kept.length > 0 ? putAndCheck(shard, key, JSON.stringify(kept)) : shard.env.BUCKET.delete(key);
 }
 
