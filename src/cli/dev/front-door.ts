@@ -1,9 +1,20 @@
 import { once } from "node:events";
-import { connect, createServer, type Socket } from "node:net";
+import { createServer, Socket } from "node:net";
 
 /** A close this soon after a request is a client that has finished sending, and still listens. */
 const HALF_CLOSE_WITHIN = 50;
 const HALF_CLOSE_GRACE = 1000;
+
+/** workerd answers a body that it refuses and closes at once. A write that then fails must not discard the answer. */
+class WorkerSocket extends Socket {
+  override _write(chunk: Uint8Array, encoding: BufferEncoding, done: () => void): void {
+    super._write(chunk, encoding, () => done());
+  }
+
+  override _writev(chunks: { chunk: Uint8Array; encoding: BufferEncoding }[], done: () => void): void {
+    super._writev?.(chunks, () => done());
+  }
+}
 
 export interface FrontDoor {
   port: number;
@@ -17,7 +28,7 @@ export interface FrontDoor {
 export async function openFrontDoor(port: number, workerPort: number): Promise<FrontDoor> {
   const clients = new Set<Socket>();
   const server = createServer({ allowHalfOpen: true, noDelay: true }, (client) => {
-    const worker = connect({ host: "127.0.0.1", port: workerPort, noDelay: true });
+    const worker = new WorkerSocket().connect(workerPort, "127.0.0.1").setNoDelay();
     let lastSentAt = 0;
     clients.add(client);
     client.pipe(worker, { end: false });
@@ -36,7 +47,8 @@ export async function openFrontDoor(port: number, workerPort: number): Promise<F
     });
     client.on("error", () => client.destroy());
     // Ended, not destroyed: a refusal that was sent before the reset must still reach the client.
-    worker.on("error", () => client.unpipe(worker).resume().end());
+    worker.on("close", () => client.unpipe(worker).resume().end());
+    worker.on("error", () => worker.destroy());
   });
   await once(server.listen(port, "127.0.0.1"), "listening");
   const address = server.address();
