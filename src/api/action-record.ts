@@ -53,7 +53,9 @@ export const actionRecordSchema = z.object({
       body_base64: text.optional(),
     })
     .optional()
-    .describe("What will be sent. It has the body only when the parameters cannot show it. Not in lists."),
+    .describe(
+      "What will be sent. It has the body only when the parameters cannot show it, and in base64 unless it is plain text. Not in lists.",
+    ),
   decision: z.enum(["ALLOW", "REQUIRE_APPROVAL", "BLOCK"]),
   rules: z.array(text),
   reasons: z.array(text),
@@ -132,6 +134,11 @@ export function actionRecord(
   };
 }
 
+/** A file of control characters is valid UTF-8, and would be six times its size as a JSON string. */
+function isText(bytes: Buffer): boolean {
+  return isUtf8(bytes) && !/[^\t\n\r -\xff]/.test(bytes.toString("latin1"));
+}
+
 async function recordWithRequest(visit: Visit, found: FoundAction): Promise<ActionRecord> {
   const { action, payload } = found;
   if (!payload) return actionRecord(visit, found, null);
@@ -140,7 +147,7 @@ async function recordWithRequest(visit: Visit, found: FoundAction): Promise<Acti
   const request = { ...place, headers: bound };
   if (record.action?.parameters.body !== null) return { ...record, request };
   const bytes = Buffer.from((await heldRequest(visit.env, action.id, payload)).body);
-  const body = isUtf8(bytes) ? { body: bytes.toString() } : { body_base64: bytes.toString("base64") };
+  const body = isText(bytes) ? { body: bytes.toString() } : { body_base64: bytes.toString("base64") };
   return { ...record, request: { ...request, ...body } };
 }
 

@@ -1,11 +1,10 @@
 import type { UpstreamRequest } from "../core/action/action.ts";
 import { isRefusal, type Refusal, refuse } from "../core/refusal.ts";
 import { presentedKeyLeak } from "../protocols/http/agent-credentials.ts";
-import { BodyRoom } from "../protocols/http/body-room.ts";
-import { type HeldPayload, heldBodySize, heldRequest } from "../state/held-payloads.ts";
 import { closedRefusal } from "../state/shard/wording.ts";
 import { findAction } from "./actions.ts";
 import type { CallMarks } from "./call.ts";
+import { withHeldRequest } from "./held-request.ts";
 import { passCall } from "./pass.ts";
 import type { Visit } from "./visit.ts";
 
@@ -20,20 +19,6 @@ function passedHeaders(request: UpstreamRequest, count: number, sent: Headers): 
     ...(key && { "idempotency-key": key }),
     ...(encodings && { "accept-encoding": encodings }),
   };
-}
-
-async function readWithin(
-  room: BodyRoom,
-  { env, directory }: Visit,
-  id: string,
-  payload: HeldPayload,
-): Promise<UpstreamRequest | Refusal> {
-  const busy = await room.toRead(await heldBodySize(env, id, payload));
-  if (busy) return busy;
-  const request = await heldRequest(env, id, payload);
-  const labels = { type: request.bound["content-type"], encoding: request.bound["content-encoding"] };
-  const limit = directory.policy.upstreams.get(request.upstream)?.settings.max_body ?? 1;
-  return (await room.toParse(request.body, labels, limit)) ?? request;
 }
 
 /**
@@ -54,21 +39,16 @@ export async function executeAction(
       ? refuse("token_void", "The action's request has been erased.")
       : closedRefusal(action);
   }
-  const room = new BodyRoom();
-  try {
-    const request = await readWithin(room, visit, id, payload);
-    if (isRefusal(request)) return request;
+  return withHeldRequest(visit, { id, payload }, async (request) => {
     const leak = presentedKeyLeak(request, sent);
     if (leak) return leak;
     const passed = passedHeaders(request, action.count, sent);
-    return await passCall(visit, {
+    return passCall(visit, {
       ...marks,
       token: null,
       reason: action.reason,
       actionId: id,
       request: { ...request, passed },
     });
-  } finally {
-    room.release();
-  }
+  });
 }

@@ -2,9 +2,9 @@ import type { JsonObject } from "../core/json/value.ts";
 import { isRefusal, type Refusal, refuse } from "../core/refusal.ts";
 import { describeRequest } from "../protocols/describe.ts";
 import { POLICY } from "../state/directory.ts";
-import { heldRequest } from "../state/held-payloads.ts";
 import type { Approving, Rejudged, Ruled } from "../state/shard/approvals.ts";
 import { type FoundAction, findAction } from "./actions.ts";
+import { withHeldRequest } from "./held-request.ts";
 import { agentOf, judgeCall } from "./judge.ts";
 import { actorOf, ask, type Visit } from "./visit.ts";
 
@@ -18,28 +18,27 @@ export interface PersonsRuling {
 }
 
 /** Reads and judges a stored request again, under today's policy. */
-async function rejudge(
-  { env, directory, clock }: Visit,
-  { action, payload }: FoundAction,
-): Promise<Rejudged | Refusal> {
-  const { policy } = directory;
-  const agent = directory.principals.get(action.agent);
+async function rejudge(visit: Visit, { action, payload }: FoundAction): Promise<Rejudged | Refusal> {
+  const { policy, principals } = visit.directory;
+  const agent = principals.get(action.agent);
   if (!agent || !payload)
     return refuse("conflict", `The action is ${action.status}, and its request is no longer kept.`);
-  const now = clock.now();
-  const description = await describeRequest(policy, await heldRequest(env, action.id, payload));
-  if (isRefusal(description)) {
-    return {
-      shapeHash: null,
-      decision: null,
-      assessment: { policyHash: policy.hash, at: now, agent: agentOf(agent) },
-    };
-  }
-  const { shape, decision, assessment } = judgeCall(
-    { policy, upstream: action.upstream, description, agent, now },
-    action.count,
-  );
-  return { shapeHash: shape.hash(), decision, assessment };
+  const now = visit.clock.now();
+  return withHeldRequest<Rejudged>(visit, { id: action.id, payload }, async (request) => {
+    const description = await describeRequest(policy, request);
+    if (isRefusal(description)) {
+      return {
+        shapeHash: null,
+        decision: null,
+        assessment: { policyHash: policy.hash, at: now, agent: agentOf(agent) },
+      };
+    }
+    const { shape, decision, assessment } = judgeCall(
+      { policy, upstream: action.upstream, description, agent, now },
+      action.count,
+    );
+    return { shapeHash: shape.hash(), decision, assessment };
+  });
 }
 
 /** What an action's shard needs in order to approve it. */

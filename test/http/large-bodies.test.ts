@@ -68,7 +68,7 @@ test("small gzipped bodies that are large once parsed pass one at a time", async
 test("approved bodies that are executed together take turns too", async () => {
   const ids = [];
   for (const index of [0, 1, 2, 3]) {
-    ids.push((await upload(bodies[index], `held-${index}`)).json.error.action_id);
+    ids.push((await upload(bodies[index].subarray(0, 0.8 * LIMIT), `held-${index}`)).json.error.action_id);
     await world.finance.approve(ids[index]);
   }
   await expectInTurns(
@@ -76,6 +76,14 @@ test("approved bodies that are executed together take turns too", async () => {
     ids.map((id) => world.agent.api("POST", `/actions/${id}/execute`)),
     2,
   );
+});
+
+test.each([
+  ["text", "é\tline\r\n", { body: "é\tline\r\n" }],
+  ["control characters", "\0\0\0", { body_base64: "AAAA" }],
+])("a held file of %s is read back in the form that keeps it small", async (_name, body, shown) => {
+  const { request } = await world.agent.action((await upload(body, "held")).json.error.action_id);
+  expect({ body: request.body, body_base64: request.body_base64 }).toEqual(shown);
 });
 
 test("a large body that finds no room in time is shed unsent, and passes when it is sent again", async () => {
@@ -92,7 +100,8 @@ test("a large body that finds no room in time is shed unsent, and passes when it
   expect((await upload(bodies[2], 2)).status).toBe(200);
 });
 
-test("one byte more is refused", async () => {
-  expect((await upload(Buffer.alloc(LIMIT + 1), 0)).refusal).toBe("too_large");
+test("one byte more is refused, and the refusal reaches a client that is still sending", async () => {
+  const body = Buffer.alloc(LIMIT + 1);
+  for (let sent = 0; sent < 10; sent++) expect((await upload(body, 0)).refusal).toBe("too_large");
   expect(world.upstream.received).toEqual([]);
 });
