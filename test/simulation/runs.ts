@@ -5,9 +5,13 @@ import { createScheduler } from "./scheduler.ts";
 import { BUSY_FOR, scheduleWorkload, upstreamFetch } from "./workload.ts";
 import { CALM, createWorld, prepare, storages } from "./world.ts";
 
+const RECOVERED_AFTER = 45_000;
 /** Long enough for the last attempt to be given up on, which takes two minutes. */
 const SETTLED_AFTER = 170_000;
 const counts = { seeds: 0, calls: 0, forwarded: 0, stops: 0, delay: 0, loss: 0, repeat: 0, crash: 0 };
+
+const hasOpenAttempts = () =>
+  ["shard-0", "shard-1"].some((name) => storages[name].read("SELECT 1 FROM attempts").length > 0);
 
 async function run(seed) {
   for (const storage of Object.values(storages)) storage.rewind();
@@ -48,7 +52,8 @@ async function run(seed) {
   for (const agent of ["a0", "a1"]) {
     scheduler.after(BUSY_FOR + 30_000, async () => afterwards.push((await allowedCall(agent)).refused));
   }
-  await world.run(BUSY_FOR + SETTLED_AFTER);
+  await world.run(BUSY_FOR + RECOVERED_AFTER);
+  if (hasOpenAttempts()) await world.run(BUSY_FOR + SETTLED_AFTER);
 
   counts.seeds++;
   counts.calls += history.calls.length;

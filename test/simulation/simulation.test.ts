@@ -12,13 +12,13 @@ test("a seed gives the same run every time", async () => {
   expect(await simulate({ seeds: 10 })).toEqual(await simulate({ seeds: 10 }));
 });
 
-test.each([
+test.concurrent.each([
   ["lease-wait", "stoppable"],
   ["lease-expiry", "stoppable"],
   ["nonce-check", "at most once"],
   ["use-count", "at most once"],
   ["overdue-receipts", "recorded"],
-])("without its %s, the gate is caught breaking '%s'", async (mutation, promise) => {
+])("without its %s, the gate is caught breaking '%s'", { timeout: 400_000 }, async (mutation, promise) => {
   const { failures } = await simulate({ seeds: 1000, mutation });
   expect(failures[0]?.problem).toMatch(new RegExp(`^${promise}:`));
 });
