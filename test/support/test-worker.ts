@@ -13,7 +13,9 @@ const withHatch = (Real) =>
   class extends Real {
     async ask(name, input, epoch) {
       const object = this.ctx.id.name;
-      if (asked.length < 10_000) asked.push(`${object} ${name}`);
+      // A shard's chores read the directory by the clock. Tests count the Worker's readings.
+      const isChore = name === "directory" && input.shard !== undefined;
+      if (!isChore && asked.length < 10_000) asked.push(`${object} ${name}`);
       const fault = faults.find(
         (one) => object.startsWith(one.object) && (one.operation ?? name) === name && one.times !== 0,
       );
