@@ -1,21 +1,42 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import type { Miniflare } from "miniflare";
+import type { Miniflare, V4WorkerOptions } from "miniflare";
 import { PACKAGE_ROOT } from "../files.ts";
 
-/** Applies `migrations/` as wrangler does, and records them in the same table. */
-export async function migrateD1(runtime: Miniflare): Promise<void> {
+const ADDRESS = "http://migrations.invalid/";
+
+/** Applies the migrations as wrangler does, and records them in the same table. It reads nothing of a request. */
+const SCRIPT = `export default {
+  async fetch(_request, { DB, MIGRATIONS }) {
+    await DB.exec("CREATE TABLE IF NOT EXISTS d1_migrations (id INTEGER PRIMARY KEY AUTOINCREMENT, name TEXT UNIQUE, applied_at TIMESTAMP DEFAULT CURRENT_TIMESTAMP NOT NULL)");
+    const applied = (await DB.prepare("SELECT name FROM d1_migrations").raw()).flat();
+    for (const { name, sql } of MIGRATIONS.filter(({ name }) => !applied.includes(name))) {
+      await DB.batch([DB.prepare(sql), DB.prepare("INSERT INTO d1_migrations (name) VALUES (?)").bind(name)]);
+    }
+    return new Response();
+  },
+};`;
+
+/** A Worker of its own, because Miniflare's handle on D1 would take a third of the whole start. */
+export function migrationWorker({ compatibilityDate, d1Databases }: V4WorkerOptions): V4WorkerOptions {
   const folder = join(PACKAGE_ROOT, "migrations");
-  const database = await runtime.getD1Database("DB");
-  await database.exec(
-    "CREATE TABLE IF NOT EXISTS d1_migrations (id INTEGER PRIMARY KEY AUTOINCREMENT, name TEXT UNIQUE, applied_at TIMESTAMP DEFAULT CURRENT_TIMESTAMP NOT NULL)",
-  );
-  const applied = (await database.prepare("SELECT name FROM d1_migrations").raw()).flat();
-  for (const name of readdirSync(folder).sort()) {
-    if (!name.endsWith(".sql") || applied.includes(name)) continue;
-    await database.batch([
-      database.prepare(readFileSync(join(folder, name), "utf8").trim()),
-      database.prepare("INSERT INTO d1_migrations (name) VALUES (?)").bind(name),
-    ]);
-  }
+  const MIGRATIONS = readdirSync(folder)
+    .filter((name) => name.endsWith(".sql"))
+    .sort()
+    .map((name) => ({ name, sql: readFileSync(join(folder, name), "utf8").trim() }));
+  return {
+    name: "migrations",
+    routes: [`${ADDRESS}*`],
+    compatibilityDate,
+    modules: true,
+    script: SCRIPT,
+    bindings: { MIGRATIONS },
+    d1Databases,
+  };
+}
+
+export async function migrateD1(runtime: Miniflare): Promise<void> {
+  const reply = await runtime.dispatchFetch(ADDRESS);
+  const problem = await reply.text();
+  if (!reply.ok) throw new Error(`D1's migrations failed: ${problem}`);
 }

@@ -2,7 +2,7 @@ import type { ChildProcess } from "node:child_process";
 import { join, resolve } from "node:path";
 import { stripVTControlCharacters } from "node:util";
 import { convertV4MiniflareOptions, Log, Miniflare, type V4WorkerOptions } from "miniflare";
-import { migrateD1 } from "./d1.ts";
+import { migrateD1, migrationWorker } from "./d1.ts";
 import { endWithThisProcess, spawnedWorkerd } from "./watchdog.ts";
 
 /** The same as in wrangler.toml. */
@@ -80,7 +80,7 @@ export async function startRuntime({
       resourcePersistencePath: join(resolve(dir), "state"),
       log: new EmailLog(onLog),
       handleStructuredLogs: ({ message, level }) => onLog(message, level),
-      workers: [gateway, ...workers],
+      workers: [gateway, migrationWorker(gateway), ...workers],
     }),
   );
   try {
