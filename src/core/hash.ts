@@ -9,3 +9,8 @@ export function hashBytes(data: string | Uint8Array): string {
 export function hashJson(value: unknown): string {
   return hashBytes(canonicalJson(value));
 }
+
+/** The same for a policy file however its editor ends lines or marks its encoding. */
+export function hashPolicy(text: string): string {
+  return hashBytes(text.replace(/^\uFEFF/, "").replaceAll("\r\n", "\n"));
+}

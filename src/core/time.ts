@@ -3,6 +3,8 @@ export const MINUTE = 60 * SECOND;
 export const HOUR = 60 * MINUTE;
 export const DAY = 24 * HOUR;
 
+export const CLOCK_LEEWAY = 5 * SECOND;
+
 const UNITS: Record<string, number> = { d: DAY, h: HOUR, m: MINUTE, s: SECOND, ms: 1 };
 
 export function timestamp(milliseconds: number): string {

@@ -1,6 +1,6 @@
 import { decodeProtectedHeader, errors, jwtVerify } from "jose";
 import { listed } from "../core/policy/headers.ts";
-import { SECOND } from "../core/time.ts";
+import { CLOCK_LEEWAY, SECOND } from "../core/time.ts";
 import {
   ASSERTION_HEADER,
   ASSERTION_LIFE_SECONDS,
@@ -8,7 +8,7 @@ import {
   type AssertionClaims,
   forwardedHash,
 } from "../core/token/assertion.ts";
-import { CLOCK_LEEWAY, ownIssuer } from "../core/token/token.ts";
+import { ownIssuer } from "../core/token/token.ts";
 import { gatewayKeys, type KeySource } from "./gateway-keys.ts";
 
 export interface VerifierOptions {

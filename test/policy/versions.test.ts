@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { hashPolicy } from "../../src/core/policy/load.ts";
+import { hashPolicy } from "../../src/core/hash.ts";
 import { countersign } from "../support/cli.ts";
 import { paymentsPolicy, refund, usePayments } from "../support/payments.ts";
 

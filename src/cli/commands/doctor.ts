@@ -1,6 +1,6 @@
 import type { Command } from "commander";
 import type { Status } from "../../api/endpoints/status.ts";
-import { CLOCK_LEEWAY } from "../../core/token/token.ts";
+import { CLOCK_LEEWAY } from "../../core/time.ts";
 import type { Finding } from "../../gate/checkup.ts";
 import { type Client, connect } from "../client.ts";
 import { Failure } from "../failure.ts";

@@ -1,6 +1,6 @@
 import { styleText } from "node:util";
+import { hashPolicy } from "../../core/hash.ts";
 import { type Alert, diffPolicies, type PolicyDiff } from "../../core/policy/diff.ts";
-import { hashPolicy } from "../../core/policy/load.ts";
 import { policyWarnings } from "../../core/policy/warnings.ts";
 import { formatProblem } from "../../core/policy/yaml-file.ts";
 import { visible } from "../../core/text.ts";

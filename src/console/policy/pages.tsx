@@ -1,5 +1,6 @@
 import * as z from "zod";
-import { hashPolicy, loadPolicy, policyRefusal } from "../../core/policy/load.ts";
+import { hashPolicy } from "../../core/hash.ts";
+import { loadPolicy, policyRefusal } from "../../core/policy/load.ts";
 import type { Policy } from "../../core/policy/policy.ts";
 import { ADMINS, AUDITORS, hasAccess } from "../../core/principal.ts";
 import { isRefusal, refuse } from "../../core/refusal.ts";

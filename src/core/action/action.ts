@@ -4,6 +4,8 @@ import type { Json, JsonObject } from "../json/value.ts";
 import { timestamp } from "../time.ts";
 import type { Amount } from "./amount.ts";
 
+export const MAX_TARGET_LENGTH = 2048;
+
 /** A request in the one form that is judged, digested, stored and forwarded. */
 export interface UpstreamRequest {
   upstream: string;

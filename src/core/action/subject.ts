@@ -5,12 +5,12 @@ import type { Policy } from "../policy/policy.ts";
 import { isRefusal, type Refusal, refuse } from "../refusal.ts";
 import { quoted, shorten } from "../text.ts";
 import type { DescribedSubject, RequestFacts } from "./action.ts";
+import { MAX_TARGET_LENGTH } from "./action.ts";
 import { findAmbiguity } from "./ambiguity.ts";
 import { type Amount, comparableAmount, formatUnits, parseUnits } from "./amount.ts";
 import { missingFields, typeFields } from "./fields.ts";
 import { type Doubts, noDoubts } from "./form.ts";
 
-export const MAX_TARGET_LENGTH = 2048;
 const MAX_SUMMARY_LENGTH = 500;
 
 /** The expression's value as text; null when it is absent. */

@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { MAX_TARGET_LENGTH } from "../action/subject.ts";
+import { MAX_TARGET_LENGTH } from "../action/action.ts";
 import { parseDuration } from "../time.ts";
 import { OUTCOMES } from "./outcome.ts";
 

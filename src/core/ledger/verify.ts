@@ -1,6 +1,6 @@
 import * as z from "zod";
+import { hashPolicy } from "../hash.ts";
 import type { JsonObject } from "../json/value.ts";
-import { hashPolicy } from "../policy/load.ts";
 import type { TrustedKeys } from "../token/signing.ts";
 import { Chain, type Start, startSchema } from "./chain.ts";
 import { checkActionLine, checkEntryLine, type EntryLine } from "./check-entry.ts";

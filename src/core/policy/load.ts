@@ -1,4 +1,4 @@
-import { hashBytes } from "../hash.ts";
+import { hashPolicy } from "../hash.ts";
 import { type Refusal, refuse } from "../refusal.ts";
 import { RULE_VARIABLES } from "./cel/bindings.ts";
 import { crossCheck } from "./cross-check.ts";
@@ -9,11 +9,6 @@ import { compileUpstream, type Upstream } from "./upstream.ts";
 import { formatProblem, type Problem, type Report, YamlFile } from "./yaml-file.ts";
 
 const MAX_REPORTED_PROBLEMS = 20;
-
-/** The same for a file however its editor ends lines or marks its encoding. */
-export function hashPolicy(text: string): string {
-  return hashBytes(text.replace(/^\uFEFF/, "").replaceAll("\r\n", "\n"));
-}
 
 /** Returns the policy, or everything that is wrong with it, in the file's order. */
 export function loadPolicy(text: string): Policy | Problem[] {

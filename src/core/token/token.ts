@@ -4,13 +4,12 @@ import * as z from "zod";
 import { parseJsonBytes } from "../json/parse.ts";
 import { isRefusal, type Refusal, refuse } from "../refusal.ts";
 import { quoted } from "../text.ts";
-import { DAY, SECOND, timestamp } from "../time.ts";
+import { CLOCK_LEEWAY, DAY, SECOND, timestamp } from "../time.ts";
 import type { Signer } from "./signing.ts";
 
 export const TOKEN_TYPE = "countersign+jwt";
 const MAX_TOKEN_LENGTH = 8192;
 export const MAX_TOKEN_LIFE = DAY;
-export const CLOCK_LEEWAY = 5 * SECOND;
 
 const seconds = z.number().min(0).max(1e11);
 const digest = z.string().regex(/^sha256:[0-9a-f]{64}$/);

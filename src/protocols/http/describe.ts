@@ -1,6 +1,7 @@
 import type { Description, RequestFacts, UpstreamRequest } from "../../core/action/action.ts";
+import { MAX_TARGET_LENGTH } from "../../core/action/action.ts";
 import { type Doubts, noDoubts, parseForm } from "../../core/action/form.ts";
-import { describeSubject, MAX_TARGET_LENGTH } from "../../core/action/subject.ts";
+import { describeSubject } from "../../core/action/subject.ts";
 import { hashBytes, hashJson } from "../../core/hash.ts";
 import { isJsonObject, type Json } from "../../core/json/value.ts";
 import { destinationOf, httpOperation } from "../../core/policy/destination.ts";

@@ -1,5 +1,6 @@
 import type { ActionParameters, Description, UpstreamRequest } from "../../core/action/action.ts";
-import { describeSubject, MAX_TARGET_LENGTH } from "../../core/action/subject.ts";
+import { MAX_TARGET_LENGTH } from "../../core/action/action.ts";
+import { describeSubject } from "../../core/action/subject.ts";
 import { hashJson } from "../../core/hash.ts";
 import { isJsonObject, type JsonObject } from "../../core/json/value.ts";
 import { nameOf, READ_METHODS } from "../../core/mcp/protocol.ts";

@@ -1,4 +1,4 @@
-import { hashPolicy } from "../../core/policy/load.ts";
+import { hashPolicy } from "../../core/hash.ts";
 import { ADMINS, hasAccess, PRINCIPAL_ID } from "../../core/principal.ts";
 import { isRefusal, refuse } from "../../core/refusal.ts";
 import { timestamp } from "../../core/time.ts";

@@ -3,8 +3,8 @@ import type { Approval } from "../../core/action/quorum.ts";
 import type { Decision } from "../../core/policy/decide.ts";
 import { requirementsWith } from "../../core/policy/escalate.ts";
 import { isRefusal, type Refusal, refuse } from "../../core/refusal.ts";
-import { SECOND, timestamp } from "../../core/time.ts";
-import { CLOCK_LEEWAY, timeFault } from "../../core/token/token.ts";
+import { CLOCK_LEEWAY, SECOND, timestamp } from "../../core/time.ts";
+import { timeFault } from "../../core/token/token.ts";
 import {
   APPROVERS_FALL_SHORT,
   currentAction,

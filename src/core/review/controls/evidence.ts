@@ -1,6 +1,6 @@
 import * as z from "zod";
 import { quoted } from "../../text.ts";
-import { CLOCK_LEEWAY } from "../../token/token.ts";
+import { CLOCK_LEEWAY } from "../../time.ts";
 import { controlSchema, Findings, notApplicable } from "../findings.ts";
 import type { Checked, Evidence } from "../statements.ts";
 

@@ -1,7 +1,7 @@
 import { fieldValue } from "../../action/fields.ts";
 import { describeRequirements, emptySeats } from "../../action/quorum.ts";
 import { quoted, visible } from "../../text.ts";
-import { CLOCK_LEEWAY } from "../../token/token.ts";
+import { CLOCK_LEEWAY } from "../../time.ts";
 import { type Control, Findings, notApplicable } from "../findings.ts";
 import { vouchesFor } from "../provenance.ts";
 import type { Reading } from "../reading.ts";
