@@ -5,7 +5,7 @@ import { createScheduler } from "./scheduler.ts";
 import { BUSY_FOR, scheduleWorkload, upstreamFetch } from "./workload.ts";
 import { CALM, createWorld, prepare, storages } from "./world.ts";
 
-const RECOVERED_AFTER = 45_000;
+const RECOVERED_AFTER = 35_000;
 /** Long enough for the last attempt to be given up on, which takes two minutes. */
 const SETTLED_AFTER = 170_000;
 const counts = { seeds: 0, calls: 0, forwarded: 0, stops: 0, delay: 0, loss: 0, repeat: 0, crash: 0 };

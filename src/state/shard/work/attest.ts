@@ -79,18 +79,26 @@ export function currentWork(shard: ShardScope, id: string): Work | undefined {
   return addPhase(shard, { ...work, end }, phaseResult(0, reason, timestamp(now)));
 }
 
-export async function abandonOverdueWork(shard: ShardScope): Promise<number | null> {
-  const ids = dueWorkIds(shard.sql, ["open"], shard.clock.now(), AT_ONCE);
-  if (ids.length > 0) await shard.commit(() => ids.map((id) => currentWork(shard, id)));
-  return nextDue(shard.sql, ["open"]);
+/** Every alarm runs this, so with nothing due it asks one question. Gives the time at which more is due. */
+async function whenDue(
+  { sql, clock }: ShardScope,
+  statuses: WorkStatus[],
+  handle: (ids: string[]) => Promise<unknown>,
+): Promise<number | null> {
+  const next = nextDue(sql, statuses);
+  if (next === null || next > clock.now()) return next;
+  await handle(dueWorkIds(sql, statuses, clock.now(), AT_ONCE));
+  return nextDue(sql, statuses);
 }
 
-export async function forgetOldWork(shard: ShardScope): Promise<number | null> {
-  const ids = dueWorkIds(shard.sql, FINISHED, shard.clock.now(), AT_ONCE);
-  if (ids.length > 0) {
+export function abandonOverdueWork(shard: ShardScope): Promise<number | null> {
+  return whenDue(shard, ["open"], (ids) => shard.commit(() => ids.map((id) => currentWork(shard, id))));
+}
+
+export function forgetOldWork(shard: ShardScope): Promise<number | null> {
+  return whenDue(shard, FINISHED, async (ids) => {
     // D1 first: a crash between the two is repaired by the next run.
     await forgetWorks(shard.env.DB, ids);
     await shard.commit(() => deleteWorks(shard.sql, ids));
-  }
-  return nextDue(shard.sql, FINISHED);
+  });
 }

@@ -97,8 +97,10 @@ export function dueWorkIds(sql: Sql, statuses: WorkStatus[], now: number, limit:
 }
 
 export function nextDue(sql: Sql, statuses: WorkStatus[]): number | null {
-  const query = "SELECT min(due_at) AS at FROM works WHERE status = ?";
-  const times = statuses.flatMap((status) => sql.all<{ at: number | null }>(query, status)[0]?.at ?? []);
+  // Not bound, or SQLite may plan the statement again at each use.
+  const query = (status: WorkStatus): string =>
+    `SELECT min(due_at) AS at FROM works WHERE status = '${status}'`;
+  const times = statuses.flatMap((status) => sql.all<{ at: number | null }>(query(status))[0]?.at ?? []);
   return times.length > 0 ? Math.min(...times) : null;
 }
 
