@@ -1,4 +1,4 @@
-// node scripts/bench/replay.ts [--actions N]: records N real calls, then replays them as `policy replay` does.
+// npm run bench -- replay [--actions N]: records N real calls, then replays them as `policy replay` does.
 import { parseArgs } from "node:util";
 import { ReplayTally } from "../../src/core/replay/report.ts";
 import { paymentsPolicy } from "../../test/support/payments-policy.ts";

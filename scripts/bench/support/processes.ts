@@ -20,7 +20,9 @@ export async function startServer(argsFor, env = {}) {
     stdio: ["ignore", "ignore", "inherit"],
   });
   const exited = once(child, "exit");
-  process.on("exit", () => child.kill());
+  const end = () => child.kill();
+  process.on("exit", end);
+  child.once("exit", () => process.off("exit", end));
   while (!existsSync(join(dir, "dev.json"))) {
     if (child.exitCode !== null) throw new Error("The server did not start.");
     await setTimeout(20);
