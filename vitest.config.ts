@@ -7,8 +7,7 @@ export default defineConfig({
     testTimeout: 90_000,
     hookTimeout: 90_000,
     expect: { poll: { timeout: 20_000, interval: 50 } },
-    // One more than two cores, as tests also wait for leases and time-outs.
-    maxWorkers: 3,
+    maxWorkers: 2,
     // Each file has its own gateway, so files can share the loaded modules and the Worker's bundle.
     isolate: false,
     unstubGlobals: true,
