@@ -187,14 +187,14 @@ test("an allowed call costs two requests to its shard, and none to Control", asy
   const call = () => statelessCall(world.agent, "shop", "lookup", { customer: "c_1" });
   await world.agent.receipt((await call()).receiptId);
   await world.gateway.takeAsked();
-  const replies = [];
-  while (replies.length < 20) replies.push(await call());
-  await world.agent.receipt(replies.at(-1).receiptId);
-  const asked = (await world.gateway.takeAsked()).map((one) => one.replace(/-\d+/, ""));
-  const count = (name) => asked.filter((one) => one === name).length;
-  expect([count("shard admit"), count("shard settle")]).toEqual([20, 20]);
-  // The rest are the receipt's reading, and leases and chores, which go by the clock and not by the call.
-  expect(asked.length - 40).toBeLessThan(10);
+  await call();
+  const asked = [];
+  const sinceThen = async () => {
+    // Leases and chores go on by themselves.
+    asked.push(...(await world.gateway.takeAsked()).filter((one) => !/grantLease|heckpoint/.test(one)));
+    return asked.map((one) => one.replace(/-\d+/, ""));
+  };
+  await expect.poll(sinceThen).toEqual(["shard admit", "shard settle"]);
 });
 
 test("a shard that is down is a refusal in band", async () => {
