@@ -13,7 +13,15 @@ const options = new Command("npm run simulate --")
   .parse()
   .opts();
 
-const { counts, failures } = await simulate(options);
+const { counts, failures } = await simulate({
+  ...options,
+  onProgress: (soFar) => {
+    const first = soFar.failures[0] ? `, as in seed ${soFar.failures[0].seed}` : "";
+    console.log(
+      `${soFar.counts.seeds} of ${options.seeds} seeds: ${soFar.failures.length} broken promises${first}`,
+    );
+  },
+});
 console.table(counts);
 for (const { seed, problem } of failures.slice(0, 20)) console.log(`seed ${seed}: ${problem}`);
 console.log(failures.length === 0 ? "Every promise held." : `${failures.length} broken promises.`);

@@ -1,4 +1,4 @@
-// The entry of a worker thread: it runs a range of seeds and reports once.
+// The entry of a worker thread: it runs a range of seeds and reports as it goes.
 import { parentPort, workerData } from "node:worker_threads";
 import { brokenPromises } from "./promises.ts";
 import { createScheduler } from "./scheduler.ts";
@@ -8,6 +8,7 @@ import { CALM, createWorld, prepare, storages } from "./world.ts";
 const RECOVERED_AFTER = 35_000;
 /** Long enough for the last attempt to be given up on, which takes two minutes. */
 const SETTLED_AFTER = 170_000;
+const REPORT_EVERY = 1000;
 const counts = { seeds: 0, calls: 0, forwarded: 0, stops: 0, delay: 0, loss: 0, repeat: 0, crash: 0 };
 
 const hasOpenAttempts = () =>
@@ -53,7 +54,8 @@ async function run(seed) {
     scheduler.after(BUSY_FOR + 30_000, async () => afterwards.push((await allowedCall(agent)).refused));
   }
   await world.run(BUSY_FOR + RECOVERED_AFTER);
-  if (hasOpenAttempts()) await world.run(BUSY_FOR + SETTLED_AFTER);
+  // The quiet minutes are slow to simulate, so a run that has no need of them usually skips them.
+  if (hasOpenAttempts() || seed % 10 === 0) await world.run(BUSY_FOR + SETTLED_AFTER);
 
   counts.seeds++;
   counts.calls += history.calls.length;
@@ -70,5 +72,6 @@ await prepare();
 const failures = [];
 for (let seed = first; seed <= last && !(stopAtFirst && failures.length > 0); seed++) {
   for (const problem of await run(seed)) failures.push({ seed, problem });
+  if (counts.seeds % REPORT_EVERY === 0) parentPort.postMessage({ counts, failures, isDone: false });
 }
-parentPort.postMessage({ counts, failures });
+parentPort.postMessage({ counts, failures, isDone: true });

@@ -1,4 +1,4 @@
-import { once } from "node:events";
+import { on } from "node:events";
 import { mkdtempSync, readFileSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
@@ -34,8 +34,18 @@ function plugin(mutation) {
   };
 }
 
-/** Runs the seeds from `first` on. Gives what happened in them, and each broken promise with its seed. */
-export async function simulate({ first = 1, seeds, threads = 1, mutation, verbose = false }) {
+function summed(reports) {
+  const counts = {};
+  for (const [name, count] of reports.flatMap((report) => Object.entries(report.counts)))
+    counts[name] = (counts[name] ?? 0) + count;
+  return { counts, failures: reports.flatMap(({ failures }) => failures) };
+}
+
+/**
+ * Runs the seeds from `first` on. Gives what happened in them, and each broken promise with its seed.
+ * `onProgress` gets the same for the seeds run so far.
+ */
+export async function simulate({ first = 1, seeds, threads = 1, mutation, verbose = false, onProgress }) {
   const dir = mkdtempSync(join(tmpdir(), "countersign-simulation-"));
   try {
     const outfile = join(dir, "runs.mjs");
@@ -49,21 +59,23 @@ export async function simulate({ first = 1, seeds, threads = 1, mutation, verbos
       plugins: [plugin(MUTATIONS[mutation])],
     });
     const share = Math.ceil(seeds / threads);
-    const reports = await Promise.all(
+    const reports = [];
+    await Promise.all(
       Array.from({ length: threads }, async (_, thread) => {
         const range = {
           first: first + thread * share,
           last: first + Math.min((thread + 1) * share, seeds) - 1,
         };
         const workerData = { ...range, stopAtFirst: mutation !== undefined, verbose };
-        return (await once(new Worker(outfile, { workerData, execArgv: ["--no-warnings"] }), "message"))[0];
+        const worker = new Worker(outfile, { workerData, execArgv: ["--no-warnings"] });
+        for await (const [report] of on(worker, "message")) {
+          reports[thread] = report;
+          if (report.isDone) return;
+          onProgress?.(summed(reports));
+        }
       }),
     );
-    const total = (name) => [name, reports.reduce((sum, { counts }) => sum + counts[name], 0)];
-    return {
-      counts: Object.fromEntries(Object.keys(reports[0].counts).map(total)),
-      failures: reports.flatMap(({ failures }) => failures),
-    };
+    return summed(reports);
   } finally {
     rmSync(dir, { recursive: true });
   }
