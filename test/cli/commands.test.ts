@@ -74,6 +74,13 @@ test("kill and release work from the CLI", async () => {
   expect((await refund(world.agent, 1)).status).toBe(200);
 });
 
+test("a kill of writes says that reads go on", async () => {
+  const { stdout } = await run(undefined, "kill", `agent:${world.agent.id}`, "-m", "Drill", "--writes");
+  expect(stdout).toContain(`only reads are admitted for agent:${world.agent.id}`);
+  expect((await refund(world.agent, 1)).refusal).toBe("killed");
+  expect((await world.agent.send("/proxy/pay/v1/charges/ch_1")).status).toBe(200);
+});
+
 test("wrong use exits with 2, and a gateway that is not there with 1", async () => {
   const { dir } = world.gateway;
   expect(await run(undefined, "kill", "all")).toMatchObject({

@@ -1,5 +1,7 @@
+import { once } from "node:events";
 import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
+import { Worker } from "node:worker_threads";
 import * as fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { canonicalJson } from "../../src/core/json/canonical.ts";
@@ -164,4 +166,17 @@ test("damaged JSON is malformed exactly where JSON.parse refuses it", async () =
     }),
     { seed: 2, numRuns: 5000 },
   );
+});
+
+test("10 MiB of white space, or of escapes, is read within a heap of 48 MB", async () => {
+  const reading = `
+    import { parentPort } from "node:worker_threads";
+    import { parseJsonBytes } from "${new URL("../../src/core/json/parse.ts", import.meta.url)}";
+    const read = (fill, open, close) =>
+      parseJsonBytes(Buffer.concat([Buffer.from(open), Buffer.alloc(10 * 2 ** 20, fill), Buffer.from(close)]), "It");
+    parentPort.postMessage([read(" ", "[", "]").value.length, read("\\\\n", '"', '"').value.length]);`;
+  const worker = new Worker(new URL(`data:text/javascript,${encodeURIComponent(reading)}`), {
+    resourceLimits: { maxOldGenerationSizeMb: 48 },
+  });
+  expect(await once(worker, "message")).toEqual([[0, 5 * 2 ** 20]]);
 });
