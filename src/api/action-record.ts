@@ -3,13 +3,15 @@ import * as z from "zod";
 import type { Action } from "../core/action/action.ts";
 import { originSchema } from "../core/action/origin.ts";
 import { parseOwnJson } from "../core/json/parse.ts";
+import { isRefusal, type Refusal } from "../core/refusal.ts";
 import { evidenceSchema } from "../core/review/statements.ts";
 import { timestamp } from "../core/time.ts";
 import type { FoundAction } from "../gate/actions.ts";
+import { heldActionText } from "../gate/held-request.ts";
 import { tokenFor } from "../gate/own-token.ts";
 import { ask, type Visit } from "../gate/visit.ts";
 import { approvalUrl } from "../protocols/links.ts";
-import { heldActionText, heldRequest } from "../state/held-payloads.ts";
+import { heldRequest } from "../state/held-payloads.ts";
 import type { ActionView } from "../state/shard/action-reads.ts";
 import { ACTION_STATUSES } from "../state/shard/actions.ts";
 
@@ -139,10 +141,12 @@ function isText(bytes: Buffer): boolean {
   return isUtf8(bytes) && !/[^\t\n\r -\xff]/.test(bytes.toString("latin1"));
 }
 
-async function recordWithRequest(visit: Visit, found: FoundAction): Promise<ActionRecord> {
+async function recordWithRequest(visit: Visit, found: FoundAction): Promise<ActionRecord | Refusal> {
   const { action, payload } = found;
   if (!payload) return actionRecord(visit, found, null);
-  const record = actionRecord(visit, found, await heldActionText(visit.env, action.id, payload));
+  const actionText = await heldActionText(visit, { id: action.id, payload });
+  if (isRefusal(actionText)) return actionText;
+  const record = actionRecord(visit, found, actionText);
   const { bound, passed, ...place } = payload.request;
   const request = { ...place, headers: bound };
   if (record.action?.parameters.body !== null) return { ...record, request };
@@ -152,9 +156,9 @@ async function recordWithRequest(visit: Visit, found: FoundAction): Promise<Acti
 }
 
 /** The record with the request that will be sent and, for those who judge it, the reviewers' evidence. */
-export async function wholeRecord(visit: Visit, found: FoundAction): Promise<ActionRecord> {
+export async function wholeRecord(visit: Visit, found: FoundAction): Promise<ActionRecord | Refusal> {
   const record = await recordWithRequest(visit, found);
-  if (visit.caller.kind === "agent") return record;
+  if (isRefusal(record) || visit.caller.kind === "agent") return record;
   const { id, agent, digest } = found.action;
   return { ...record, evidence: await ask(visit, found.shard, "evidenceOnAction", { id, agent, digest }) };
 }

@@ -34,11 +34,11 @@ export function serve(
   request: Request,
   params: Record<string, string>,
 ): Promise<Response> {
-  const body = new IncomingBody(request);
+  const body = new IncomingBody(request, arrival.room);
   const reply = identifyAndAnswer(arrival, endpoint, { request, params, body })
     .catch((error) => faultRefusal(endpoint.route.name, error))
     .then((outcome) => {
-      body.release();
+      arrival.room.release();
       if (!isRefusal(outcome)) return outcome;
       if (outcome.refused === "unknown_caller") logDecision(arrival.id, {}, outcome.refused);
       return refusalReply(outcome, arrival.origin);

@@ -33,13 +33,13 @@ async function serve(
   request: Request,
   params: Record<string, string>,
 ): Promise<Response> {
-  const body = new IncomingBody(request);
+  const body = new IncomingBody(request, arrival.room);
   // The defence against forged forms: browsers name the sending origin on every POST, and no page can change it.
   const isForged = route.method === "post" && request.headers.get("origin") !== arrival.origin;
   const outcome = isForged
     ? CROSS_SITE
     : await route.answer(arrival, { request, params, body }).catch((error) => faultRefusal("console", error));
-  body.release();
+  arrival.room.release();
   const response = isRefusal(outcome) ? await turnAway(arrival, request, outcome) : outcome;
   for (const [name, value] of Object.entries(securityHeaders(arrival))) response.headers.set(name, value);
   if (!response.headers.has("Cache-Control")) response.headers.set("Cache-Control", "no-store");

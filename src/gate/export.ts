@@ -2,6 +2,7 @@ import type { Home } from "../core/ids.ts";
 import type { Start } from "../core/ledger/chain.ts";
 import { sealManifest } from "../core/ledger/manifest.ts";
 import type { Receipt } from "../core/ledger/receipt.ts";
+import { isRefusal } from "../core/refusal.ts";
 import { timestamp } from "../core/time.ts";
 import { keyringOf } from "../state/keyring.ts";
 import { exportLine } from "../state/ledger/archive.ts";
@@ -40,6 +41,14 @@ async function* pages(visit: Visit, excerpt: HomedExcerpt, withKept: boolean): A
   }
 }
 
+/** An export that has begun cannot be refused, so it waits for room as long as that takes. */
+async function actionLineInTurn(visit: Visit, home: Home, row: LedgerRow): Promise<string> {
+  for (;;) {
+    const line = await actionLine(visit, home, row).finally(() => visit.room.release());
+    if (!isRefusal(line)) return line;
+  }
+}
+
 /** A large action is sent on by itself, so that a page of them is never held at once. */
 async function* withActions(
   visit: Visit,
@@ -48,7 +57,7 @@ async function* withActions(
   included: Included,
 ): AsyncGenerator<string> {
   for (const row of rows) {
-    const action = await actionLine(visit, home, row);
+    const action = await actionLineInTurn(visit, home, row);
     if (action) included.actions++;
     yield exportLine(row) + action;
   }

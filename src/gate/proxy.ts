@@ -88,12 +88,12 @@ async function identifyAndPass(
 
 /** Answers a call that an agent sent to the gateway in place of its upstream. */
 export function proxy(arrival: Arrival, request: Request): Promise<Response> {
-  const body = new IncomingBody(request);
+  const body = new IncomingBody(request, arrival.room);
   const address = addressOf(request);
   const reply = identifyAndPass(arrival, address, request, body)
     .catch((error) => faultRefusal("proxy", error))
     .then((outcome) => {
-      body.release();
+      arrival.room.release();
       if (!isRefusal(outcome)) return outcome;
       if (!outcome.receiptId) logDecision(arrival.id, {}, outcome.refused);
       return dialectRefusal(address.dialect, outcome, arrival.origin, address.path);

@@ -3,11 +3,11 @@ import { type Home, homeOf } from "../core/ids.ts";
 import { writeProof } from "../core/ledger/proof.ts";
 import type { Receipt } from "../core/ledger/receipt.ts";
 import { isRefusal, type Refusal, refuse } from "../core/refusal.ts";
-import { heldActionText } from "../state/held-payloads.ts";
 import { exportLine } from "../state/ledger/archive.ts";
 import type { LedgerRow } from "../state/ledger/ledger.ts";
 import { askControl } from "../state/links.ts";
 import { shardOf } from "./actions.ts";
+import { heldActionText } from "./held-request.ts";
 import { ask, type Visit } from "./visit.ts";
 
 async function rowOf(visit: Visit, id: string): Promise<LedgerRow | null> {
@@ -30,17 +30,22 @@ export async function findReceipt(
 }
 
 /** A large action is kept only with its record. The gateway's own receipts, which merely cite it, go without. */
-async function largeActionText(visit: Visit, shard: number, receipt: Receipt): Promise<string | null> {
+async function largeActionText(
+  visit: Visit,
+  shard: number,
+  receipt: Receipt,
+): Promise<string | null | Refusal> {
   const { action_id: id, operation_type } = receipt;
   const payload = id && operation_type && (await ask(visit, shard, "heldPayload", { id }));
-  return id && payload ? heldActionText(visit.env, id, payload) : null;
+  return id && payload ? heldActionText(visit, { id, payload }) : null;
 }
 
 /** The export's line for the action that a receipt has the hash of; empty if that is not kept. */
-export async function actionLine(visit: Visit, home: Home, row: LedgerRow): Promise<string> {
+export async function actionLine(visit: Visit, home: Home, row: LedgerRow): Promise<string | Refusal> {
   if (home === "control" || row.notes === null) return "";
   const receipt: Receipt = JSON.parse(row.receipt);
   const text = row.action ?? (await largeActionText(visit, home, receipt));
+  if (isRefusal(text)) return text;
   return text !== null && hashBytes(text) === receipt.action_hash ? `{"action":${text}}\n` : "";
 }
 
@@ -53,6 +58,7 @@ export async function proveReceipt(visit: Visit, id: string, withAction: boolean
   const inclusion = await (home === "control"
     ? askControl(visit.links, "ledgerInclusion", row.position)
     : ask(visit, home, "ledgerInclusion", row.position));
-  const lines = exportLine(row) + (withAction ? await actionLine(visit, home, row) : "");
-  return writeProof({ lines, index: row.position, ...inclusion });
+  const action = withAction ? await actionLine(visit, home, row) : "";
+  if (isRefusal(action)) return action;
+  return writeProof({ lines: exportLine(row) + action, index: row.position, ...inclusion });
 }

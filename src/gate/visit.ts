@@ -1,5 +1,6 @@
 import { newId } from "../core/ids.ts";
 import { isRefusal, type Refusal, refuse } from "../core/refusal.ts";
+import { BodyRoom } from "../protocols/http/body-room.ts";
 import type { Actor } from "../state/control/scope.ts";
 import type { Directory } from "../state/directory.ts";
 import type { Env } from "../state/env.ts";
@@ -21,6 +22,8 @@ export interface Arrival extends Site {
   origin: string;
   /** Fires when the caller has gone. */
   signal: AbortSignal;
+  /** Whoever answers the request releases it. */
+  room: BodyRoom;
   waitUntil(work: Promise<unknown>): void;
 }
 
@@ -39,6 +42,7 @@ export function arrive(request: Request, env: Env, context: Pick<ExecutionContex
     requestedAt: site.clock.now(),
     origin: url.slice(0, url.indexOf("/", url.indexOf("//") + 2)),
     signal: request.signal,
+    room: new BodyRoom(),
     waitUntil: (work) => context.waitUntil(work),
   };
 }

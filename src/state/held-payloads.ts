@@ -32,14 +32,16 @@ export async function holdPayload(
   return { request, body: null, actionText: null };
 }
 
-async function stored(env: Env, key: string): Promise<R2ObjectBody> {
-  const object = await env.BUCKET.get(key);
-  if (!object) throw new Error(`R2 has no ${key}.`);
-  return object;
+/** The size of a part that is in R2, so that room can be made before it is read. */
+export async function heldSize(env: Env, actionId: string, part: "body" | "action"): Promise<number> {
+  return (await env.BUCKET.head(heldKeys(actionId)[part]))?.size ?? 0;
 }
 
-export async function heldBodySize(env: Env, actionId: string, { body }: HeldPayload): Promise<number> {
-  return body?.byteLength ?? (await env.BUCKET.head(heldKeys(actionId).body))?.size ?? 0;
+export async function heldBytes(env: Env, actionId: string, part: "body" | "action"): Promise<Uint8Array> {
+  const key = heldKeys(actionId)[part];
+  const object = await env.BUCKET.get(key);
+  if (!object) throw new Error(`R2 has no ${key}.`);
+  return object.bytes();
 }
 
 export async function heldRequest(
@@ -47,13 +49,5 @@ export async function heldRequest(
   actionId: string,
   { request, body }: HeldPayload,
 ): Promise<UpstreamRequest> {
-  return { ...request, body: body ?? (await (await stored(env, heldKeys(actionId).body)).bytes()) };
-}
-
-export async function heldActionText(
-  env: Env,
-  actionId: string,
-  { actionText }: HeldPayload,
-): Promise<string> {
-  return actionText ?? (await stored(env, heldKeys(actionId).action)).text();
+  return { ...request, body: body ?? (await heldBytes(env, actionId, "body")) };
 }

@@ -1,6 +1,7 @@
 import { gzipSync } from "node:zlib";
 import { expect, test } from "vitest";
 import { hashBytes } from "../../src/core/hash.ts";
+import { signIn } from "../support/passkey.ts";
 import { paymentsPolicy, refund, usePayments } from "../support/payments.ts";
 
 const LIMIT = 10 * 1024 * 1024;
@@ -86,18 +87,33 @@ test.each([
   expect({ body: request.body, body_base64: request.body_base64 }).toEqual(shown);
 });
 
-test("a large body that finds no room in time is shed unsent, and passes when it is sent again", async () => {
+test("whatever finds no room for a large body in time is shed undone, and passes when it is asked again", async () => {
+  const pending = await upload(bodies[3].subarray(0, 0.2 * LIMIT), "held");
+  const { id, action_hash } = await world.agent.action(pending.json.error.action_id);
+  const browser = await signIn(world.gateway, world.finance);
+  const asks = {
+    upload: () => upload(bodies[2], 2),
+    record: () => world.agent.api("GET", `/actions/${id}`),
+    packet: () => world.finance.api("GET", `/actions/${id}/packet`),
+    page: () => browser.get(`/actions/${id}`),
+    download: () => browser.get(`/actions/${id}/body`),
+    approval: () => world.finance.api("POST", `/actions/${id}/approve`, { action_hash }),
+  };
   const held = holdReplies();
   const first = Promise.all([0, 1].map((index) => upload(bodies[index], index)));
   await expect.poll(() => held.length).toBe(2);
-  const shed = await upload(bodies[2], 2);
-  expect([shed.status, shed.refusal]).toEqual([503, "unavailable"]);
+  await Promise.all(
+    Object.entries(asks).map(async ([name, ask]) =>
+      expect(await ask(), name).toMatchObject({ status: 503, text: expect.stringContaining("large bodies") }),
+    ),
+  );
   expect(world.upstream.received).toHaveLength(2);
 
   world.upstream.reset();
   for (const response of held) response.end();
   await first;
-  expect((await upload(bodies[2], 2)).status).toBe(200);
+  expect((await world.agent.action(id)).status).toBe("pending");
+  for (const [name, ask] of Object.entries(asks)) expect((await ask()).status, name).toBe(200);
 });
 
 test("one byte more is refused, and the refusal reaches a client that is still sending", async () => {

@@ -32,8 +32,10 @@ function recordOf(
   return revisit(visit, async (later) => {
     const found = await findAction(later, id);
     if (isRefusal(found)) return found;
-    if (wait === 0 || found.action.status !== "pending")
-      return new Receipted(await wholeRecord(later, found), receiptId);
+    if (wait === 0 || found.action.status !== "pending") {
+      const record = await wholeRecord(later, found);
+      return isRefusal(record) ? { ...record, actionId: id } : new Receipted(record, receiptId);
+    }
     await awaitDecision(later, found.shard, id, wait);
     return recordOf(later, id, 0, receiptId);
   });

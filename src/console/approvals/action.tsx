@@ -2,8 +2,8 @@ import { PEOPLE } from "../../core/principal.ts";
 import { isRefusal, refuse } from "../../core/refusal.ts";
 import { shorten } from "../../core/text.ts";
 import { type FoundAction, findAction } from "../../gate/actions.ts";
+import { heldActionText, withHeldRequest } from "../../gate/held-request.ts";
 import type { Visit } from "../../gate/visit.ts";
-import { heldRequest } from "../../state/held-payloads.ts";
 import { principalHref, receiptHref } from "../paths.ts";
 import { refutationNotices, reviewPanel } from "../review/index.ts";
 import { page } from "../route.ts";
@@ -96,9 +96,11 @@ function Progress({ visit, found: { action, waitingFor } }: Props): Markup {
 export const actionPage = page({ path: "/actions/:id", access: PEOPLE }, async ({ visit, param }) => {
   const found = await findAction(visit, param("id"));
   if (isRefusal(found)) return found;
-  const { action } = found;
+  const { action, payload } = found;
+  const actionText = payload && (await heldActionText(visit, { id: action.id, payload }));
+  if (isRefusal(actionText)) return actionText;
   const [request, review, refutations, runs] = await Promise.all([
-    storedRequest(visit, found),
+    storedRequest(visit, found, actionText),
     reviewPanel(visit, found),
     action.status === "pending" && refutationNotices(visit, found),
     recentRuns(visit, action),
@@ -146,10 +148,13 @@ export const bodyDownload = page({ path: "/actions/:id/body", access: PEOPLE }, 
   if (isRefusal(found)) return found;
   const { action, payload } = found;
   if (!payload) return refuse("not_found", "The request is no longer kept.");
-  const { body } = await heldRequest(visit.env, action.id, payload);
   const headers = {
     "Content-Type": "application/octet-stream",
     "Content-Disposition": `attachment; filename="${action.id}.bin"`,
   };
-  return new Response(body, { headers });
+  return withHeldRequest(
+    visit,
+    { id: action.id, payload },
+    async ({ body }) => new Response(body, { headers }),
+  );
 });

@@ -47,7 +47,7 @@ async function batchCard(visit: Visit, found: FoundAction): Promise<Markup> {
         </h2>
         <RiskBadge {...decision.risk} />
       </div>
-      {await storedRequest(visit, found)}
+      {await storedRequest(visit, found, found.payload?.actionText ?? null)}
       <AgentsWords action={found.action} />
       {await refutationNotices(visit, found)}
       <Reasons reasons={decision.reasons} />

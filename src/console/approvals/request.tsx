@@ -4,7 +4,7 @@ import { originSchema } from "../../core/action/origin.ts";
 import { parseOwnJson } from "../../core/json/parse.ts";
 import type { FoundAction } from "../../gate/actions.ts";
 import type { Visit } from "../../gate/visit.ts";
-import { heldActionText, heldRequest } from "../../state/held-payloads.ts";
+import { heldRequest } from "../../state/held-payloads.ts";
 import type { StoredAction } from "../../state/shard/actions.ts";
 import { actionHref, principalHref } from "../paths.ts";
 import { Badge, Code, Empty, Facts, Notice, Prose, Text } from "../ui/components.tsx";
@@ -41,9 +41,13 @@ function Summary({ visit, action }: { visit: Visit; action: StoredAction }): Mar
 }
 
 /** Drawn from the stored request, which is what an approval sends. */
-export async function storedRequest(visit: Visit, { action, payload }: FoundAction): Promise<Markup> {
+export async function storedRequest(
+  visit: Visit,
+  { action, payload }: FoundAction,
+  actionText: string | null,
+): Promise<Markup> {
   const summary = <Summary visit={visit} action={action} />;
-  if (!payload) {
+  if (!payload || actionText === null) {
     return (
       <>
         {summary}
@@ -51,11 +55,8 @@ export async function storedRequest(visit: Visit, { action, payload }: FoundActi
       </>
     );
   }
-  const [request, text] = await Promise.all([
-    heldRequest(visit.env, action.id, payload),
-    heldActionText(visit.env, action.id, payload),
-  ]);
-  const sealed = parseOwnJson<Action>(text);
+  const request = await heldRequest(visit.env, action.id, payload);
+  const sealed = parseOwnJson<Action>(actionText);
   const { method, path, query, bound, body } = request;
   return (
     <>

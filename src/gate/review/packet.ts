@@ -10,13 +10,13 @@ import { formatDuration, timestamp } from "../../core/time.ts";
 import { type TrustedKeys, thumbprint, trustKeys } from "../../core/token/signing.ts";
 import { ownIssuer } from "../../core/token/token.ts";
 import { POLICY } from "../../state/directory.ts";
-import { heldActionText } from "../../state/held-payloads.ts";
 import { keyringOf } from "../../state/keyring.ts";
 import { SYSTEM } from "../../state/ledger/gate-receipt.ts";
 import type { StoredAction } from "../../state/shard/actions.ts";
 import { NO_SUCH_ACTION } from "../../state/shard/approvals.ts";
 import type { Dossier } from "../../state/shard/review/dossier.ts";
 import { shardOf } from "../actions.ts";
+import { heldActionText } from "../held-request.ts";
 import { ask, type Visit } from "../visit.ts";
 import { assessmentParts } from "./assessment.ts";
 
@@ -78,7 +78,8 @@ async function assemble(
   if (!dossier) return NO_SUCH_ACTION;
   const { payload, evidence, reviewers, events, revoked, stopped } = dossier;
   const { uses, decision } = dossier.action;
-  const text = payload && (await heldActionText(visit.env, id, payload));
+  const text = payload && (await heldActionText(visit, { id, payload }));
+  if (isRefusal(text)) return text;
   if (text && text.length > MAX_ACTION_LENGTH)
     return refuse(
       "too_large",

@@ -7,9 +7,9 @@ import { isAgentsOwn } from "../../core/review/independence.ts";
 import { type Evidence, type Heartbeat, signedText } from "../../core/review/statements.ts";
 import { quoted } from "../../core/text.ts";
 import { importPublicKey, thumbprint, verifySignature } from "../../core/token/signing.ts";
-import { heldActionText } from "../../state/held-payloads.ts";
 import type { Ruled } from "../../state/shard/approvals.ts";
 import { findAction } from "../actions.ts";
+import { heldActionText } from "../held-request.ts";
 import { ask, type Visit } from "../visit.ts";
 
 /** A verifier speaks only for itself, and only with the key that it was registered with. */
@@ -44,8 +44,9 @@ export async function submitEvidence(visit: Visit, id: string, item: Evidence): 
   if (item.stance === "refutes" && item.expires_at !== undefined)
     return refuse("bad_request", "A refutation does not expire: leave expires_at out.");
   if (item.stance === "supports" && item.scope) {
-    const action = parseOwnJson<Action>(await heldActionText(visit.env, id, found.payload));
-    const [beyond] = beyondScope(action, item.scope);
+    const text = await heldActionText(visit, { id, payload: found.payload });
+    if (isRefusal(text)) return text;
+    const [beyond] = beyondScope(parseOwnJson<Action>(text), item.scope);
     if (beyond)
       return refuse("bad_request", `The action's ${beyond} is broader than this evidence supports.`);
   }

@@ -24,7 +24,7 @@ class Share {
   }
 
   async take(holder: BodyRoom, bytes: number): Promise<Refusal | null> {
-    if (bytes <= this.#size.free || this.#held.has(holder)) return null;
+    if (bytes <= this.#size.free || this.isHeldBy(holder)) return null;
     const deadline = Date.now() + WAIT_FOR_ROOM;
     while (!this.#fits(bytes)) {
       if (Date.now() > deadline) return BUSY;
@@ -32,6 +32,10 @@ class Share {
     }
     this.#held.set(holder, { bytes, until: Date.now() + LONGEST_RESERVATION });
     return null;
+  }
+
+  isHeldBy(holder: BodyRoom): boolean {
+    return this.#held.has(holder);
   }
 
   release(holder: BodyRoom): void {
@@ -57,11 +61,8 @@ export interface BodyLabels {
   encoding: string | null | undefined;
 }
 
-/** About how much heap a body takes once it is parsed. A few kilobytes of gzip can be the most values there may be. */
-function parsedSize(body: Uint8Array, { type, encoding }: BodyLabels, limit: number): number {
-  if (type && !/json|urlencoded/i.test(type)) return 0;
-  const bytes = decompress(body, encoding, limit);
-  if (!(bytes instanceof Uint8Array)) return 0;
+/** About how much heap a text takes once it is parsed. */
+function parsedSize(bytes: Uint8Array): number {
   let values = 0;
   for (let index = 0; index < bytes.length; index++) {
     const byte = bytes[index];
@@ -72,12 +73,20 @@ function parsedSize(body: Uint8Array, { type, encoding }: BodyLabels, limit: num
 
 /** One request's claim on the isolate's memory. Each step waits for room, and gives a refusal if none comes. */
 export class BodyRoom {
-  toRead(bytes: number): Promise<Refusal | null> {
-    return forBytes.take(this, bytes);
+  async toRead(bytes: number): Promise<Refusal | null> {
+    return forValues.isHeldBy(this) ? null : forBytes.take(this, bytes);
   }
 
-  toParse(body: Uint8Array, labels: BodyLabels, limit: number): Promise<Refusal | null> {
-    return forValues.take(this, parsedSize(body, labels, limit));
+  /** A few kilobytes of gzip can be the most values there may be. They are counted and dropped, not kept while it waits. */
+  async toParse(body: Uint8Array, { type, encoding }: BodyLabels, limit: number): Promise<Refusal | null> {
+    if (type && !/json|urlencoded/i.test(type)) return null;
+    const bytes = decompress(body, encoding, limit);
+    return bytes instanceof Uint8Array ? forValues.take(this, parsedSize(bytes)) : null;
+  }
+
+  /** For an action's JSON that is parsed and written out again, with its body as text. */
+  toShow(action: Uint8Array, bodySize: number): Promise<Refusal | null> {
+    return forValues.take(this, parsedSize(action) + bodySize * HEAP_PER_BYTE);
   }
 
   release(): void {

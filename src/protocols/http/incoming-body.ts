@@ -1,5 +1,5 @@
 import { isRefusal, type Refusal, refuse } from "../../core/refusal.ts";
-import { BodyRoom, SMALL_BODY } from "./body-room.ts";
+import { type BodyRoom, SMALL_BODY } from "./body-room.ts";
 
 const CUT_SHORT = refuse("bad_request", "The body was cut short.");
 
@@ -11,14 +11,15 @@ export function framedLength(headers: Headers): number {
 /** A request's body, counted while it is read. It can be asked for again, as after a policy change. */
 export class IncomingBody {
   readonly #request: Request;
-  readonly #room = new BodyRoom();
+  readonly #room: BodyRoom;
   #reader: ReadableStreamDefaultReader<Uint8Array> | undefined;
   readonly #chunks: Uint8Array[] = [];
   #size = 0;
   #whole: Uint8Array | undefined;
 
-  constructor(request: Request) {
+  constructor(request: Request, room: BodyRoom) {
     this.#request = request;
+    this.#room = room;
   }
 
   async read(limit: number): Promise<Uint8Array | Refusal> {
@@ -59,9 +60,5 @@ export class IncomingBody {
         }
       }
     }
-  }
-
-  release(): void {
-    this.#room.release();
   }
 }
