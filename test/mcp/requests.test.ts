@@ -118,6 +118,12 @@ test("only the protocol's and the policy's _meta keys arrive, and no tasks are o
   });
 });
 
+test("an unlisted header's refusal names a line that an MCP upstream can have", async () => {
+  const { message } = await send(lookup, { "x-host": "1" });
+  expect(message.error.message).toContain('"headers: { pass: [x-host] }" under upstreams.shop');
+  expect(message.error.message).not.toContain("bind");
+});
+
 test("a byte-order mark, CRLF and large numbers change nothing", async () => {
   const headers = { ...(await openSession(world.agent, "shop")), origin: "https://host.example" };
   await send(

@@ -21,20 +21,26 @@ function withoutWait(prefer: string): string {
   return others.join(",").trim();
 }
 
-function unlisted(upstream: string, name: string): Refusal {
-  const line = `headers: { bind: [${name}] }`;
+function unlisted({ name: upstream, settings }: Upstream, name: string): Refusal {
+  // An MCP call's digest covers no headers, so its upstream cannot bind one.
+  const [treatment, others] =
+    settings.protocol === "mcp"
+      ? ["pass", "or drop; no rule or approver sees it"]
+      : ["bind", "pass or drop, if it cannot change the action"];
+  const line = `headers: { ${treatment}: [${name}] }`;
   return refuse(
     "bad_request",
     `The policy does not say what to do with the header ${quoted(name)}, and dropping it could change the action. ` +
-      `Leave it out, or have an admin add "${line}" under upstreams.${upstream} (pass or drop, if it cannot change the action).`,
+      `Leave it out, or have an admin add "${line}" under upstreams.${upstream} (${others}).`,
   );
 }
 
 /** Sorts a request's headers into the bound and the passed, and drops the rest. */
 export function sortHeaders(
-  { name: upstream, settings }: Upstream,
+  upstream: Upstream,
   headers: Headers,
 ): Pick<UpstreamRequest, "bound" | "passed"> | Refusal {
+  const { settings } = upstream;
   const sorted: Pick<UpstreamRequest, "bound" | "passed"> = { bound: {}, passed: {} };
   const hopByHop = (headers.get("connection") ?? "").toLowerCase().split(/\s*,\s*/);
   const credentials = credentialNames(settings, "header");
