@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { diffPolicies } from "../../src/core/policy/diff.ts";
 import { loadPolicy } from "../../src/core/policy/load.ts";
+import { policyWarnings } from "../../src/core/policy/warnings.ts";
 import { draftPolicy } from "../../src/core/replay/draft.ts";
 import { HabitTally, patternFor } from "../../src/core/replay/habits.ts";
 import { suggestionsFrom } from "../../src/core/replay/suggestions.ts";
@@ -77,6 +78,30 @@ function draftedRules(rulings) {
 
 test("approvals of an amount of 0 are no grounds to allow a larger one", () => {
   expect(draftedRules([["approved", "0"]])[0].when).toMatch(/amount <= 0$/);
+});
+
+test.each([
+  ["roles: [support]", ["refunds", "large"]],
+  ["roles: [sales]", ["refunds", "large", "large-routine"]],
+  ["shadow: true", ["refunds", "large", "large-routine"]],
+  ["when: amount <= 5000", ["refunds", "large", "large-routine"]],
+])("beside an ALLOW with %s, approvals draft no rule that check would warn of", (terms, ids) => {
+  const text = `gateway: acme
+upstreams:
+  pay: { url: https://pay.example, operations: { refund: { match: POST /refunds, amount: body.amount } } }
+rules:
+  - { id: refunds, operations: [pay.refund], ${terms}, decision: ALLOW }
+  # Finance asked for this.
+  - { id: large, operations: [pay.refund], roles: [support], when: amount > 5000, decision: REQUIRE_APPROVAL }
+`;
+  const tally = new HabitTally();
+  const call = { upstream: "pay", operation: "pay.refund", type: "write", match: null, rule: "large" };
+  tally.add({ ...call, fate: "approved", amount: "6000", agent: { id: "bot", roles: ["support"] } });
+  const policy = loadPolicy(text);
+  const draft = draftPolicy(text, policy, suggestionsFrom(policy, tally.habits, 1));
+  expect(loadPolicy(draft).rules.map(({ id }) => id)).toEqual(ids);
+  expect(policyWarnings(draft, loadPolicy(draft))).toEqual([]);
+  expect(draft).toMatch(/# Finance asked for this.*# Suggested. pay.refund: people approved/s);
 });
 
 test("denials draft no BLOCK over a full refund that people approved", () => {

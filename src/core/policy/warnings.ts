@@ -29,7 +29,8 @@ function warnOfUncovered(policy: Policy, { name, operations, settings }: Upstrea
     report(["upstreams", name, "operations", key], `No rule covers ${operation.name}, so it is blocked.`);
 }
 
-function includesAll(wide: string[] | undefined, narrow: string[] | undefined): boolean {
+/** Whether a rule's `roles`, `agents` or `types` select all that another's do. Absent means any. */
+export function includesAll(wide: string[] | undefined, narrow: string[] | undefined): boolean {
   return !wide || (narrow?.every((name) => wide.includes(name)) ?? false);
 }
 

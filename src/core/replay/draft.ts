@@ -54,13 +54,19 @@ export function draftPolicy(text: string, policy: Policy, suggestions: Suggestio
   rules.flow = false;
   document.set("rules", rules);
   for (const suggestion of suggestions) {
-    const { why, rule, declares, narrows } = suggestion;
+    const { why, rule, declares, narrows, allowed_by } = suggestion;
     const place = placesOf(policy, suggestion);
     if (declares && place.operations) {
       const { name, match, type } = declares;
       document.setIn([...place.operations, name], document.createNode({ match, type }, { flow: true }));
     }
     if (narrows && place.rule) document.setIn([...place.rule, "when"], document.createNode(narrows.when));
+    const narrowed = place.rule && document.getIn(place.rule, true);
+    if (allowed_by && isNode(narrowed)) {
+      const grounds = ` Suggested. ${why} The exception leaves the routine ones to "${allowed_by}".`;
+      narrowed.commentBefore = [narrowed.commentBefore, grounds].filter(Boolean).join("\n");
+      continue;
+    }
     const node = document.createNode(rule);
     for (const { value } of node.items) if (isSeq(value)) value.flow = true;
     node.commentBefore = ` Suggested. ${why}`;

@@ -4,6 +4,7 @@ import { couldUse } from "../policy/foresee.ts";
 import { undeclaredOperation } from "../policy/operation.ts";
 import type { Policy, Rule } from "../policy/policy.ts";
 import { operationName } from "../policy/schema/operation.ts";
+import { includesAll } from "../policy/warnings.ts";
 import type { Habit } from "./habits.ts";
 
 /** The share of people's rulings that must be denials before a BLOCK is drafted. */
@@ -26,6 +27,8 @@ export interface Suggestion {
   declares?: { upstream: string; name: string; match: string; type: string };
   /** A narrower condition for the rule that asks people today. */
   narrows?: { id: string; when: string };
+  /** An ALLOW that already does what `rule` would, so that the draft only narrows. */
+  allowed_by?: string;
 }
 
 /** Hands out names that nothing has yet. */
@@ -111,6 +114,14 @@ class Suggester {
     ];
   }
 
+  #plainAllow(habit: Habit, { roles, agents }: Rule): Rule | undefined {
+    return this.#policy
+      .rulesFor(habit)
+      .filter(({ decision, shadow, when }) => decision === "ALLOW" && !shadow && !when)
+      .filter(({ max_executions = 1 }) => max_executions === 1)
+      .find((other) => includesAll(other.roles, roles) && includesAll(other.agents, agents));
+  }
+
   /** The strictest rule wins, so the approval rule must give up exactly what the new one allows. */
   forApproved(habit: Habit, rule: Rule): Suggestion[] {
     if (rule.passkey || rule.reviewers || rule.monitor || habit.most_amount === null) return [];
@@ -141,6 +152,7 @@ class Suggester {
           decision: "ALLOW",
         },
         narrows: { id: rule.id, when },
+        allowed_by: this.#plainAllow(habit, rule)?.id,
       },
     ];
   }
