@@ -59,7 +59,8 @@ export function installDependencies(node) {
   if (existsSync(stamp) && readFileSync(stamp, "utf8") === wanted) return;
   console.error("Installing dependencies …");
   const options = { cwd: root, env: toolEnvironment(node), stdio: ["ignore", 2, 2], shell: true };
-  if (spawnSync("npm ci --include=dev", options).status !== 0) fail("npm ci failed.");
+  if (spawnSync("npm ci --include=dev --prefer-offline --no-audit --no-fund", options).status !== 0)
+    fail("npm ci failed.");
   writeFileSync(stamp, wanted);
 }
 

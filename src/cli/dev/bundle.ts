@@ -7,6 +7,7 @@ export async function bundleWorker(entry = WORKER_ENTRY): Promise<string> {
     entryPoints: [entry],
     bundle: true,
     write: false,
+    minify: true,
     format: "esm",
     target: "es2024",
     platform: "browser",

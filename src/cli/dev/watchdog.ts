@@ -1,9 +1,6 @@
 import { type ChildProcess, spawn } from "node:child_process";
 import { subscribe, unsubscribe } from "node:diagnostics_channel";
 
-const KILL_AT_END_OF_INPUT =
-  'process.stdin.resume().on("end", () => process.kill(process.argv[1], "SIGKILL"))';
-
 /** Miniflare does not tell which process it started, so this listens for it. */
 export async function spawnedWorkerd(start: () => Promise<unknown>): Promise<ChildProcess | undefined> {
   const children: ChildProcess[] = [];
@@ -16,7 +13,10 @@ export async function spawnedWorkerd(start: () => Promise<unknown>): Promise<Chi
 
 /** Ends a child when this process dies, even by SIGKILL, so that no orphan keeps the state open. */
 export function endWithThisProcess(child: ChildProcess): void {
-  const watchdog = spawn(process.execPath, ["-e", KILL_AT_END_OF_INPUT, String(child.pid)], {
+  // Node puts its children in a job there, which ends with it.
+  if (process.platform === "win32") return;
+  // `read` returns when its input closes, which this process's end does.
+  const watchdog = spawn("/bin/sh", ["-c", `read _; kill -9 ${child.pid}`], {
     stdio: ["pipe", "ignore", "ignore"],
   });
   child.once("exit", () => watchdog.kill("SIGKILL"));
