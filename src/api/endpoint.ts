@@ -76,7 +76,7 @@ function check<Value>(
   const problems = parsed.error.issues
     .slice(0, 5)
     .map(({ path, message }) => [path.join("."), message].filter(Boolean).join(": "));
-  return refuse("bad_request", `${what} is not valid. ${visible(shorten(problems.join("; "), 600))}.`);
+  return refuse("bad_request", `${what} is not valid: ${visible(shorten(problems.join("; "), 600))}.`);
 }
 
 function readQuery<Query>({ query }: Route<Query>, url: string): { value: Query } | Refusal {

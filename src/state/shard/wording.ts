@@ -8,8 +8,8 @@ import { timestamp } from "../../core/time.ts";
 import type { StoredAction } from "./actions.ts";
 
 export function killedRefusal(kill: Kill): Refusal {
-  const detail = `A kill switch is on for ${kill.scope}${kill.mode === "writes" ? " (writes)" : ""}: ${visible(kill.reason)}`;
-  return refuse("killed", `${detail} Do not retry until it is released.`, { facts: { kill_id: kill.id } });
+  const detail = `A kill switch is on for ${kill.scope}${kill.mode === "writes" ? " (writes)" : ""}. Do not retry until it is released.`;
+  return refuse("killed", `${detail} Its reason: ${visible(kill.reason)}`, { facts: { kill_id: kill.id } });
 }
 
 export function budgetRefusal(budget: Budget): Refusal {
