@@ -108,12 +108,17 @@ test("an echo of a basic credential is masked in each of its forms", async () =>
   expect((await call("basic")).text).toMatch(/^Basic \*+ \*+$/);
 });
 
-test("a missing secret is named, sends nothing and spends no approval", async () => {
+test("a missing secret is named, is logged, sends nothing and spends no approval", async () => {
   const id = (await call("unset", "/held")).json.error.action_id;
   await world.finance.approve(id);
-  expect((await call("unset", "/held")).json.message).toBe(
-    "NOT EXECUTED: The gateway's secret UPSTREAM_UNSET is not set.",
-  );
+  const { json, receiptId } = await call("unset", "/held");
+  expect(json.message).toBe("NOT EXECUTED: The gateway's secret UPSTREAM_UNSET is not set.");
+  await expect
+    .poll(() => world.gateway.logs.filter((line) => line.includes(receiptId)).map((line) => JSON.parse(line)))
+    .toMatchObject([
+      { outcome: "admitted" },
+      { event: "call_failed", execution_status: "not_executed", outcome: "unavailable" },
+    ]);
   expect([(await world.agent.action(id)).status, world.upstream.received]).toEqual(["approved", []]);
 });
 
