@@ -4,7 +4,7 @@ import { existsSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { promisify } from "node:util";
 import { expect, onTestFinished, test } from "vitest";
-import { callerOf } from "../support/caller.ts";
+import { callerOf, rawRequest } from "../support/caller.ts";
 import { BIN, countersign } from "../support/cli.ts";
 import { temporaryDir } from "../support/gateway.ts";
 import { paymentsPolicy, refund } from "../support/payments.ts";
@@ -81,6 +81,24 @@ test("state and the admin key survive kill -9, and --policy and .dev.vars are re
     (await refund(callerOf(second, agent), 11)).status,
   ]).toEqual([200, 428]);
   expect(upstream.received).toMatchObject([{ headers: { authorization: "Bearer from the file" } }]);
+});
+
+test("ending `npm start` by its id ends the gateway", async () => {
+  const dir = emptyFolder();
+  writeFileSync(join(dir, "policy.yaml"), "gateway: acme\n");
+  const flags = ["--policy", join(dir, "policy.yaml"), "--dir", dir, "--port", "0"];
+  const npm = spawn("npm", ["start", "--", ...flags], { cwd: join(BIN, "..", ".."), env, stdio: "ignore" });
+  onTestFinished(() => npm.kill());
+  await expect.poll(() => existsSync(join(dir, "dev.json")), { timeout: 60_000 }).toBe(true);
+  const { url } = JSON.parse(readFileSync(join(dir, "dev.json"), "utf8"));
+  const health = () =>
+    rawRequest(url, "/gate/health").then(
+      ({ status }) => status,
+      ({ code }) => code,
+    );
+  expect(await health()).toBe(200);
+  npm.kill();
+  await expect.poll(health).toBe("ECONNREFUSED");
 });
 
 test("a bad policy stops the start, with its line", async () => {

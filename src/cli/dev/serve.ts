@@ -12,6 +12,7 @@ import { type LocalGateway, type LocalOptions, startLocalGateway } from "./local
 import { SAMPLE_APPROVER, startSample } from "./sample.ts";
 import { startSampleVerifiers } from "./sample-verifiers.ts";
 import { tourText } from "./tour.ts";
+import { endWithNpmStart } from "./watchdog.ts";
 
 export interface DevFlags {
   policy?: string;
@@ -36,6 +37,7 @@ async function startWithPolicy(path: string, options: Omit<LocalOptions, "name">
 
 /** Runs until it is interrupted. */
 export async function serveDev({ policy, dir, port, shards, quiet }: DevFlags): Promise<void> {
+  endWithNpmStart();
   const onLog = (line: string, level: string): void => {
     if (level === "error") console.error(plain(line));
     else if (!quiet) console.log(plain(line));

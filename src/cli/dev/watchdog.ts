@@ -21,3 +21,11 @@ export function endWithThisProcess(child: ChildProcess): void {
   });
   child.once("exit", () => watchdog.kill("SIGKILL"));
 }
+
+/** npm passes a signal to its shell, which ends without passing it on. The port would stay taken. */
+export function endWithNpmStart(): void {
+  const { npm_package_name, npm_lifecycle_event } = process.env;
+  if (npm_package_name !== "countersign" || npm_lifecycle_event !== "start") return;
+  const shell = process.ppid;
+  setInterval(() => process.ppid === shell || process.exit(), 200).unref();
+}
