@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { accessibilityProblems, launchBrowser, PHONE, signedInPage } from "../support/browser.ts";
+import { accessibilityProblems, DESKTOP, launchBrowser, PHONE, signedInPage } from "../support/browser.ts";
 import { usePayments } from "../support/payments.ts";
 import { addVerifier, authenticity, integrity, runD1, startWork } from "./support.ts";
 
@@ -11,7 +11,10 @@ test("on a phone, a person goes from the list to an agent's record and to why it
   const { agent, gateway, finance } = world;
   const work = await startWork(agent);
   const pending = await work.submit([], { description: "<script>alert(1)</script>\u202e" });
-  const failures = { count: 1, first: [{ code: "omitted_call", message: "<b>A call</b> is left out." }] };
+  const failures = {
+    count: 1,
+    first: [{ code: "omitted_call", message: `<b>A call</b> is left out. ${"And more. ".repeat(12)}` }],
+  };
   await (await addVerifier(gateway)).give(work.id, integrity(pending));
   await (await addVerifier(gateway)).give(work.id, authenticity(pending, { failures }));
   const browser = await launchBrowser();
@@ -34,4 +37,9 @@ test("on a phone, a person goes from the list to an agent's record and to why it
   expect(await shown()).toContain("not the one that was submitted");
   expect(await shown()).not.toContain("forged");
   expect(page.problems).toEqual([]);
+
+  await page.setViewportSize(DESKTOP);
+  await page.open("/work");
+  const id = await page.getByRole("link", { name: work.id }).boundingBox();
+  expect(id.height, "the id stays on one line beside a long reason").toBeLessThan(30);
 });

@@ -44,6 +44,8 @@ th { color: var(--muted); font-size: 0.75rem; font-weight: 600; white-space: now
 tbody tr { border-top: 1px solid var(--line); }
 td a:not(.button) { font-weight: 500; text-decoration: none; }
 td a:not(.button):hover { text-decoration: underline; }
+/* A column of prose would otherwise squeeze the ids beside it until they break. */
+@container (min-width: 58rem) { td .whole { display: block; width: max-content; max-width: 17rem; } }
 @container (max-width: 36rem) {
   .table thead { display: none; }
   .table tr { display: grid; grid-template-columns: minmax(0, 1fr); gap: 0.25rem; padding: 0.75rem var(--pad, 1rem); }

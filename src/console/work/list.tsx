@@ -45,11 +45,15 @@ export const listPage = page(
               empty={query.status ? `No work is ${query.status}.` : "No work has been started."}
               columns={{
                 Work: ({ id }) => (
-                  <a href={href(`/work/${id}`)}>
+                  <a class="whole" href={href(`/work/${id}`)}>
                     <Code>{id}</Code>
                   </a>
                 ),
-                Agent: (work) => <a href={href("/work", { agent: work.agent })}>{work.agent}</a>,
+                Agent: (work) => (
+                  <a class="whole" href={href("/work", { agent: work.agent })}>
+                    {work.agent}
+                  </a>
+                ),
                 Status: ({ status, phase }) => <StatusBadge status={status} decided={phase} />,
                 Started: ({ startedAt }) => <Time at={startedAt} now={visit.requestedAt} />,
                 Reason: ({ reason }) => reason && <Text>{reason}</Text>,
