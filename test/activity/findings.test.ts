@@ -62,6 +62,9 @@ test("the CLI lists unknown outcomes and records a finding", async () => {
     countersign(["receipts", "resolve", id, "-m", "No refund there", ...flags], world);
   expect((await resolve()).code).toBe(2);
   expect((await resolve("--not-executed", "--json")).json.details.found).toBe("not_executed");
+  await indexed(world.gateway);
+  const { stdout } = await countersign(["receipts", "--outcome", "resolved"], world);
+  expect(stdout).toMatch(new RegExp(`${id} .* resolved`));
 });
 
 test("an outcome that arrives late resolves its receipt by itself", async () => {

@@ -26,7 +26,9 @@ interface FindingFlags {
 
 async function list(flags: ReceiptFilters & Paging, empty: string): Promise<void> {
   const page = await connect().get<Page<Receipt>>("/receipts", { ...flags });
-  show(page, () => table(page.items, COLUMNS, empty) + moreHint(page.next));
+  // The receipts themselves still say `unknown`.
+  const columns = flags.outcome === "resolved" ? { ...COLUMNS, OUTCOME: () => "resolved" } : COLUMNS;
+  show(page, () => table(page.items, columns, empty) + moreHint(page.next));
 }
 
 function receiptText(receipt: Receipt): string {
