@@ -1,6 +1,7 @@
 import { createHmac } from "node:crypto";
 import { Webhook } from "standardwebhooks";
 import { expect, test } from "vitest";
+import { slackMessage } from "../../src/core/activity/slack.ts";
 import { refund, refundRequest } from "../support/payments.ts";
 import { HOOK_KEY, SLACK_PATH, useReceivers } from "./receivers.ts";
 import { settled } from "./support.ts";
@@ -155,4 +156,14 @@ test("an action that nobody decides is told of when it expires", async () => {
     return world.posted("/all").flatMap(({ type, data }) => (data.action_id === id ? type : []));
   };
   await expect.poll(types).toEqual(["action.pending", "action.expired"]);
+});
+
+test("Slack is told in words what was restored, and what to do", () => {
+  const details = { home: 0, sign: "its ledger is too short", lost_checkpoint: "x".repeat(300) };
+  const { blocks } = slackMessage({ type: "ledger.restored", data: { details } }, "https://gate.example");
+  expect(blocks[1].fields.map(({ text }) => text)).toEqual([
+    "Restored: shard 0",
+    "Sign: its ledger is too short",
+    "Calls are refused until: an admin runs countersign ledger recover",
+  ]);
 });

@@ -1,3 +1,4 @@
+import type { JsonObject } from "../json/value.ts";
 import { shorten, visible } from "../text.ts";
 import type { Notice } from "./notice.ts";
 
@@ -28,9 +29,18 @@ function plainText(text: string): object {
   return { type: "plain_text", text: escaped(text), emoji: false };
 }
 
+function restoreFacts(details: JsonObject | null): Record<string, string | null> {
+  const { home, sign } = details ?? {};
+  return {
+    Restored: home === "control" ? "Control" : `shard ${home}`,
+    Sign: typeof sign === "string" ? sign : null,
+    "Calls are refused until": "an admin runs countersign ledger recover",
+  };
+}
+
 function factsOf({ type, data }: Notice): Record<string, string | null> {
   if (type === "test") return { "Sent by": data.by };
-  if (type === "ledger.restored") return { Details: JSON.stringify(data.details) };
+  if (type === "ledger.restored") return restoreFacts(data.details);
   if ("kill_id" in data)
     return {
       Scope: data.scope,
