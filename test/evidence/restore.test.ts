@@ -99,7 +99,11 @@ test("a restored shard refuses until it is recovered, no spent grant runs again,
   ]);
   const { entries, checkpointed } = await world.shard();
   expect([checkpointed, await restored()]).toEqual([entries, []]);
-  expect((await witness("--accept", "acme/shard-0")).code).toBe(0);
+  const accept = ["witness", "--keys", "keys.json", "--accept", "acme/shard-0"];
+  expect(await countersign(accept, { ...world, cwd: gateway.dir })).toMatchObject({
+    code: 0,
+    stdout: expect.stringContaining("apart from the accepted change to acme/shard-0"),
+  });
   expect(JSON.parse(readFileSync(join(gateway.dir, "witness.json"))).accepted).toHaveLength(1);
 });
 

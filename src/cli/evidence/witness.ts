@@ -92,7 +92,7 @@ function findingText({ kind, ledger, seen_at, earlier, current }: Finding): stri
   return `${head}\n\nSigned earlier:\n${earlier}${current ? `\nSigned since:\n${current}` : ""}`;
 }
 
-async function look(client: Client, keys: TrustedKeys, path: string): Promise<void> {
+async function look(client: Client, keys: TrustedKeys, path: string, accepted: string[] = []): Promise<void> {
   const state = readState(path);
   const listed = listSchema.safeParse(await client.get("/ledger/checkpoints")).data;
   if (!listed) throw new Alarm("FAILED: the gateway did not answer with a list of checkpoints.");
@@ -119,7 +119,8 @@ async function look(client: Client, keys: TrustedKeys, path: string): Promise<vo
   }
   const ledgers = [...kept.values()].map(({ ledger, size, root }) => ({ ledger, size, root }));
   const entries = ledgers.reduce((sum, { size }) => sum + size, 0);
-  const outcome = state.checkpoints.length > 0 ? "have only grown" : "are witnessed from now on";
+  const exception = accepted.length > 0 ? `, apart from the accepted change to ${accepted.join(", ")}` : "";
+  const outcome = state.checkpoints.length > 0 ? `have only grown${exception}` : "are witnessed from now on";
   show({ ok: true, ledgers }, () => `OK: ${ledgers.length} ledgers with ${entries} entries ${outcome}.`);
 }
 
@@ -145,7 +146,7 @@ function accept(path: string, ledger: string): void {
 export async function witness({ state, every, ...flags }: WitnessFlags): Promise<void> {
   const client = connect();
   for (const ledger of flags.accept ?? []) accept(state, ledger);
-  await look(client, readKeys(flags.keys), state);
+  await look(client, readKeys(flags.keys), state, flags.accept);
   while (every) {
     await sleep(every);
     // The keys are read each time, so that a rotation needs no restart.
