@@ -38,6 +38,9 @@ export const actionRecordSchema = z.object({
   target: text.nullable(),
   amount: text.nullable().describe("For one execution. Null when it is absent, which counts as unlimited."),
   summary: text.nullable(),
+  erased: z
+    .boolean()
+    .describe("Whether its request, target, amount and words have been erased. They are then null."),
   reason: text.nullable().describe("The agent's own claim. Nothing has checked it."),
   origin: originSchema
     .nullable()
@@ -108,6 +111,7 @@ export function actionRecord(
     target,
     amount,
     summary,
+    erased: action.erased === true,
     reason,
     origin: originSchema.nullable().parse(action.origin),
     action: actionText === null ? null : parseOwnJson<Action>(actionText),

@@ -34,6 +34,17 @@ function evidenceLines({ evidence = [], action_hash }: ActionRecord, wanted: Evi
     );
 }
 
+/** Null for an operation that has no amount. */
+export function amountText({ amount, erased }: ActionRecord, ifAbsent: string): string | null {
+  return amount === "0" ? null : (amount ?? (erased ? "erased" : ifAbsent));
+}
+
+export function waitingLines({ waiting_for }: ActionRecord): string[] {
+  return waiting_for.map(
+    ({ role, passkey }) => `a person with the role ${role}${passkey ? ", using a passkey" : ""}`,
+  );
+}
+
 /** All that a person needs to decide, with nothing cut. */
 export function actionText(record: ActionRecord): string {
   const { action, request, risk, denial } = record;
@@ -45,7 +56,7 @@ export function actionText(record: ActionRecord): string {
     Operation: record.operation,
     Summary: record.summary,
     Target: record.target,
-    Amount: record.amount === "0" ? null : (record.amount ?? "not given, so unlimited"),
+    Amount: amountText(record, "not given, so unlimited"),
     Executions:
       action && action.execution_count > 1 ? `up to ${action.execution_count}, ${record.uses} used` : null,
     Request:
@@ -62,9 +73,7 @@ export function actionText(record: ActionRecord): string {
     "REFUTED by": evidenceLines(record, "refutes"),
     "Supported by": evidenceLines(record, "supports"),
     "Repeat of": record.repeat_of,
-    "Waiting for": record.waiting_for.map(
-      ({ role, passkey }) => `a person with the role ${role}${passkey ? ", using a passkey" : ""}`,
-    ),
+    "Waiting for": waitingLines(record),
     "Approved by": record.approvals.map(({ approver, comment }) => approver + said(comment)),
     "Denied by": denial && denial.by + said(denial.comment),
     Void: record.void_cause && `because ${record.void_cause}`,

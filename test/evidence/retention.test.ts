@@ -67,7 +67,13 @@ test("erasing an action clears every copy, archived or not, and leaves the chain
   const { lines, receipts } = await world.gateway.ledger();
   expect(lines.slice(0, before.length)).toEqual(before);
   expect(receipts.at(-2)).toMatchObject({ operation: "gate.erase", requester: "admin", action_id: id });
-  expect(await world.finance.action(id)).toMatchObject({ status: "executed", action: null, target: null });
+  expect(await world.finance.action(id)).toMatchObject({
+    status: "executed",
+    action: null,
+    target: null,
+    erased: true,
+  });
+  expect((await countersign(["actions", "show", id], world)).stdout).toMatch(/^Amount +erased$/m);
   expect((await proofOf()).length).toBeLessThan(5000);
 });
 

@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { countersign } from "../support/cli.ts";
 import { paymentsPolicy, refund, usePayments } from "../support/payments.ts";
 
 const policy = (url, more) =>
@@ -10,7 +11,9 @@ test("a quorum is of distinct people, and the agent's owner is not one of them",
   const agent = await world.gateway.agent(["support"], { owner: owner.id });
   const id = (await refund(agent, 9000)).json.error.action_id;
   expect((await owner.approve(id)).json.detail).toContain("owner does not count");
-  await world.finance.approve(id);
+  expect((await countersign(["approve", id], { ...world, as: world.finance })).stdout).toContain(
+    "still waits for:\n  a person with the role finance\n",
+  );
   expect((await world.finance.approve(id)).json).toMatchObject({
     status: "pending",
     waiting_for: [{ role: "finance" }],

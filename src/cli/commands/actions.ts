@@ -1,6 +1,6 @@
 import type { Command } from "commander";
 import type { ActionRecord } from "../../api/action-record.ts";
-import { actionText } from "../action-text.ts";
+import { actionText, amountText } from "../action-text.ts";
 import { connect, type Page, route } from "../client.ts";
 import { Failure, wrongUse } from "../failure.ts";
 import { readText } from "../files.ts";
@@ -13,7 +13,7 @@ const COLUMNS: Record<string, (record: ActionRecord) => Cell> = {
   AGENT: ({ agent }) => agent,
   OPERATION: ({ operation }) => operation,
   TARGET: ({ target }) => target,
-  AMOUNT: ({ amount }) => (amount === "0" ? null : (amount ?? "unlimited")),
+  AMOUNT: (record) => amountText(record, "unlimited"),
   RISK: ({ risk }) => `${risk.score} ${risk.level}`,
   ASKED: ({ created_at }) => created_at,
 };

@@ -1,6 +1,6 @@
 import type { Command } from "commander";
 import type { ActionRecord } from "../../api/action-record.ts";
-import { actionText } from "../action-text.ts";
+import { actionText, waitingLines } from "../action-text.ts";
 import { connect, route } from "../client.ts";
 import { wrongUse } from "../failure.ts";
 import { wholeNumber } from "../options.ts";
@@ -18,9 +18,10 @@ interface StandingFlags {
   for?: string;
 }
 
-function outcome({ id, status, waiting_for, ends_at }: ActionRecord): string {
+function outcome(record: ActionRecord): string {
+  const { id, status, ends_at } = record;
   if (status === "pending")
-    return `Your approval is counted. ${id} still waits for ${waiting_for.length} more.`;
+    return [`Your approval is recorded. ${id} still waits for:`, ...waitingLines(record)].join("\n  ");
   return status === "approved"
     ? `Approved. The agent can run exactly this until ${ends_at}.`
     : `${id} is ${status}.`;

@@ -66,7 +66,7 @@ interface RowProps extends ActionView {
 
 export function ActionRow({ visit, action, waitingFor, selectable }: RowProps): Markup {
   const { id, agent, operation, status, count } = action;
-  const [now, amount] = [visit.clock.now(), describeAmount(action.amount)];
+  const [now, amount] = [visit.clock.now(), describeAmount(action)];
   const isPending = status === "pending";
   return (
     <li class="action-row">

@@ -16,7 +16,7 @@ import { describeAmount } from "./wording.tsx";
 function Summary({ visit, action }: { visit: Visit; action: StoredAction }): Markup {
   const { agent, count, target, subjects } = action;
   const owner = visit.directory.principals.get(agent)?.owner;
-  const amount = describeAmount(action.amount);
+  const amount = describeAmount(action);
   const total =
     count > 1 && amount && action.amount ? `, ${multiplyAmount(action.amount, count)} in all` : "";
   const others = subjects.map((one) => [one.operation, one.target].filter(Boolean).join(" on ")).join("\n");

@@ -1,4 +1,3 @@
-import type { Amount } from "../../core/action/amount.ts";
 import type { Requirement } from "../../core/action/quorum.ts";
 import type { ActionStatus, StoredAction } from "../../state/shard/actions.ts";
 import { Badge } from "../ui/components.tsx";
@@ -24,8 +23,8 @@ export function titleOf({ summary, operation, target }: StoredAction): string {
 }
 
 /** Null for an operation that has no amount. The digits stay as they are: their unit is the upstream's. */
-export function describeAmount(amount: Amount): string | null {
-  return amount === "0" ? null : (amount ?? "Unlimited (none given)");
+export function describeAmount({ amount, erased }: StoredAction): string | null {
+  return amount === "0" ? null : (amount ?? (erased ? "Erased" : "Unlimited (none given)"));
 }
 
 /** Such as "2 × finance, with a passkey". */

@@ -83,6 +83,7 @@ export interface StoredAction extends CallFacts, Allowance {
   uses: number;
   /** Of its latest executions. */
   receiptIds: string[];
+  erased?: true;
 }
 
 export function saveAction({ sql, waiters }: ShardScope, action: StoredAction): StoredAction {
@@ -216,6 +217,7 @@ export function eraseAction(shard: ShardScope, action: StoredAction): void {
   shard.sql.run("DELETE FROM held WHERE action_id = ?", action.id);
   saveAction(shard, {
     ...action,
+    erased: true,
     target: null,
     amount: null,
     summary: null,
