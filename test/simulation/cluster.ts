@@ -58,7 +58,8 @@ export function createCluster({ scheduler, env, storages, odds, counts, observe 
       process = own;
       const host = {
         env,
-        sql: storage.sql,
+        // Its own object, as on the platform: what a process remembers about it must die with the process.
+        sql: { ...storage.sql },
         clock: {
           now: clock.now,
           after: (milliseconds, work) => clock.after(milliseconds, () => receive(work)),

@@ -8,8 +8,8 @@ test("promises 1 to 5 hold over 1,000 seeds of faults", { timeout: 400_000 }, as
   for (const [name, count] of Object.entries(counts)) expect(count, name).toBeGreaterThan(500);
 });
 
-test("a seed gives the same run every time", async () => {
-  expect(await simulate({ seeds: 10 })).toEqual(await simulate({ seeds: 10 }));
+test("a seed gives the same run every time, whatever ran before it", async () => {
+  expect(await simulate({ seeds: 20 })).toEqual(await simulate({ seeds: 20, threads: 2 }));
 });
 
 test.concurrent.each([
