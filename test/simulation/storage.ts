@@ -11,7 +11,9 @@ export function createStorage() {
   let inTick = false;
 
   function prepared(query) {
-    if (!statements.has(query)) statements.set(query, database.prepare(query));
+    // SQLite plans a statement anew whenever a bare parameter of its LIMIT is bound.
+    if (!statements.has(query))
+      statements.set(query, database.prepare(query.replaceAll("LIMIT ?", "LIMIT 0 + ?")));
     return statements.get(query);
   }
   const execute = (query) => prepared(query).run();

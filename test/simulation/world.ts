@@ -30,11 +30,12 @@ rules:
 const secrets = generateSecrets();
 const { key: adminKey, ADMIN_KEY_HASH } = mintAdminKey(secrets.MAC_KEY);
 // D1 and R2 are down throughout: no promise may depend on them.
+const DOWN = new Error("It is down.");
 const down = new Proxy(
   {},
   {
     get: () => () => {
-      throw new Error("It is down.");
+      throw DOWN;
     },
   },
 );
