@@ -3,6 +3,7 @@ import { defineConfig } from "vitest/config";
 export default defineConfig({
   test: {
     include: ["test/**/*.test.ts"],
+    globalSetup: "test/support/bundle-cli.ts",
     // Generous, because no test measures time: a slow machine only takes longer.
     testTimeout: 90_000,
     hookTimeout: 90_000,

@@ -5,7 +5,7 @@ import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { expect, onTestFinished, test } from "vitest";
 import { packetJsonSchema } from "../../src/core/review/packet.ts";
-import { BIN, countersign } from "../support/cli.ts";
+import { BUNDLED_CLI, countersign } from "../support/cli.ts";
 import { refund } from "../support/payments.ts";
 import { useReviews } from "./world.ts";
 
@@ -75,7 +75,7 @@ test("a verifier made by the CLI refutes an action, and its monitor keeps an age
   await world.pass(60_000);
   const monitor = spawn(
     process.execPath,
-    [BIN, "monitor", agent.id, ...keyFile, "--every", "100ms", "--json"],
+    [BUNDLED_CLI, "monitor", agent.id, ...keyFile, "--every", "100ms", "--json"],
     {
       env: { ...process.env, COUNTERSIGN_URL: gateway.url },
     },

@@ -1,7 +1,10 @@
-import axe from "axe-core";
+import { readFileSync } from "node:fs";
+import { createRequire } from "node:module";
 import { chromium } from "playwright-core";
 import { findChromium } from "./chromium.ts";
 import { consoleOrigin, enrolmentLink } from "./passkey.ts";
+
+const AXE = readFileSync(createRequire(import.meta.url).resolve("axe-core/axe.min.js"), "utf8");
 
 export const PHONE = { width: 390, height: 844 };
 export const DESKTOP = { width: 1280, height: 800 };
@@ -48,7 +51,7 @@ export async function signedInPage(browser, gateway, person, options) {
 
 /** What axe rates serious or critical on the page as it stands, and whether it scrolls sideways. */
 export async function accessibilityProblems(page) {
-  await page.evaluate(axe.source);
+  if (await page.evaluate(() => !window.axe)) await page.evaluate(AXE);
   const { violations } = await page.evaluate(() => window.axe.run({ resultTypes: ["violations"] }));
   const serious = violations
     .filter(({ impact }) => impact === "serious" || impact === "critical")

@@ -7,7 +7,7 @@ import { loadVerifier, registerVerifier } from "../../src/cli/verifier-file.ts";
 import { hashJson } from "../../src/core/hash.ts";
 import { signVerdict } from "../../src/core/work/verdict.ts";
 import { callerOf } from "../support/caller.ts";
-import { BIN } from "../support/cli.ts";
+import { BUNDLED_CLI } from "../support/cli.ts";
 import { refund } from "../support/payments-policy.ts";
 
 let serial = 0;
@@ -29,7 +29,7 @@ export async function addVerifier(gateway, dimensions = {}) {
 
 /** `countersign verifier run`, in a process of its own. */
 export function runVerifier({ keyFile }, phase, flags = [], env = {}) {
-  const args = [BIN, "verifier", "run", "--phase", String(phase), "--key-file", keyFile, ...flags];
+  const args = [BUNDLED_CLI, "verifier", "run", "--phase", String(phase), "--key-file", keyFile, ...flags];
   const child = spawn(process.execPath, args, { env: { ...process.env, COUNTERSIGN_URL: "", ...env } });
   const ended = once(child, "exit");
   const running = { errors: "", stop: () => Promise.all([ended, child.kill("SIGKILL")]) };
