@@ -16,7 +16,7 @@ export async function setup() {
     splitting: true,
     format: "esm",
     platform: "node",
-    external: ["esbuild", "miniflare", "yaml"],
+    external: ["esbuild", "miniflare", "wrangler", "yaml"],
     // src/cli/files.ts finds the package and the Worker from its own place.
     define: {
       "import.meta.dirname": JSON.stringify(source),
