@@ -29,6 +29,7 @@ export function migrationWorker({ compatibilityDate, d1Databases }: V4WorkerOpti
     routes: [`${ADDRESS}*`],
     compatibilityDate,
     modules: true,
+    cacheAPI: false,
     script: SCRIPT,
     bindings: { MIGRATIONS },
     d1Databases,

@@ -3,6 +3,7 @@ import { join, resolve } from "node:path";
 import { stripVTControlCharacters } from "node:util";
 import { convertV4MiniflareOptions, Log, Miniflare, type V4WorkerOptions } from "miniflare";
 import { migrateD1, migrationWorker } from "./d1.ts";
+import "./direct-outbound.ts";
 import { endWithThisProcess, spawnedWorkerd } from "./watchdog.ts";
 
 /** The same as in wrangler.toml. */
@@ -67,7 +68,7 @@ export async function startRuntime({
     r2Buckets: { BUCKET: "countersign" },
     // Miniflare logs a message and keeps it in a file. Nothing is delivered.
     email: { send_email: [{ name: "UPSTREAM_EMAIL" }] },
-    stripCfConnectingIp: false,
+    cacheAPI: false,
     unsafeDirectSockets: [{ host: "127.0.0.1", port: 0 }],
     ...bindings,
   } as V4WorkerOptions;
