@@ -8,7 +8,8 @@ export default defineConfig({
     testTimeout: 90_000,
     hookTimeout: 90_000,
     expect: { poll: { timeout: 20_000, interval: 50 } },
-    maxWorkers: 2,
+    // One more than CI has cores: tests also wait, on leases and on processes that start.
+    maxWorkers: 3,
     // Each file has its own gateway, so files can share the loaded modules and the Worker's bundle.
     isolate: false,
     unstubGlobals: true,

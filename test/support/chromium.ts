@@ -2,7 +2,9 @@ import { spawnSync } from "node:child_process";
 import { existsSync } from "node:fs";
 import { delimiter, join } from "node:path";
 
-const NAMES = ["chromium", "chromium-browser", "google-chrome", "google-chrome-stable"];
+/** The headless shell is the same engine, and takes a quarter less time. Not every distribution has it. */
+const PACKAGES = ["chromium-headless-shell", "chromium"];
+const NAMES = [...PACKAGES, "chromium-browser", "google-chrome", "google-chrome-stable"];
 const MAC_CHROME = "/Applications/Google Chrome.app/Contents/MacOS/Google Chrome";
 
 function onPath(names) {
@@ -27,7 +29,11 @@ function install() {
     "-o",
     "DPkg::Lock::Timeout=600",
   ];
-  for (const step of [["update"], ["install", "-y", "--no-install-recommends", "chromium"]]) {
+  for (const step of [
+    ["update"],
+    ...PACKAGES.map((name) => ["install", "-y", "--no-install-recommends", name]),
+  ]) {
+    if (installed()) return;
     const [command, ...args] = [...apt, ...step];
     spawnSync(command, args, {
       stdio: ["ignore", "ignore", 2],
