@@ -1,4 +1,5 @@
-// Ten bodies of the largest size at once. Local workerd has no memory limit, so its heap is capped in its place.
+// Ten bodies of the largest size at once, then ten readings of one that is held.
+// Local workerd has no memory limit, so its heap is capped in its place.
 // Usage: npm run bench -- bodies [part of a kind's name]
 import { setTimeout } from "node:timers/promises";
 import { gzipSync } from "node:zlib";
@@ -39,20 +40,29 @@ const kinds = {
   "JSON, the most long numbers": [filled("9007199254740993", MOST), json],
 };
 
+async function tenAtOnce(ask, success) {
+  const once = () =>
+    ask().then(
+      ({ refusal }) => refusal ?? success,
+      () => "workerd ran out of memory",
+    );
+  const outcomes = Object.groupBy(await Promise.all(Array.from({ length: 10 }, once)), String);
+  return Object.fromEntries(Object.entries(outcomes).map(([what, all]) => [what, all.length]));
+}
+
+const HELD = `  - { id: held, operations: [pay.files], when: 'path.rest == "held"', decision: REQUIRE_APPROVAL }`;
+
 // A slow upstream keeps as many bodies in the Worker as it will take.
 const upstream = await startUpstream((_received, response) => setTimeout(500).then(() => response.end()));
 const rows = {};
 for (const [name, [body, headers]] of Object.entries(kinds)) {
   if (!name.includes(process.argv[2] ?? "")) continue;
-  const gateway = await startDev(benchPolicy(upstream.url));
+  const gateway = await startDev(benchPolicy(upstream.url, HELD));
   const agent = callerOf(gateway, await gateway.register("bench"));
-  const send = () =>
-    agent.send("/proxy/pay/files/a", { body, headers }).then(
-      ({ refusal }) => refusal ?? "forwarded",
-      () => "workerd ran out of memory",
-    );
-  const outcomes = Object.groupBy(await Promise.all(Array.from({ length: 10 }, send)), String);
-  rows[name] = Object.fromEntries(Object.entries(outcomes).map(([what, all]) => [what, all.length]));
+  const send = (path) => agent.send(`/proxy/pay/files/${path}`, { body, headers });
+  rows[name] = await tenAtOnce(() => send("a"), "forwarded");
+  const id = (await send("held").catch(() => null))?.json.error.action_id;
+  rows[`${name}: held`] = await tenAtOnce(() => agent.api("GET", `/actions/${id}`), "read back");
   upstream.reset();
   await gateway.stop();
 }
