@@ -20,7 +20,7 @@ if (node !== process.execPath) {
 } else if (isCheckout) {
   installDependencies(node);
   module.enableCompileCache(compileCache);
-  await import("../src/cli/main.ts");
+  await import("../src/app/cli/main.ts");
 } else {
-  await import("../dist/cli/main.js");
+  await import("../dist/app/cli/main.js");
 }

@@ -1,6 +1,6 @@
 import { availableParallelism } from "node:os";
 import { Command, Option } from "commander";
-import { wholeNumber } from "../src/cli/options.ts";
+import { wholeNumber } from "../src/app/cli/options.ts";
 import { MUTATIONS, simulate } from "../test/simulation/simulate.ts";
 
 const options = new Command("npm run simulate --")

@@ -1,13 +1,13 @@
 import { Hono } from "hono";
-import { api } from "./api/app.ts";
-import { consoleApp } from "./console/app.ts";
-import { refuse } from "./core/refusal.ts";
-import { proxy } from "./gate/proxy.ts";
-import { arrive, faultRefusal } from "./gate/visit.ts";
-import { refusalReply } from "./protocols/http/refusal-reply.ts";
-import type { Env } from "./state/env.ts";
+import { api } from "./app/api/app.ts";
+import { consoleApp } from "./app/console/app.ts";
+import { faultRefusal, requestContextOf } from "./kernel/context.ts";
+import { refuse } from "./kernel/model/refusal.ts";
+import { refusalReply } from "./kernel/protocols/http/refusal-reply.ts";
+import { proxy } from "./kernel/proxy.ts";
+import type { Env } from "./kernel/runtime/env.ts";
 
-export { Control, Shard } from "./state/durable-objects.ts";
+export { Control, Shard } from "./durable-objects.ts";
 
 const own = new Hono<{ Bindings: Env }>()
   .route("/", api)
@@ -22,5 +22,5 @@ export default {
   fetch: (request, env, context) =>
     OWN_PATH.test(request.url)
       ? own.fetch(request, env, context)
-      : proxy(arrive(request, env, context), request),
+      : proxy(requestContextOf(request, env, context), request),
 } satisfies ExportedHandler<Env>;

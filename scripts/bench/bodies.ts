@@ -3,7 +3,7 @@
 // Usage: npm run bench -- bodies [part of a kind's name]
 import { setTimeout } from "node:timers/promises";
 import { gzipSync } from "node:zlib";
-import { MAX_JSON_VALUES } from "../../src/core/json/parse.ts";
+import { MAX_JSON_VALUES } from "../../src/kernel/model/json/parse.ts";
 import { callerOf } from "../../test/support/caller.ts";
 import { startUpstream } from "../../test/support/upstream.ts";
 import { benchPolicy } from "./support/calls.ts";

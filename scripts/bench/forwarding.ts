@@ -5,9 +5,9 @@ import { createRequire } from "node:module";
 import { Readable } from "node:stream";
 import { parseArgs } from "node:util";
 import { createGzip } from "node:zlib";
-import { draftPolicy } from "../../src/cli/openapi/draft.ts";
-import { loadPolicy } from "../../src/core/policy/load.ts";
-import { matchOperation } from "../../src/protocols/http/path.ts";
+import { draftFromOpenApi } from "../../src/app/cli/openapi/draft.ts";
+import { loadPolicy } from "../../src/kernel/model/policy/load.ts";
+import { matchOperation } from "../../src/kernel/protocols/http/path.ts";
 import { paymentsPolicy } from "../../test/support/payments-policy.ts";
 import { machine, startDev, usageOf } from "./support/processes.ts";
 
@@ -67,7 +67,7 @@ upstream.close().closeAllConnections();
 
 const document = createRequire(import.meta.url).resolve("@octokit/openapi/generated/api.github.com.json");
 const tables = [["pulls"], undefined].map((tag) =>
-  loadPolicy(draftPolicy(document, { name: "gh", gateway: "bench", tag }).policy).upstreams.get("gh"),
+  loadPolicy(draftFromOpenApi(document, { name: "gh", gateway: "bench", tag }).policy).upstreams.get("gh"),
 );
 function timed(github) {
   const start = performance.now();

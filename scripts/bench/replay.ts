@@ -1,6 +1,6 @@
 // npm run bench -- replay [--actions N]: records N real calls, then replays them as `policy replay` does.
 import { parseArgs } from "node:util";
-import { ReplayTally } from "../../src/core/replay/report.ts";
+import { ReplayTally } from "../../src/features/replay/model/report.ts";
 import { paymentsPolicy } from "../../test/support/payments-policy.ts";
 import { httpRequest, load, startSink } from "./support/load.ts";
 import { machine, startDev, usageOf } from "./support/processes.ts";

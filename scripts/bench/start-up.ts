@@ -2,9 +2,9 @@
 import { readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { gzipSync } from "node:zlib";
-import { bundleWorker } from "../../src/cli/dev/bundle.ts";
-import { startLocalGateway } from "../../src/cli/dev/local-gateway.ts";
-import { wrangler } from "../../src/cli/wrangler.ts";
+import { bundleWorker } from "../../src/app/cli/dev/bundle.ts";
+import { startLocalGateway } from "../../src/app/cli/dev/local-gateway.ts";
+import { wrangler } from "../../src/app/cli/wrangler.ts";
 import { temporaryDir } from "../../test/support/gateway.ts";
 import { benchPolicy } from "./support/calls.ts";
 import { median } from "./support/load.ts";

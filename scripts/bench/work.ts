@@ -1,9 +1,9 @@
 // Time from submitting a report to its attestation, by how many receipts it covers, with both verifiers as processes.
 import { setTimeout } from "node:timers/promises";
 import { parseArgs } from "node:util";
+import { addVerifier, claimedRefund, runVerifier, startWork } from "../../test/features/work/support.ts";
 import { callerOf } from "../../test/support/caller.ts";
 import { paymentsPolicy } from "../../test/support/payments-policy.ts";
-import { addVerifier, claimedRefund, runVerifier, startWork } from "../../test/work/support.ts";
 import { median, startSink } from "./support/load.ts";
 import { machine, startDev, usageOf } from "./support/processes.ts";
 

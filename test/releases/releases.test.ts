@@ -3,7 +3,7 @@ import { execFileSync } from "node:child_process";
 import { readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, beforeEach, describe, expect, test } from "vitest";
-import { DAY, MINUTE } from "../../src/core/time.ts";
+import { DAY, MINUTE } from "../../src/kernel/model/time.ts";
 import { callerOf } from "../support/caller.ts";
 import { countersign } from "../support/cli.ts";
 import { temporaryDir } from "../support/gateway.ts";

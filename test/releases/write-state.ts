@@ -7,12 +7,12 @@ import { existsSync, globSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { DatabaseSync } from "node:sqlite";
 import manifest from "../../package.json" with { type: "json" };
-import { HOUR, MINUTE } from "../../src/core/time.ts";
+import { HOUR, MINUTE } from "../../src/kernel/model/time.ts";
+import { addVerifier, authenticity, claimedRefund, integrity, startWork } from "../features/work/support.ts";
 import { temporaryDir } from "../support/gateway.ts";
 import { createIssuer } from "../support/issuer.ts";
 import { signIn } from "../support/passkey.ts";
 import { paymentsPolicy, refund, refundRequest } from "../support/payments-policy.ts";
-import { addVerifier, authenticity, claimedRefund, integrity, startWork } from "../work/support.ts";
 import { readWithoutPort, STATES, startAt } from "./world.ts";
 
 const archive = join(STATES, `${manifest.version}.tar.gz`);

@@ -1,5 +1,5 @@
-import { startControl } from "../../src/state/control/control.ts";
-import { startShard } from "../../src/state/shard/shard.ts";
+import { startControl } from "../../src/kernel/control/control.ts";
+import { startShard } from "../../src/kernel/shard/shard.ts";
 import { driftingClock } from "./scheduler.ts";
 
 const LOST = new Error("The connection was lost.");
@@ -21,7 +21,7 @@ export function createCluster({ scheduler, env, storages, odds, counts, observe 
   const latency = () => (happens("delay") ? scheduler.between(100, 7000) : scheduler.between(1, 30));
 
   /** `sender.emit` holds a message at its output gate, and `sender.receive` drops one for a dead process. */
-  function linksFrom(from, sender) {
+  function stubsFrom(from, sender) {
     const stub = (to) => ({
       ask(name, input, epoch) {
         const message = structuredClone({ name, input, epoch });
@@ -64,7 +64,7 @@ export function createCluster({ scheduler, env, storages, odds, counts, observe 
           now: clock.now,
           after: (milliseconds, work) => clock.after(milliseconds, () => receive(work)),
         },
-        links: linksFrom(name, { emit: (send) => own.outbox.push(send), receive }),
+        stubs: stubsFrom(name, { emit: (send) => own.outbox.push(send), receive }),
         setAlarm(at) {
           alarm.wanted = at;
         },
@@ -123,7 +123,7 @@ export function createCluster({ scheduler, env, storages, odds, counts, observe 
   return {
     machines,
     cut,
-    linksFrom,
+    stubsFrom,
     endOfTick() {
       for (const machine of touched) machine.endTick();
       touched.clear();

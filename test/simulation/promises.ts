@@ -1,9 +1,9 @@
-import { signCheckpoint } from "../../src/core/ledger/checkpoint.ts";
-import { sealManifest } from "../../src/core/ledger/manifest.ts";
-import { leafHash, rootOf } from "../../src/core/ledger/merkle.ts";
-import { verifyExport } from "../../src/core/ledger/verify.ts";
-import { trustKeys } from "../../src/core/token/signing.ts";
-import { keyringOf } from "../../src/state/keyring.ts";
+import { signCheckpoint } from "../../src/kernel/model/ledger/checkpoint.ts";
+import { sealManifest } from "../../src/kernel/model/ledger/manifest.ts";
+import { leafHash, rootOf } from "../../src/kernel/model/ledger/merkle.ts";
+import { verifyExport } from "../../src/kernel/model/ledger/verify.ts";
+import { trustKeys } from "../../src/kernel/model/token/signing.ts";
+import { keyringOf } from "../../src/kernel/runtime/keyring.ts";
 import { digestOf } from "./workload.ts";
 import { BUDGET, env, storages } from "./world.ts";
 

@@ -1,12 +1,12 @@
-import { signJwt, TOKEN_TYPE } from "../../src/core/token/token.ts";
-import { findAction } from "../../src/gate/actions.ts";
-import { NO_MARKS } from "../../src/gate/call.ts";
-import { engageKill } from "../../src/gate/kills.ts";
-import { tokenFor } from "../../src/gate/own-token.ts";
-import { passCall } from "../../src/gate/pass.ts";
-import { approveAction } from "../../src/gate/rulings.ts";
-import { actorOf } from "../../src/gate/visit.ts";
-import { askControl } from "../../src/state/links.ts";
+import { findAction } from "../../src/kernel/actions/find.ts";
+import { tokenFor } from "../../src/kernel/actions/own-token.ts";
+import { approveAction } from "../../src/kernel/actions/votes.ts";
+import { NO_MARKS } from "../../src/kernel/call.ts";
+import { actorOf } from "../../src/kernel/context.ts";
+import { engageKill } from "../../src/kernel/control/engage-kill.ts";
+import { signJwt, TOKEN_TYPE } from "../../src/kernel/model/token/token.ts";
+import { passCall } from "../../src/kernel/pipeline.ts";
+import { askControl } from "../../src/kernel/runtime/stubs.ts";
 import { contractDigest } from "../support/issuer.ts";
 import { START } from "./scheduler.ts";
 import { AGENTS, issuer, policy } from "./world.ts";
@@ -22,7 +22,7 @@ export function scheduleWorkload(scheduler, world, history) {
   const sometime = (work) => scheduler.after(scheduler.between(0, BUSY_FOR), work);
   const soon = (work, within = 400) => scheduler.after(scheduler.between(0, within), work);
   const change = (name, input) =>
-    world.as("admin", (visit) => askControl(visit.links, name, { actor: actorOf(visit), input }));
+    world.as("admin", (context) => askControl(context.stubs, name, { actor: actorOf(context), input }));
 
   async function call(agent, body, more = {}) {
     const record = { agent, body, outcome: null };
@@ -36,7 +36,7 @@ export function scheduleWorkload(scheduler, world, history) {
       passed,
       body: Buffer.from(body),
     };
-    record.outcome = await world.as(agent, (visit) => passCall(visit, { ...NO_MARKS, request, ...more }));
+    record.outcome = await world.as(agent, (context) => passCall(context, { ...NO_MARKS, request, ...more }));
     return record.outcome;
   }
   const bodyOf = (amount) => JSON.stringify({ amount, serial: history.serial++ });
@@ -45,15 +45,15 @@ export function scheduleWorkload(scheduler, world, history) {
   async function approvedCall() {
     const [agent, body] = [scheduler.pick(AGENTS), bodyOf(500)];
     const { actionId } = await call(agent, body);
-    const found = actionId && (await world.as("approver", (visit) => findAction(visit, actionId)));
+    const found = actionId && (await world.as("approver", (context) => findAction(context, actionId)));
     if (!found?.action) return;
     if (scheduler.chance(0.3)) void call(agent, body, { wait: 3000 });
     history.granted.set(body, 1);
     const ruling = { id: actionId, actionHash: found.action.actionHash, comment: null, passkey: null };
-    const ruled = await world.as("approver", (visit) => approveAction(visit, ruling));
+    const ruled = await world.as("approver", (context) => approveAction(context, ruling));
     if (ruled.receiptId) history.acknowledged.push(ruled.receiptId);
-    const token = await world.as(agent, async (visit) =>
-      tokenFor(visit, (await findAction(visit, actionId)).action),
+    const token = await world.as(agent, async (context) =>
+      tokenFor(context, (await findAction(context, actionId)).action),
     );
     for (const way of [{}, { actionId }, typeof token === "string" ? { token } : {}])
       soon(() => call(agent, body, way), 40);
@@ -86,7 +86,7 @@ export function scheduleWorkload(scheduler, world, history) {
     const request = () => {
       if (kind === "policy") return change("activatePolicy", { text: policy(block) });
       if (kind === "deactivate") return change("deactivatePrincipal", { id: agent });
-      return world.as("admin", (visit) => engageKill(visit, { scope, mode: "all", reason: "test" }));
+      return world.as("admin", (context) => engageKill(context, { scope, mode: "all", reason: "test" }));
     };
     let answer = await request();
     if (answer.refused) answer = await request();
@@ -110,13 +110,13 @@ export function scheduleWorkload(scheduler, world, history) {
 
   function partition() {
     const shard = scheduler.pick(["shard-0", "shard-1"]);
-    const links = scheduler.pick([
+    const stubs = scheduler.pick([
       [`control>${shard}`],
       [`control>${shard}`, `${shard}>control`],
       ["worker>control"],
     ]);
-    for (const link of links) world.cut.add(link);
-    soon(() => links.map((link) => world.cut.delete(link)), 12_000);
+    for (const link of stubs) world.cut.add(link);
+    soon(() => stubs.map((link) => world.cut.delete(link)), 12_000);
   }
 
   const restart = () => scheduler.pick(Object.values(world.machines)).restart();

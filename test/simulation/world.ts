@@ -1,9 +1,9 @@
-import { generateSecrets, mintAdminKey } from "../../src/cli/secrets.ts";
-import { createSigner, generateSigningKey } from "../../src/core/token/signing.ts";
-import { keyCredentials } from "../../src/gate/identify.ts";
-import { DirectoryCache } from "../../src/gate/site.ts";
-import { confirmEpoch, faultRefusal, visiting } from "../../src/gate/visit.ts";
-import { askControl, askShard } from "../../src/state/links.ts";
+import { generateSecrets, mintAdminKey } from "../../src/app/cli/secrets.ts";
+import { asCaller, confirmEpoch, faultRefusal } from "../../src/kernel/context.ts";
+import { keyCredentials } from "../../src/kernel/identify.ts";
+import { SnapshotCache } from "../../src/kernel/isolate.ts";
+import { createSigner, generateSigningKey } from "../../src/kernel/model/token/signing.ts";
+import { askControl, askShard } from "../../src/kernel/runtime/stubs.ts";
 import { createCluster } from "./cluster.ts";
 import { createScheduler, driftingClock } from "./scheduler.ts";
 import { createStorage } from "./storage.ts";
@@ -49,7 +49,7 @@ export function createWorld(scheduler, { odds, counts, observe }) {
   const direct = { emit: (send) => send(), receive: (work) => work() };
   const isolates = [0, 1].map(() => ({
     clock: driftingClock(scheduler),
-    cache: new DirectoryCache(cluster.linksFrom("worker", direct)),
+    cache: new SnapshotCache(cluster.stubsFrom("worker", direct)),
   }));
   let requests = 0;
 
@@ -61,10 +61,10 @@ export function createWorld(scheduler, { odds, counts, observe }) {
       if (!isDead) next();
     }
     const { clock, cache } = scheduler.pick(isolates);
-    const links = cluster.linksFrom("worker", { ...direct, receive });
-    const arrival = {
+    const stubs = cluster.stubsFrom("worker", { ...direct, receive });
+    const requestContext = {
       env,
-      links,
+      stubs,
       clock,
       cache,
       id: `req_${requests++}`,
@@ -74,9 +74,9 @@ export function createWorld(scheduler, { odds, counts, observe }) {
       waitUntil() {},
     };
     const credentials = keyCredentials(env, new Headers({ authorization: `Bearer ${keys[principal]}` }));
-    return visiting(arrival, credentials, async (visit) => {
-      if (visit.caller.kind === "person") await confirmEpoch(visit);
-      return work(visit);
+    return asCaller(requestContext, credentials, async (context) => {
+      if (context.caller.kind === "person") await confirmEpoch(context);
+      return work(context);
     }).catch((error) => faultRefusal("simulation", error));
   }
 
@@ -89,16 +89,16 @@ export async function prepare() {
   scheduler.now = -60_000;
   const world = createWorld(scheduler, { odds: CALM, counts: {}, observe() {} });
   let isReady = false;
-  void world.as("admin", async ({ links }) => {
-    await askControl(links, "activatePolicy", { actor: null, input: { text: policy() } });
+  void world.as("admin", async ({ stubs }) => {
+    await askControl(stubs, "activatePolicy", { actor: null, input: { text: policy() } });
     const principals = [
       ...AGENTS.map((id) => ({ id, kind: "agent", roles: [] })),
       { id: "approver", kind: "person", roles: ["approver"] },
     ];
     for (const input of principals)
-      keys[input.id] = (await askControl(links, "registerPrincipal", { actor: null, input })).result.key;
-    const { epoch } = await askControl(links, "directory", { since: 0 });
-    for (const shard of [0, 1]) await askShard(links, { shard, epoch }, "confirmEpoch", null);
+      keys[input.id] = (await askControl(stubs, "registerPrincipal", { actor: null, input })).result.key;
+    const { epoch } = await askControl(stubs, "snapshot", { since: 0 });
+    for (const shard of [0, 1]) await askShard(stubs, { shard, epoch }, "confirmEpoch", null);
     isReady = true;
   });
   await world.run(-30_000);

@@ -4,7 +4,7 @@ import { dirname, join } from "node:path";
 import { build } from "esbuild";
 import { BUNDLED_CLI } from "./cli.ts";
 
-const source = join(import.meta.dirname, "..", "..", "src", "cli");
+const source = join(import.meta.dirname, "..", "..", "src", "app", "cli");
 
 export async function setup() {
   rmSync(dirname(BUNDLED_CLI), { recursive: true, force: true });
@@ -17,7 +17,7 @@ export async function setup() {
     format: "esm",
     platform: "node",
     external: ["esbuild", "miniflare", "wrangler", "yaml"],
-    // src/cli/files.ts finds the package and the Worker from its own place.
+    // src/app/cli/files.ts finds the package and the Worker from its own place.
     define: {
       "import.meta.dirname": JSON.stringify(source),
       "import.meta.filename": JSON.stringify(join(source, "files.ts")),

@@ -2,10 +2,10 @@ import { once } from "node:events";
 import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { bundleWorker } from "../../src/cli/dev/bundle.ts";
-import { startLocalGateway } from "../../src/cli/dev/local-gateway.ts";
-import { verifyExport } from "../../src/core/ledger/verify.ts";
-import { trustKeys } from "../../src/core/token/signing.ts";
+import { bundleWorker } from "../../src/app/cli/dev/bundle.ts";
+import { startLocalGateway } from "../../src/app/cli/dev/local-gateway.ts";
+import { verifyExport } from "../../src/kernel/model/ledger/verify.ts";
+import { trustKeys } from "../../src/kernel/model/token/signing.ts";
 import { callerOf, rawRequest } from "./caller.ts";
 
 const scripts = new Map();

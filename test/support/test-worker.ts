@@ -14,7 +14,7 @@ const withHatch = (Real) =>
     async ask(name, input, epoch) {
       const object = this.ctx.id.name;
       // A shard's chores read the directory by the clock. Tests count the Worker's readings.
-      const isChore = name === "directory" && input.shard !== undefined;
+      const isChore = name === "snapshot" && input.shard !== undefined;
       if (!isChore && asked.length < 10_000) asked.push(`${object} ${name}`);
       const fault = faults.find(
         (one) => object.startsWith(one.object) && (one.operation ?? name) === name && one.times !== 0,

@@ -9,12 +9,12 @@ import { serve } from "@hono/node-server";
 import { Hono } from "hono";
 import { importJWK, jwtVerify, SignJWT } from "jose";
 import { createClient } from "redis";
-import { endWithThisProcess } from "../../../src/cli/dev/watchdog.ts";
-import { writePrivateJson } from "../../../src/cli/files.ts";
-import { hashBytes, hashJson } from "../../../src/core/hash.ts";
-import { nextEntry } from "../../../src/core/ledger/entry.ts";
-import { sealReceipt } from "../../../src/core/ledger/receipt.ts";
-import { createSigner, generateSigningKey } from "../../../src/core/token/signing.ts";
+import { endWithThisProcess } from "../../../src/app/cli/dev/watchdog.ts";
+import { writePrivateJson } from "../../../src/app/cli/files.ts";
+import { hashBytes, hashJson } from "../../../src/kernel/model/hash.ts";
+import { nextEntry } from "../../../src/kernel/model/ledger/entry.ts";
+import { sealReceipt } from "../../../src/kernel/model/ledger/receipt.ts";
+import { createSigner, generateSigningKey } from "../../../src/kernel/model/token/signing.ts";
 
 const [dir, upstream, issuerJwk] = process.argv.slice(2);
 const path = join(dir, "redis.sock");

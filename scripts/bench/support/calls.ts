@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
-import { createSigner, generateSigningKey } from "../../../src/core/token/signing.ts";
-import { signJwt, TOKEN_TYPE } from "../../../src/core/token/token.ts";
+import { createSigner, generateSigningKey } from "../../../src/kernel/model/token/signing.ts";
+import { signJwt, TOKEN_TYPE } from "../../../src/kernel/model/token/token.ts";
 import { contractDigest } from "../../../test/support/issuer.ts";
 import { paymentsPolicy, refundRequest } from "../../../test/support/payments-policy.ts";
 import { httpRequest } from "./load.ts";

@@ -1,11 +1,11 @@
 // Appends to the real Ledger in a Durable Object, with nothing else around it.
 import { DurableObject } from "cloudflare:workers";
-import { newHomedId } from "../../../src/core/ids.ts";
-import { durableHost } from "../../../src/state/host.ts";
-import { Ledger, ledgerSchema } from "../../../src/state/ledger/ledger.ts";
-import { checkpointAt } from "../../../src/state/ledger/tree.ts";
-import { metaSchema } from "../../../src/state/meta.ts";
-import { migrate } from "../../../src/state/sql.ts";
+import { Ledger, ledgerSchema } from "../../../src/kernel/ledger/ledger.ts";
+import { checkpointAt } from "../../../src/kernel/ledger/tree.ts";
+import { newHomedId } from "../../../src/kernel/model/ids.ts";
+import { durableHost } from "../../../src/kernel/runtime/host.ts";
+import { metaSchema } from "../../../src/kernel/runtime/meta.ts";
+import { migrate } from "../../../src/kernel/runtime/sql.ts";
 import { TYPICAL_RECEIPT } from "./typical-receipt.ts";
 
 export class Control extends DurableObject {}

@@ -4,7 +4,7 @@ import { existsSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { cpus, totalmem } from "node:os";
 import { join } from "node:path";
 import { setTimeout } from "node:timers/promises";
-import { Client } from "../../../src/cli/client.ts";
+import { Client } from "../../../src/app/cli/client.ts";
 import { BIN } from "../../../test/support/cli.ts";
 import { temporaryDir } from "../../../test/support/gateway.ts";
 import { PAY_SECRET } from "../../../test/support/payments-policy.ts";

@@ -1,0 +1,34 @@
+import { activityEndpoints } from "../../../features/activity/routes.ts";
+import { intakeEndpoints } from "../../../features/intake/routes.ts";
+import { enrolmentEndpoints } from "../../../features/login/routes.ts";
+import { pinEndpoints } from "../../../features/pins/routes.ts";
+import { reviewEndpoints } from "../../../features/review/routes/reviews.ts";
+import { workEndpoints } from "../../../features/work/routes/work.ts";
+import type { Endpoint } from "../endpoint.ts";
+import { actionEndpoints } from "./actions.ts";
+import { changeEndpoints } from "./changes.ts";
+import { grantEndpoints } from "./grants.ts";
+import { killEndpoints } from "./kills.ts";
+import { ledgerEndpoints } from "./ledger.ts";
+import { policyEndpoints } from "./policy.ts";
+import { principalEndpoints } from "./principals.ts";
+import { receiptEndpoints } from "./receipts.ts";
+import { statusEndpoints } from "./status.ts";
+
+export const endpoints: Endpoint[] = [
+  ...principalEndpoints,
+  ...policyEndpoints,
+  ...actionEndpoints,
+  ...grantEndpoints,
+  ...killEndpoints,
+  ...changeEndpoints,
+  ...receiptEndpoints,
+  ...ledgerEndpoints,
+  ...pinEndpoints,
+  ...enrolmentEndpoints,
+  ...activityEndpoints,
+  ...reviewEndpoints,
+  ...workEndpoints,
+  ...intakeEndpoints,
+  ...statusEndpoints,
+];

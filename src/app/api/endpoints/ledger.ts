@@ -1,0 +1,119 @@
+import * as z from "zod";
+import { erase } from "../../../features/archive/erase.ts";
+import { actorOf, ask } from "../../../kernel/context.ts";
+import { RESTORES } from "../../../kernel/control/restore/marks.ts";
+import { ledgerName } from "../../../kernel/ledger/all-ledgers.ts";
+import { ADMINS, AUDITORS } from "../../../kernel/model/principal.ts";
+import { isRefusal } from "../../../kernel/model/refusal.ts";
+import { timestamp } from "../../../kernel/model/time.ts";
+import { askControl } from "../../../kernel/runtime/stubs.ts";
+import { changeReply } from "../changed.ts";
+import { type Endpoint, endpoint, Receipted } from "../endpoint.ts";
+import { reason } from "../schemas.ts";
+import { evidenceEndpoints } from "./evidence.ts";
+
+const text = z.string();
+
+const statusSchema = z.object({
+  shards: z.array(
+    z.object({
+      ledger: text,
+      entries: z.int(),
+      checkpointed: z.int().describe("How many of them Control has a checkpoint of."),
+      archived: z.int().describe("How many of them are in R2."),
+      bytes: z.int(),
+      fullness: z.number().describe("The share of the size limit in use. From 0.9 the shard refuses calls."),
+    }),
+  ),
+  restores: z
+    .array(z.object({ ledger: text, detected_at: text, sign: text }))
+    .describe("What was found restored or emptied, and refuses calls until an admin recovers."),
+});
+
+export type LedgerStatus = z.infer<typeof statusSchema>;
+
+const status = endpoint(
+  {
+    method: "get",
+    path: "/ledger/status",
+    name: "ledger.status",
+    summary: "Each shard's size and archive, and any restore that awaits recovery",
+    access: AUDITORS,
+    reply: statusSchema,
+  },
+  async ({ context }) => ({
+    shards: await Promise.all(
+      context.snapshot.shards.map(async (shard) => {
+        const { ledger, size } = await ask(context, shard, "ledgerHead", null);
+        return { ledger, entries: size, ...(await ask(context, shard, "shardStorage", null)) };
+      }),
+    ),
+    restores: context.snapshot.get(RESTORES).map(({ home, detectedAt, sign }) => ({
+      ledger: ledgerName(context, home),
+      detected_at: timestamp(detectedAt),
+      sign,
+    })),
+  }),
+);
+
+const recover = endpoint(
+  {
+    method: "post",
+    path: "/ledger/recover",
+    name: "restore.recover",
+    summary: "Resume after a restore. Voids every approval and token issued so far",
+    access: ADMINS,
+    body: z.strictObject({ reason }),
+    reply: z.object({ recovered: z.array(text).describe("The ledgers. Empty when none had been restored.") }),
+  },
+  async ({ context, body }) =>
+    changeReply(
+      await askControl(context.stubs, "recover", { actor: actorOf(context), input: body }),
+      (homes) => ({
+        recovered: homes.map((home) => ledgerName(context, home)),
+      }),
+    ),
+);
+
+const erasedSchema = z.object({
+  action_id: text.nullable(),
+  receipt_id: text.describe("Of the erasure."),
+  complete: z.boolean().describe("False while copies in R2 remain. The shard keeps trying."),
+});
+
+export type ErasedReply = z.infer<typeof erasedSchema>;
+
+const erasure = endpoint(
+  {
+    method: "post",
+    path: "/ledger/erasures",
+    name: "erase",
+    summary: "Erase the parameters of an action or a call. Its receipts stay",
+    access: ADMINS,
+    body: z.strictObject({ id: text.max(200).describe("An action's or a receipt's."), reason }),
+    reply: erasedSchema,
+  },
+  async ({ context, body }) => {
+    const erased = await erase(context, body.id, body.reason);
+    if (isRefusal(erased)) return erased;
+    const { actionId, receiptId, complete } = erased;
+    return new Receipted({ action_id: actionId, receipt_id: receiptId, complete }, receiptId);
+  },
+);
+
+const macKeys = endpoint(
+  {
+    method: "get",
+    path: "/secrets/mac",
+    name: "secrets.mac",
+    summary: "The names of the MAC secrets, newest first, and the API keys that depend on the older ones",
+    access: ADMINS,
+    reply: z.object({
+      mac_keys: z.array(text),
+      older_api_keys: z.array(z.object({ principal: text, key_id: text })),
+    }),
+  },
+  ({ context }) => askControl(context.stubs, "macKeyUse", null),
+);
+
+export const ledgerEndpoints: Endpoint[] = [...evidenceEndpoints, status, recover, erasure, macKeys];

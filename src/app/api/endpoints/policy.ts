@@ -1,0 +1,161 @@
+import * as z from "zod";
+import { findCallPatterns } from "../../../features/replay/find-patterns.ts";
+import { callPatternSchema } from "../../../features/replay/model/call-patterns.ts";
+import { replayReportSchema } from "../../../features/replay/model/report.ts";
+import { replayLedgers } from "../../../features/replay/replay.ts";
+import { actorOf } from "../../../kernel/context.ts";
+import { POLICY } from "../../../kernel/control/snapshot.ts";
+import { waitingPolicies } from "../../../kernel/control/waiting-policies.ts";
+import { loadPolicy, policyRefusal } from "../../../kernel/model/policy/load.ts";
+import { MAX_YAML_LENGTH } from "../../../kernel/model/policy/yaml-file.ts";
+import { ADMINS, AUDITORS } from "../../../kernel/model/principal.ts";
+import { refuse } from "../../../kernel/model/refusal.ts";
+import { askControl } from "../../../kernel/runtime/stubs.ts";
+import { changeReply } from "../changed.ts";
+import { type Endpoint, endpoint } from "../endpoint.ts";
+import { pageSchema, paging, time } from "../schemas.ts";
+
+const YAML = "application/yaml";
+/** Keeps one request far below a Worker's 30 s of processor time and its limit on subrequests. */
+const REPLAY_PAGE = 10_000;
+
+const text = z.string();
+
+const read = endpoint(
+  {
+    method: "get",
+    path: "/policy",
+    name: "policy.read",
+    summary: "The active policy. Its ETag is its hash",
+    access: ADMINS,
+    replyType: YAML,
+  },
+  async ({ context }) => {
+    const { text, hash } = context.snapshot.get(POLICY);
+    return new Response(text, {
+      headers: {
+        "Content-Type": `${YAML}; charset=utf-8`,
+        ETag: `"${hash}"`,
+        "Cache-Control": "no-store, no-transform",
+      },
+    });
+  },
+);
+
+const activate = endpoint(
+  {
+    method: "put",
+    path: "/policy",
+    name: "policy.activate",
+    summary: "Replace the policy. With If-Match, only if that one is still active",
+    access: ADMINS,
+    body: z.string(),
+    bodyType: YAML,
+    bodyLimit: MAX_YAML_LENGTH,
+    reply: z.object({ version: z.int(), hash: z.string() }),
+  },
+  async ({ context, request, body: text }) => {
+    const tag = request.headers.get("if-match")?.replace(/^(W\/)?"(.*)"$/, "$2");
+    const input = { text, ifMatch: tag === "*" ? undefined : tag };
+    return changeReply(
+      await askControl(context.stubs, "activatePolicy", { actor: actorOf(context), input }),
+      (active) => active,
+    );
+  },
+);
+
+const versionSchema = z.object({ version: z.int(), hash: text, activated_by: text, activated_at: text });
+
+const history = endpoint(
+  {
+    method: "get",
+    path: "/policy/versions",
+    name: "policy.history",
+    summary: "List the policy's versions, newest first",
+    access: AUDITORS,
+    query: z.strictObject({ ...paging, cursor: z.coerce.number().int().min(1).optional() }),
+    reply: pageSchema(versionSchema),
+  },
+  async ({ context, query: { cursor, limit } }) => {
+    const items = await askControl(context.stubs, "policyVersions", { before: cursor, limit });
+    const last = items.at(-1)?.version ?? 1;
+    return { items, next: last > 1 ? String(last) : null };
+  },
+);
+
+const readVersion = endpoint(
+  {
+    method: "get",
+    path: "/policy/versions/{version}",
+    name: "policy.version",
+    summary: "Read one version. To roll back, PUT its text",
+    access: AUDITORS,
+    reply: versionSchema.extend({ text }),
+  },
+  async ({ context, param }) =>
+    (await askControl(context.stubs, "policyByVersion", { version: Number(param("version")) || 0 })) ??
+    refuse("not_found", "The policy has no such version."),
+);
+
+const readWaiting = endpoint(
+  {
+    method: "get",
+    path: "/policy/changes/{id}",
+    name: "policy.change",
+    summary: "Read a policy that waits for another admin",
+    access: ADMINS,
+    reply: z.object({ id: text, text }),
+  },
+  async ({ context, param }) => {
+    const waiting = (await waitingPolicies(context.stubs)).find(({ id }) => id === param("id"));
+    return waiting
+      ? { id: waiting.id, text: waiting.text }
+      : refuse("not_found", "No such policy is waiting.");
+  },
+);
+
+const replay = endpoint(
+  {
+    method: "post",
+    path: "/policy/replay",
+    name: "policy.replay",
+    summary: "Judge a page of the recorded calls under a candidate, newest first. Add the pages up",
+    access: ADMINS,
+    body: z.strictObject({
+      policy: text,
+      since: time.optional(),
+      cursor: text.max(20_000).optional(),
+      limit: z.int().min(1).max(REPLAY_PAGE).default(REPLAY_PAGE).describe("About how many entries to read."),
+    }),
+    bodyLimit: 3 * MAX_YAML_LENGTH,
+    reply: replayReportSchema.extend({ next: text.nullable() }),
+    readsOnly: true,
+  },
+  async ({ context, body: { policy, ...scan } }) => {
+    const candidate = loadPolicy(policy);
+    return Array.isArray(candidate) ? policyRefusal(candidate) : replayLedgers(context, candidate, scan);
+  },
+);
+
+const habits = endpoint(
+  {
+    method: "get",
+    path: "/policy/habits",
+    name: "policy.habits",
+    summary: "What no rule covers, and what people approve or deny, in the latest entries",
+    access: ADMINS,
+    query: z.strictObject({ since: time.optional() }),
+    reply: z.object({ calls: z.int(), complete: z.boolean(), habits: z.array(callPatternSchema) }),
+  },
+  ({ context, query }) => findCallPatterns(context, query.since),
+);
+
+export const policyEndpoints: Endpoint[] = [
+  read,
+  activate,
+  history,
+  readVersion,
+  readWaiting,
+  replay,
+  habits,
+];

@@ -1,0 +1,180 @@
+import * as z from "zod";
+import { actorOf } from "../../../kernel/context.ts";
+import {
+  ADMINS,
+  DIMENSIONS,
+  PEOPLE,
+  PRINCIPAL_ID,
+  PRINCIPAL_KINDS,
+  type Principal,
+  ROLE_NAME,
+} from "../../../kernel/model/principal.ts";
+import { publicJwkSchema } from "../../../kernel/model/token/signing.ts";
+import { askControl } from "../../../kernel/runtime/stubs.ts";
+import { changeReply } from "../changed.ts";
+import { type Endpoint, endpoint } from "../endpoint.ts";
+import { pageOf, pageSchema, paging, time } from "../schemas.ts";
+
+const text = z.string();
+const principalId = text.regex(PRINCIPAL_ID, "must be letters, digits and _ . @ + -, at most 128");
+const dimension = z.union([text.max(500), z.array(text.max(500)).max(50)]);
+
+const keyOptions = {
+  upstream: text.optional().describe("Where paths outside /proxy go when this key is presented."),
+  expires_at: time.optional(),
+};
+
+const onlyFor = {
+  owner: "agent",
+  upstream: "agent",
+  email: "person",
+  public_key: "verifier",
+  dimensions: "verifier",
+} as const;
+
+const registrationSchema = z
+  .strictObject({
+    id: principalId,
+    kind: z.enum(PRINCIPAL_KINDS),
+    roles: z.array(text.regex(ROLE_NAME, "must be a role's name")).max(32).default([]),
+    owner: principalId.optional().describe("The person who answers for an agent."),
+    email: z
+      .email()
+      .toLowerCase()
+      .optional()
+      .describe("A person's address at the company's identity provider."),
+    public_key: publicJwkSchema.optional().describe("A verifier's own signing key."),
+    dimensions: z.partialRecord(z.enum(DIMENSIONS), dimension).optional(),
+    ...keyOptions,
+  })
+  .superRefine((registration, context) => {
+    for (const [member, kind] of Object.entries(onlyFor)) {
+      if (member in registration && registration.kind !== kind)
+        context.addIssue({
+          code: "custom",
+          path: [member],
+          message: `is only for ${kind === "person" ? "people" : `${kind}s`}`,
+        });
+    }
+  });
+
+const issuedKeySchema = z.object({
+  id: text,
+  key: text.describe("Shown once. The gateway keeps only its hash."),
+  key_id: text,
+});
+
+const principalSchema = z.object({
+  id: text,
+  kind: z.enum(PRINCIPAL_KINDS),
+  roles: z.array(text),
+  active: z.boolean(),
+  shard: z.int(),
+  owner: text.optional(),
+  email: text.optional(),
+  public_key: publicJwkSchema.optional(),
+  dimensions: z.partialRecord(z.enum(DIMENSIONS), dimension).optional(),
+  record: z.record(text, z.unknown()).optional(),
+  created_at: text,
+  keys: z.array(
+    z.object({ id: text, upstream: text.nullable(), created_at: text, expires_at: text.nullable() }),
+  ),
+});
+
+export type PrincipalRecord = z.infer<typeof principalSchema>;
+
+function principalRecord({ keys, revoked_keys, ...principal }: Principal): PrincipalRecord {
+  return { ...principal, keys: keys.map(({ hash, ...key }) => key) };
+}
+
+const register = endpoint(
+  {
+    method: "post",
+    path: "/principals",
+    name: "principal.register",
+    summary: "Register an agent, a person or a verifier, and get its first key",
+    access: ADMINS,
+    body: registrationSchema,
+    reply: issuedKeySchema,
+  },
+  async ({ context, body: input }) =>
+    changeReply(
+      await askControl(context.stubs, "registerPrincipal", { actor: actorOf(context), input }),
+      (key) => key,
+    ),
+);
+
+const list = endpoint(
+  {
+    method: "get",
+    path: "/principals",
+    name: "principal.list",
+    summary: "List principals by id",
+    access: PEOPLE,
+    query: z.strictObject({ kind: z.enum(PRINCIPAL_KINDS).optional(), ...paging }),
+    reply: pageSchema(principalSchema),
+  },
+  async ({ context, query: { kind, cursor = "", limit } }) => {
+    const found = [...context.snapshot.principals.values()].filter(
+      (one) => one.id > cursor && (!kind || one.kind === kind),
+    );
+    found.sort((a, b) => (a.id < b.id ? -1 : 1));
+    return pageOf(found.slice(0, limit + 1).map(principalRecord), limit);
+  },
+);
+
+const deactivate = endpoint(
+  {
+    method: "delete",
+    path: "/principals/{id}",
+    name: "principal.deactivate",
+    summary: "Deactivate a principal for good, with its tokens and its unspent approvals",
+    access: ADMINS,
+    reply: z.object({ id: text, active: z.boolean() }),
+  },
+  async ({ context, param }) => {
+    const input = { id: param("id") };
+    const changed = await askControl(context.stubs, "deactivatePrincipal", {
+      actor: actorOf(context),
+      input,
+    });
+    return changeReply(changed, () => ({ ...input, active: false }));
+  },
+);
+
+const addKey = endpoint(
+  {
+    method: "post",
+    path: "/principals/{id}/keys",
+    name: "key.add",
+    summary: "Issue another key",
+    access: ADMINS,
+    body: z.strictObject(keyOptions),
+    reply: issuedKeySchema,
+  },
+  async ({ context, param, body }) => {
+    const input = { id: param("id"), ...body };
+    return changeReply(
+      await askControl(context.stubs, "addKey", { actor: actorOf(context), input }),
+      (key) => key,
+    );
+  },
+);
+
+const revokeKey = endpoint(
+  {
+    method: "delete",
+    path: "/principals/{id}/keys/{key_id}",
+    name: "key.revoke",
+    summary: "Revoke a key, with the unspent approvals that were asked for or given with it",
+    access: ADMINS,
+    reply: z.object({ id: text, key_id: text, revoked: z.boolean() }),
+  },
+  async ({ context, param }) => {
+    const input = { id: param("id"), key_id: param("key_id") };
+    const changed = await askControl(context.stubs, "revokeKey", { actor: actorOf(context), input });
+    return changeReply(changed, () => ({ ...input, revoked: true }));
+  },
+);
+
+export const principalEndpoints: Endpoint[] = [register, list, deactivate, addKey, revokeKey];

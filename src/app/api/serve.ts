@@ -1,0 +1,48 @@
+import { asCaller, faultRefusal, type RequestContext, retryIfStale } from "../../kernel/context.ts";
+import { keyCredentials } from "../../kernel/identify.ts";
+import { isRefusal, type Refusal } from "../../kernel/model/refusal.ts";
+import { refusalReply } from "../../kernel/protocols/http/refusal-reply.ts";
+import { logDecision, recordRefusal } from "../../kernel/refusals.ts";
+import { IncomingBody } from "../../kernel/runtime/incoming-body.ts";
+import type { ApiRoute, Endpoint, RoutedRequest } from "./endpoint.ts";
+
+/** A refused attempt to change something is an outcome. So is asking for what the caller may not have. */
+function needsReceipt({ method, readsOnly }: ApiRoute, { refused, receiptId }: Refusal): boolean {
+  if (receiptId || refused === "unavailable" || refused === "approval_pending") return false;
+  return refused === "forbidden" || refused === "inactive_caller" || (method !== "get" && !readsOnly);
+}
+
+async function identifyAndAnswer(
+  requestContext: RequestContext,
+  { route, answer }: Endpoint,
+  exchange: RoutedRequest,
+): Promise<Response | Refusal> {
+  const credentials = keyCredentials(requestContext.env, exchange.request.headers);
+  if (isRefusal(credentials)) return credentials;
+  return asCaller(requestContext, credentials, async (context) => {
+    const outcome = await answer(context, exchange);
+    if (!isRefusal(outcome) || !needsReceipt(route, outcome)) return outcome;
+    const facts = { operation: `gate.${route.name}`, action_id: outcome.actionId ?? null };
+    return retryIfStale(context, (later) => recordRefusal(later, outcome, facts));
+  });
+}
+
+/** Under `waitUntil`, so that a change is finished and receipted even if its caller leaves. */
+export function serve(
+  requestContext: RequestContext,
+  endpoint: Endpoint,
+  request: Request,
+  params: Record<string, string>,
+): Promise<Response> {
+  const body = new IncomingBody(request, requestContext.memory);
+  const reply = identifyAndAnswer(requestContext, endpoint, { request, params, body })
+    .catch((error) => faultRefusal(endpoint.route.name, error))
+    .then((outcome) => {
+      requestContext.memory.release();
+      if (!isRefusal(outcome)) return outcome;
+      if (outcome.refused === "unknown_caller") logDecision(requestContext.id, {}, outcome.refused);
+      return refusalReply(outcome, requestContext.origin);
+    });
+  requestContext.waitUntil(reply);
+  return reply;
+}

@@ -1,0 +1,117 @@
+import { existsSync } from "node:fs";
+import { join } from "node:path";
+import * as z from "zod";
+import { parseOwnJson } from "../../kernel/model/json/parse.ts";
+import { errorMessage } from "../../kernel/model/text.ts";
+import { Failure, wrongUse } from "./failure.ts";
+import { readJsonFile } from "./files.ts";
+
+export const DEFAULT_DIR = ".countersign";
+
+export interface Page<Item> {
+  items: Item[];
+  next: string | null;
+}
+
+export type QueryValues = Record<string, string | number | boolean | undefined>;
+
+/** The gateway's own refusal. */
+export class Refused extends Failure {
+  readonly code: string;
+  readonly detail: string;
+
+  constructor(body: { detail: string; error: { code: string } }) {
+    super(`${body.error.code}: ${body.detail}`, 1, body);
+    this.code = body.error.code;
+    this.detail = body.detail;
+  }
+}
+
+/** A path with each value escaped, as in route`/actions/${id}`. */
+export function route(parts: TemplateStringsArray, ...values: string[]): string {
+  return String.raw(parts, ...values.map(encodeURIComponent));
+}
+
+export function withQuery(path: string, query: QueryValues): string {
+  const given = Object.entries(query).flatMap(([name, value]): [string, string][] =>
+    value === undefined ? [] : [[name, String(value)]],
+  );
+  return given.length > 0 ? `${path}?${new URLSearchParams(given)}` : path;
+}
+
+/** The JSON API, as one principal. Every refusal is thrown as `Refused`. */
+export class Client {
+  readonly url: string;
+  readonly #key: string;
+
+  constructor(url: string, key: string) {
+    this.url = url.replace(/\/+$/, "");
+    this.#key = key;
+  }
+
+  /** `path` is from the gateway's root. An upstream's own error is returned, not thrown. */
+  async fetch(
+    path: string,
+    init: { method?: string; headers?: Record<string, string>; body?: string } = {},
+  ): Promise<Response> {
+    const headers = { ...init.headers, Authorization: `Bearer ${this.#key}` };
+    const response = await fetch(this.url + path, { ...init, headers, redirect: "manual" }).catch((error) => {
+      throw new Failure(`Cannot reach the gateway at ${this.url}: ${errorMessage(error.cause ?? error)}`);
+    });
+    if (response.headers.has("countersign-refusal") && !response.ok) throw new Refused(await response.json());
+    if (response.ok || response.headers.has("countersign-receipt")) return response;
+    throw new Failure(`${this.url} answered ${response.status}, and not as a Countersign gateway would.`);
+  }
+
+  /** `path` is below `/gate/v1`. */
+  async send<Reply>(
+    method: string,
+    path: string,
+    body?: unknown,
+    headers: Record<string, string> = {},
+  ): Promise<Reply> {
+    const init = {
+      method,
+      headers: { "Content-Type": "application/json", ...headers },
+      body: JSON.stringify(body),
+    };
+    return parseOwnJson(await (await this.fetch(`/gate/v1${path}`, init)).text());
+  }
+
+  get<Reply>(path: string, query: QueryValues = {}): Promise<Reply> {
+    return this.send("GET", withQuery(path, query));
+  }
+
+  post<Reply>(path: string, body: unknown = {}): Promise<Reply> {
+    return this.send("POST", path, body);
+  }
+
+  /** With `replaces`, only if that is still the active policy's hash. */
+  putPolicy(text: string, replaces?: string): Promise<Response> {
+    const headers = { "Content-Type": "application/yaml", ...(replaces && { "If-Match": `"${replaces}"` }) };
+    return this.fetch("/gate/v1/policy", { method: "PUT", headers, body: text });
+  }
+}
+
+const devFileSchema = z.object({ url: z.string(), admin_key: z.string() });
+
+/** The gateway that `COUNTERSIGN_URL` and `COUNTERSIGN_KEY` name, else the local one. */
+export function connect(): Client {
+  const { COUNTERSIGN_URL, COUNTERSIGN_KEY, COUNTERSIGN_DIR } = process.env;
+  const path = join(COUNTERSIGN_DIR || DEFAULT_DIR, "dev.json");
+  const local =
+    !(COUNTERSIGN_URL && COUNTERSIGN_KEY) && existsSync(path)
+      ? readJsonFile(path, devFileSchema, "a dev.json")
+      : null;
+  const url = COUNTERSIGN_URL || local?.url;
+  if (!url)
+    throw wrongUse(
+      "No gateway is named. Set COUNTERSIGN_URL and COUNTERSIGN_KEY, or run `countersign dev` in this folder.",
+    );
+  if (!/^https?:\/\/\S+$/.test(url)) throw wrongUse("COUNTERSIGN_URL must start with https:// or http://.");
+  // The local admin key goes to the local gateway only.
+  const key = COUNTERSIGN_KEY?.trim() || (url.replace(/\/+$/, "") === local?.url ? local.admin_key : null);
+  if (!key) throw wrongUse(`Set COUNTERSIGN_KEY to your key for ${url}.`);
+  if (!/^\w+$/.test(key)) throw wrongUse("COUNTERSIGN_KEY has characters that no key has. Copy it again.");
+  return new Client(url, key);
+}

@@ -1,0 +1,56 @@
+import type { Command } from "commander";
+import type { Kill } from "../../../kernel/model/kill.ts";
+import type { EngagedKill } from "../../api/endpoints/kills.ts";
+import { connect, type Page, route } from "../client.ts";
+import { type Paging, withPaging } from "../options.ts";
+import { type Cell, moreHint, show, table } from "../output.ts";
+
+const COLUMNS: Record<string, (kill: Kill) => Cell> = {
+  ID: ({ id }) => id,
+  STATE: ({ released_by }) => (released_by ? `released by ${released_by}` : "ON"),
+  SCOPE: ({ scope, mode }) => (mode === "writes" ? `${scope} (writes)` : scope),
+  BY: ({ engaged_by }) => engaged_by,
+  SINCE: ({ engaged_at }) => engaged_at,
+  REASON: ({ reason }) => reason,
+};
+
+export function addKillCommands(program: Command): void {
+  program
+    .command("kill <scope>")
+    .description("stop calls at once; the scope is all, agent:ID, upstream:NAME or operation:NAME")
+    .requiredOption("-m, --reason <text>", "why; agents are told")
+    .option("--writes", "let reads go on")
+    .action(async (scope: string, { reason, writes }: { reason: string; writes?: boolean }) => {
+      const kill = await connect().post<EngagedKill>("/kills", {
+        scope,
+        reason,
+        mode: writes ? "writes" : "all",
+      });
+      show(kill, () =>
+        [
+          writes
+            ? `The kill is on: only reads are admitted for ${scope}, and its unspent approvals of writes are void.`
+            : `The kill is on: nothing more is admitted for ${scope}, and its unspent approvals are void.`,
+          `Calls admitted earlier and still in flight: ${kill.in_flight}${kill.uncounted_shards.length > 0 ? " or more" : ""}.`,
+          `To end it: countersign kills release ${kill.id} --reason "…"`,
+        ].join("\n"),
+      );
+    });
+
+  const kills = program.command("kills").description("list and release kills");
+
+  withPaging(kills.command("list", { isDefault: true }).description("list kills, newest first")).action(
+    async (flags: Paging) => {
+      const page = await connect().get<Page<Kill>>("/kills", { ...flags });
+      show(page, () => table(page.items, COLUMNS, "There has been no kill.") + moreHint(page.next));
+    },
+  );
+
+  kills
+    .command("release <id>")
+    .description("end a kill; the approvals that it voided stay void")
+    .requiredOption("-m, --reason <text>", "why it is safe again")
+    .action(async (id: string, flags: { reason: string }) => {
+      show(await connect().post(route`/kills/${id}/release`, flags), () => `${id} is released.`);
+    });
+}

@@ -1,0 +1,120 @@
+import type { Command } from "commander";
+import type { ReplayFlags, SuggestFlags } from "../../../features/replay/commands/replay.ts";
+import { collect, moment, type Paging, wholeNumber, withPaging } from "../options.ts";
+import type { ExplainFlags } from "../policy/explain.ts";
+import type { CandidateFlags } from "../policy/versions.ts";
+
+const versionNumber = wholeNumber(1, 1_000_000_000);
+
+function withCandidate(command: Command): Command {
+  return command
+    .argument("[file]", "a policy file")
+    .option("--change <id>", "or a change that waits for another admin")
+    .option("--revision <version>", "or an earlier version", versionNumber);
+}
+
+function addFileCommands(policy: Command): void {
+  policy
+    .command("check <file>")
+    .description("find errors and likely mistakes; needs no gateway")
+    .option("--strict", "fail on warnings too")
+    .action(async (file: string, flags: { strict?: boolean }) =>
+      (await import("../policy/check.ts")).checkPolicy(file, flags),
+    );
+
+  policy
+    .command("test")
+    .description("run cases against a policy file; needs no gateway")
+    .argument("[file]", "the policy", "policy.yaml")
+    .argument("[cases...]", "the test files (default: policy.test.yaml for policy.yaml)")
+    .action(async (file: string, cases: string[]) =>
+      (await import("../policy/test.ts")).testPolicy(file, cases),
+    );
+
+  policy
+    .command("explain <file> <upstream> <method-or-tool> [path]")
+    .description("show what each rule and the risk make of one request; needs no gateway")
+    .option(
+      "-d, --data <body>",
+      "the body or the tool's arguments, or @FILE; JSON unless a Content-Type is given",
+    )
+    .option("-H, --header <header>", 'a header, as "Name: value"', collect)
+    .option("--agent <id>", "the agent's id")
+    .option("--role <role>", "one of the agent's roles", collect)
+    .option("--count <n>", "how many times it would run", wholeNumber(1, 10_000))
+    .option("--now <time>", "the time, such as 2026-01-31T09:00:00Z")
+    .action(
+      async (file: string, upstream: string, word: string, path: string | undefined, flags: ExplainFlags) =>
+        (await import("../policy/explain.ts")).explainRequest(file, [upstream, word, path], flags),
+    );
+
+  policy
+    .command("schema")
+    .description("print the JSON Schema of a policy file, for editors")
+    .option("--tests", "that of a test file instead")
+    .action(async (flags: { tests?: boolean }) => (await import("../policy/check.ts")).printSchema(flags));
+}
+
+function addVersionCommands(policy: Command): void {
+  policy
+    .command("show")
+    .description("print the active policy")
+    .argument("[version]", "or this version", versionNumber)
+    .action(async (version: number | undefined) =>
+      (await import("../policy/versions.ts")).showPolicy(version),
+    );
+
+  withCandidate(policy.command("diff").description("compare a candidate with the active policy")).action(
+    async (file: string | undefined, flags: CandidateFlags) =>
+      (await import("../policy/versions.ts")).showDiff(file, flags),
+  );
+
+  policy
+    .command("apply <file>")
+    .description("check a policy file, show its diff, and make it the active one")
+    .option("-y, --yes", "do not ask")
+    .action(async (file: string, flags: { yes?: boolean }) =>
+      (await import("../policy/versions.ts")).applyPolicy(file, flags),
+    );
+
+  withPaging(policy.command("history").description("list the versions, newest first")).action(
+    async (paging: Paging) => (await import("../policy/versions.ts")).showHistory(paging),
+  );
+
+  policy
+    .command("rollback")
+    .description("apply an earlier version again, as a new one")
+    .argument("[version]", "default: the one before the active one", versionNumber)
+    .option("-y, --yes", "do not ask")
+    .action(async (version: number | undefined, flags: { yes?: boolean }) =>
+      (await import("../policy/versions.ts")).rollBack(version, flags),
+    );
+}
+
+function addLedgerCommands(policy: Command): void {
+  withCandidate(
+    policy.command("replay").description("judge the recorded calls under a candidate; sends nothing"),
+  )
+    .option("--since <when>", "only calls since a time, a day in UTC or an age such as 7d", moment)
+    .option("--fail-on-change", "exit with 1 if any decision would change")
+    .action(async (file: string | undefined, flags: ReplayFlags) =>
+      (await import("../../../features/replay/commands/replay.ts")).replayPolicy(file, flags),
+    );
+
+  policy
+    .command("suggest")
+    .description("draft rules from the ledger; changes nothing")
+    .option("--since <when>", "only calls since a time, a day in UTC or an age such as 7d", moment)
+    .option("--min <n>", "how many like rulings or refusals make a habit", wholeNumber(1, 100_000), 5)
+    .option("-o, --out <file>", "write the active policy with the drafts in it to a new file")
+    .action(async (flags: SuggestFlags) =>
+      (await import("../../../features/replay/commands/replay.ts")).suggestRules(flags),
+    );
+}
+
+export function addPolicyCommands(program: Command): void {
+  const policy = program.command("policy").description("check, test, replay and replace the policy");
+  addFileCommands(policy);
+  addVersionCommands(policy);
+  addLedgerCommands(policy);
+}

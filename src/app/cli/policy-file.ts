@@ -1,0 +1,18 @@
+import { loadPolicy } from "../../kernel/model/policy/load.ts";
+import type { Policy } from "../../kernel/model/policy/policy.ts";
+import { formatProblem, type Problem } from "../../kernel/model/policy/yaml-file.ts";
+import { Failure } from "./failure.ts";
+import { readText } from "./files.ts";
+
+export function problemsFailure(path: string, problems: Problem[]): Failure {
+  const lines = problems.map((problem) => `${path}: ${formatProblem(problem)}`);
+  return new Failure(lines.join("\n"), 1, { ok: false, problems });
+}
+
+/** Reads and checks a policy file, and fails with every problem and its line. */
+export function readPolicyFile(path: string): { text: string; policy: Policy } {
+  const text = readText(path);
+  const policy = loadPolicy(text);
+  if (Array.isArray(policy)) throw problemsFailure(path, policy);
+  return { text, policy };
+}

@@ -1,0 +1,68 @@
+import { Hono } from "hono";
+import { trimTrailingSlash } from "hono/trailing-slash";
+import { faultRefusal, type RequestContext, requestContextOf } from "../../kernel/context.ts";
+import { PEOPLE } from "../../kernel/model/principal.ts";
+import { isRefusal, refuse } from "../../kernel/model/refusal.ts";
+import type { Env } from "../../kernel/runtime/env.ts";
+import { IncomingBody } from "../../kernel/runtime/incoming-body.ts";
+import { assetRoute } from "./assets.ts";
+import { parts } from "./parts.ts";
+import { BASE } from "./paths.ts";
+import { turnAway } from "./present.tsx";
+import { type ConsoleRoute, page } from "./route.ts";
+
+const CROSS_SITE = refuse("forbidden", "This form was sent from another site. Nothing was changed.");
+
+/** Upstreams' replies share this origin, so scripts and styles are held to the console's own folder. */
+function securityHeaders({ origin }: RequestContext): Record<string, string> {
+  const assets = `${origin}${BASE}/assets/`;
+  return {
+    "Content-Security-Policy": `default-src 'none'; script-src ${assets}; style-src ${assets}; img-src ${assets}; connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'`,
+    "X-Frame-Options": "DENY",
+    "X-Content-Type-Options": "nosniff",
+    "Cross-Origin-Opener-Policy": "same-origin",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    // Under `no-referrer` a browser would send `Origin: null` with our own forms.
+    "Referrer-Policy": "same-origin",
+  };
+}
+
+async function serve(
+  requestContext: RequestContext,
+  route: ConsoleRoute,
+  request: Request,
+  params: Record<string, string>,
+): Promise<Response> {
+  const body = new IncomingBody(request, requestContext.memory);
+  // The defence against forged forms: browsers name the sending origin on every POST, and no page can change it.
+  const isForged = route.method === "post" && request.headers.get("origin") !== requestContext.origin;
+  const outcome = isForged
+    ? CROSS_SITE
+    : await route
+        .answer(requestContext, { request, params, body })
+        .catch((error) => faultRefusal("console", error));
+  requestContext.memory.release();
+  const response = isRefusal(outcome) ? await turnAway(requestContext, request, outcome) : outcome;
+  for (const [name, value] of Object.entries(securityHeaders(requestContext)))
+    response.headers.set(name, value);
+  if (!response.headers.has("Cache-Control")) response.headers.set("Cache-Control", "no-store");
+  return response;
+}
+
+const noSuchPage = page({ path: "/*", access: PEOPLE }, async () =>
+  refuse("not_found", "There is no such page."),
+);
+
+export const consoleApp = new Hono<{ Bindings: Env }>();
+
+consoleApp.use(trimTrailingSlash({ alwaysRedirect: true }));
+
+for (const route of [assetRoute, ...parts.flatMap(({ routes }) => routes), noSuchPage]) {
+  consoleApp.on(route.method, route.path, ({ req, env, executionCtx }) => {
+    const requestContext = requestContextOf(req.raw, env, executionCtx);
+    const reply = serve(requestContext, route, req.raw, req.param());
+    // A change is finished and receipted even if the browser leaves.
+    requestContext.waitUntil(reply);
+    return reply;
+  });
+}

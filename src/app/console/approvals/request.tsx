@@ -1,0 +1,113 @@
+import type { FoundAction } from "../../../kernel/actions/find.ts";
+import { heldRequest } from "../../../kernel/actions/held-payloads.ts";
+import type { CallerContext } from "../../../kernel/context.ts";
+import type { Action } from "../../../kernel/model/action/action.ts";
+import { multiplyAmount } from "../../../kernel/model/action/amount.ts";
+import { originSchema } from "../../../kernel/model/action/origin.ts";
+import { parseOwnJson } from "../../../kernel/model/json/parse.ts";
+import type { StoredAction } from "../../../kernel/shard/actions.ts";
+import { actionHref, principalHref } from "../paths.ts";
+import { Badge, Code, Empty, Facts, Notice, Prose, Text } from "../ui/components.tsx";
+import { Time } from "../ui/time.tsx";
+import type { Markup } from "../ui/view.ts";
+import { Parameters } from "./parameters.tsx";
+import { describeAmount } from "./wording.tsx";
+
+function Summary({ context, action }: { context: CallerContext; action: StoredAction }): Markup {
+  const { agent, count, target, subjects } = action;
+  const owner = context.snapshot.principals.get(agent)?.owner;
+  const amount = describeAmount(action);
+  const total =
+    count > 1 && amount && action.amount ? `, ${multiplyAmount(action.amount, count)} in all` : "";
+  const others = subjects.map((one) => [one.operation, one.target].filter(Boolean).join(" on ")).join("\n");
+  return (
+    <Facts
+      facts={{
+        "Asked by": (
+          <>
+            <a href={principalHref(agent)}>{agent}</a>
+            {owner && <span class="muted"> (owner: {owner})</span>}
+          </>
+        ),
+        Operation: <Code>{action.operation}</Code>,
+        "All its operations": subjects.length > 1 && <Prose>{others}</Prose>,
+        Target: target !== null && <Code>{target}</Code>,
+        Amount: amount && <strong>{amount}</strong>,
+        Executions: count > 1 && <strong>{`Up to ${count} times${total}`}</strong>,
+        "Not before": action.notBefore > context.clock.now() && <Time at={action.notBefore} />,
+      }}
+    />
+  );
+}
+
+/** Drawn from the stored request, which is what an approval sends. */
+export async function storedRequest(
+  context: CallerContext,
+  { action, payload }: FoundAction,
+  actionText: string | null,
+): Promise<Markup> {
+  const summary = <Summary context={context} action={action} />;
+  if (!payload || actionText === null) {
+    return (
+      <>
+        {summary}
+        <Empty>The request is no longer kept.</Empty>
+      </>
+    );
+  }
+  const request = await heldRequest(context.env, action.id, payload);
+  const sealed = parseOwnJson<Action>(actionText);
+  const { method, path, query, bound, body } = request;
+  return (
+    <>
+      {action.repeatOf && (
+        <Notice tone="warn">
+          This exact request <a href={actionHref(action.repeatOf)}>has run before</a>.
+        </Notice>
+      )}
+      {summary}
+      <p class="code-block request-line">
+        <Code>{`${method} ${path || "/"}${query && "?"}${query}`}</Code>
+        <span class="muted small">
+          to{" "}
+          <Text>{[...sealed.network_scope, ...sealed.filesystem_scope].join(", ") || request.upstream}</Text>
+        </span>
+      </p>
+      <Parameters action={sealed} headers={bound} body={body} download={actionHref(action.id, "/body")} />
+    </>
+  );
+}
+
+const CHOOSERS = { requester: "The agent", search: "A keyword search", model: "A model" };
+
+/** Set apart from the rest, since an agent that has been talked into something will give a good reason for it. */
+export function AgentsWords({ action: { reason, ...action } }: { action: StoredAction }): Markup | null {
+  const origin = originSchema.safeParse(action.origin).data;
+  if (!reason && !origin) return null;
+  return (
+    <figure class="claim stack tight">
+      <figcaption class="row small">
+        <Badge tone="warn">Unchecked</Badge>
+        <span class="muted">The agent's own words. Nothing has verified them.</span>
+      </figcaption>
+      {reason && reason !== origin?.goal && <Prose>{reason}</Prose>}
+      {origin?.goal && <Prose>{origin.goal}</Prose>}
+      {origin?.answers.map(({ question, answer }) => (
+        <div>
+          <span class="muted small">
+            <Text>{question}</Text>
+          </span>
+          <Prose>{answer}</Prose>
+        </div>
+      ))}
+      {origin && (
+        <p class="muted small">
+          {CHOOSERS[origin.operation_chosen_by]} chose the operation.
+          {origin.model_fields.length > 0 && (
+            <Text>{` A model filled in: ${origin.model_fields.join(", ")}.`}</Text>
+          )}
+        </p>
+      )}
+    </figure>
+  );
+}

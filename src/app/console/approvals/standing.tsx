@@ -1,0 +1,46 @@
+import { listStanding, revokeStanding } from "../../../kernel/actions/standing.ts";
+import { PEOPLE } from "../../../kernel/model/principal.ts";
+import { isRefusal } from "../../../kernel/model/refusal.ts";
+import { shorten } from "../../../kernel/model/text.ts";
+import { endOf } from "../../../kernel/shard/standing/table.ts";
+import { actionHref, href, principalHref } from "../paths.ts";
+import { redirect } from "../reply.ts";
+import { form, page } from "../route.ts";
+import { Card, Table, Text } from "../ui/components.tsx";
+import { PostButton } from "../ui/forms.tsx";
+import { Time } from "../ui/time.tsx";
+
+export const standingPage = page({ path: "/standing", access: PEOPLE }, async ({ context }) => ({
+  title: "Standing grants",
+  section: "standing",
+  lead: "Calls that an approver has allowed ahead of time, within limits. Each use gets its own receipt.",
+  body: (
+    <Card>
+      <Table
+        rows={await listStanding(context)}
+        empty="None. Where a rule permits one, you can give it as you approve an action."
+        columns={{
+          Grant: ({ actionId, operation, target }) => (
+            <a href={actionHref(actionId)}>
+              <Text>{shorten(`${operation} on ${target ?? "no target"}`, 200)}</Text>
+            </a>
+          ),
+          Agent: ({ agent }) => <a href={principalHref(agent)}>{agent}</a>,
+          "Calls used": ({ usedCalls, limits }) => `${usedCalls} of ${limits.calls}`,
+          "Total used": ({ usedAmount, limits }) => `${usedAmount} of ${limits.amount ?? "any"}`,
+          "Given by": ({ approvals }) => approvals.map(({ approver }) => approver).join(", "),
+          Ends: (grant) => <Time at={endOf(grant)} now={context.clock.now()} />,
+          Manage: ({ id }) => <PostButton action={href(`/standing/${id}/revoke`)}>Revoke</PostButton>,
+        }}
+      />
+    </Card>
+  ),
+}));
+
+export const revokeGrant = form(
+  { path: "/standing/:id/revoke", name: "standing.revoke", access: PEOPLE },
+  async ({ context, param }) => {
+    const revoked = await revokeStanding(context, param("id"));
+    return isRefusal(revoked) ? revoked : redirect(context, href("/standing"), "The grant is revoked.");
+  },
+);

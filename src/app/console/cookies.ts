@@ -1,0 +1,41 @@
+import { parse, serialize } from "hono/utils/cookie";
+import type { RequestContext } from "../../kernel/context.ts";
+import { SECOND } from "../../kernel/model/time.ts";
+import { openTicket, sealTicket, type Ticket } from "../../kernel/model/token/ticket.ts";
+import { keyringOf } from "../../kernel/runtime/keyring.ts";
+import { BASE } from "./paths.ts";
+
+type Kept = "login" | "notice";
+
+const isSecure = ({ origin }: RequestContext): boolean => origin.startsWith("https:");
+
+/** `__Host-` keeps a sibling subdomain from planting one. It needs HTTPS, which a local gateway lacks. */
+function cookieName(requestContext: RequestContext, purpose: Kept): string {
+  return `${isSecure(requestContext) ? "__Host-" : ""}countersign-${purpose}`;
+}
+
+export function readCookie<Purpose extends Kept>(
+  requestContext: RequestContext,
+  request: Request,
+  purpose: Purpose,
+): Ticket<Purpose> | null {
+  const name = cookieName(requestContext, purpose);
+  const text = parse(request.headers.get("cookie") ?? "", name)[name];
+  return openTicket(keyringOf(requestContext.env).macKeys, purpose, text, requestContext.clock.now());
+}
+
+/** A `Set-Cookie` value. Null removes the cookie. */
+export function writeCookie<Purpose extends Kept>(
+  requestContext: RequestContext,
+  purpose: Purpose,
+  ticket: Ticket<Purpose> | null,
+): string {
+  const value = ticket ? sealTicket(keyringOf(requestContext.env).macKey, purpose, ticket) : "";
+  return serialize(cookieName(requestContext, purpose), value, {
+    ...(isSecure(requestContext) ? { secure: true, path: "/" } : { path: BASE }),
+    httpOnly: true,
+    // Not Strict, or a link in a chat message would always land on the sign-in page.
+    sameSite: "Lax",
+    maxAge: ticket ? Math.ceil((ticket.expiresAt - requestContext.clock.now()) / SECOND) : 0,
+  });
+}

@@ -1,0 +1,69 @@
+import * as z from "zod";
+import { actorOf } from "../../../kernel/context.ts";
+import { engageKill } from "../../../kernel/control/engage-kill.ts";
+import { counted } from "../../../kernel/model/plural.ts";
+import { RESPONDERS } from "../../../kernel/model/principal.ts";
+import { isRefusal } from "../../../kernel/model/refusal.ts";
+import { askControl } from "../../../kernel/runtime/stubs.ts";
+import { afterChange } from "../changes.tsx";
+import { href } from "../paths.ts";
+import { redirect } from "../reply.ts";
+import { type ConsolePart, form } from "../route.ts";
+import { describeCoverage } from "../ui/layout.tsx";
+import { coverageSchema, DEFAULT_REASON, killPage } from "./page.tsx";
+
+const reason = z.string().trim().max(2000);
+
+const engage = form(
+  {
+    path: "/kill",
+    name: "kill",
+    access: RESPONDERS,
+    body: coverageSchema.extend({ reason: reason.optional() }),
+  },
+  async ({ context, body }) => {
+    const engaged = await engageKill(context, { ...body, reason: body.reason || DEFAULT_REASON });
+    if (isRefusal(engaged)) return engaged;
+    const { calls, silentShards } = engaged.inFlight;
+    const running = calls.length > 0 ? `${counted(calls.length, "call")} sent earlier may still finish.` : "";
+    const uncounted =
+      silentShards.length > 0
+        ? `Calls in flight on ${counted(silentShards.length, "shard")} could not be counted.`
+        : "";
+    return redirect(
+      context,
+      href("/kill"),
+      `Stopped ${describeCoverage(body)}. ${running} ${uncounted}`.trim(),
+    );
+  },
+);
+
+const release = form(
+  {
+    path: "/kill/:id/release",
+    name: "kill.release",
+    access: RESPONDERS,
+    body: z.object({ reason: reason.min(1) }),
+  },
+  async ({ context, param, body }) => {
+    const input = { id: param("id"), ...body };
+    const changed = await askControl(context.stubs, "releaseKill", { actor: actorOf(context), input });
+    return afterChange(context, changed, () =>
+      redirect(context, href("/kill"), "The kill is released. What it voided stays void."),
+    );
+  },
+);
+
+const styles = `
+#active-kills { scroll-margin-top: 4.5rem; }
+#active-kills:empty { display: none; }
+.active-kill { border-color: var(--bad); }
+.release { display: grid; grid-template-columns: minmax(0, 1fr) auto; gap: 0.5rem; align-items: end; }
+.kill-columns { display: grid; grid-template-columns: minmax(0, 1fr); gap: 1rem; }
+#preview { align-content: stretch; }
+.kill-columns .stats { grid-template-columns: repeat(3, minmax(0, 1fr)); gap: 0.5rem; }
+.kill-columns .stats > div { display: grid; align-content: space-between; padding: 0.625rem 0.75rem; border: 0; background: var(--sunken); }
+@media (min-width: 1100px) { .kill-columns { grid-template-columns: 21rem minmax(0, 1fr); } }
+`;
+
+export const killConsole: ConsolePart = { routes: [killPage, engage, release], styles };

@@ -1,0 +1,44 @@
+import { diffPolicies } from "../../../kernel/model/policy/diff.ts";
+import { Card, Code, Empty, Notice, Table, Text } from "../ui/components.tsx";
+import type { Markup } from "../ui/view.ts";
+
+const LINE_CLASSES: Record<string, string> = { "+": "added", "-": "removed", "@": "hunk" };
+
+function Value({ text }: { text: string | null }): Markup {
+  return text === null ? <span class="muted">not set</span> : <Code>{text}</Code>;
+}
+
+export function DiffCards({ before, after }: { before: string; after: string }): Markup {
+  const { alerts, lines } = diffPolicies(before, after);
+  return (
+    <>
+      {alerts.length > 0 && (
+        <Card title="Check these first">
+          <Notice tone="warn">This changes where calls and secrets go, or who is trusted.</Notice>
+          <Table
+            rows={alerts}
+            empty=""
+            columns={{
+              Setting: ({ key }) => <Text>{key}</Text>,
+              Was: ({ before }) => <Value text={before} />,
+              Becomes: ({ after }) => <Value text={after} />,
+            }}
+          />
+        </Card>
+      )}
+      <Card title="Diff">
+        {lines.length === 0 ? (
+          <Empty>No line differs.</Empty>
+        ) : (
+          <pre class="code-block diff">
+            {lines.map((line) => (
+              <span class={LINE_CLASSES[line.charAt(0)]}>
+                <Text>{line}</Text>
+              </span>
+            ))}
+          </pre>
+        )}
+      </Card>
+    </>
+  );
+}

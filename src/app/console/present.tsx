@@ -1,0 +1,82 @@
+import { SignIn } from "../../features/login/pages/sign-in.tsx";
+import type { CallerContext, RequestContext } from "../../kernel/context.ts";
+import { isRefusal, REFUSALS, type Refusal, refusalStatus } from "../../kernel/model/refusal.ts";
+import { consoleUrl } from "../../kernel/protocols/links.ts";
+import { readCookie, writeCookie } from "./cookies.ts";
+import { BASE, href } from "./paths.ts";
+import { html, seeOther } from "./reply.ts";
+import { Notice, Prose } from "./ui/components.tsx";
+import { Doorway } from "./ui/document.tsx";
+import { Layout } from "./ui/layout.tsx";
+import type { Markup, View } from "./ui/view.ts";
+
+function wantsJson(request: Request): boolean {
+  return request.headers.get("accept") === "application/json";
+}
+
+function jsonRefusal(refusal: Refusal): Response {
+  return Response.json({ code: refusal.refused, detail: refusal.detail }, { status: refusalStatus(refusal) });
+}
+
+function Refused({ refusal }: { refusal: Refusal }): Markup {
+  return (
+    <>
+      <Notice tone={refusal.refused === "approval_pending" ? "warn" : "bad"}>
+        <Prose>{refusal.detail}</Prose>
+      </Notice>
+      <p>
+        <a class="button" href={href("/")} data-back>
+          Go back
+        </a>
+      </p>
+    </>
+  );
+}
+
+/** A signed-in person's page, or their refusal, inside the layout. */
+export async function present(
+  context: CallerContext,
+  request: Request,
+  answer: View | Refusal,
+): Promise<Response> {
+  if (isRefusal(answer) && wantsJson(request)) return jsonRefusal(answer);
+  const view: View = isRefusal(answer)
+    ? {
+        title: REFUSALS[answer.refused][1],
+        status: refusalStatus(answer),
+        body: <Refused refusal={answer} />,
+      }
+    : answer;
+  // A page that refreshes itself in another tab must not swallow the notice.
+  const notice = request.headers.has("countersign-refresh") ? null : readCookie(context, request, "notice");
+  const response = await html(<Layout context={context} view={view} notice={notice} />, view.status);
+  if (notice) response.headers.append("Set-Cookie", writeCookie(context, "notice", null));
+  return response;
+}
+
+/** The refusal of someone who is not signed in, or whose request failed before that was known. */
+export async function turnAway(
+  requestContext: RequestContext,
+  request: Request,
+  refusal: Refusal,
+): Promise<Response> {
+  if (wantsJson(request)) return jsonRefusal(refusal);
+  const status = refusalStatus(refusal);
+  if (status !== 401) {
+    const page = (
+      <Doorway title={REFUSALS[refusal.refused][1]}>
+        <Refused refusal={refusal} />
+      </Doorway>
+    );
+    return html(page, status);
+  }
+  const here = consoleUrl(
+    requestContext.origin,
+    request.url.slice(requestContext.origin.length + BASE.length),
+  );
+  if (request.method === "GET" && !here.startsWith(requestContext.origin)) return seeOther(here);
+  const [lost, next] = request.method === "POST" ? [" Nothing was changed.", href("/")] : ["", here];
+  const response = await html(<SignIn problem={`${refusal.detail}${lost}`.trim()} next={next} />, status);
+  if (refusal.detail) response.headers.append("Set-Cookie", writeCookie(requestContext, "login", null));
+  return response;
+}

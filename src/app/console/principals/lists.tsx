@@ -1,0 +1,163 @@
+import type { Child } from "hono/jsx";
+import * as z from "zod";
+import { passkeysOf } from "../../../features/login/control/passkeys.ts";
+import type { CallerContext } from "../../../kernel/context.ts";
+import { ACTIVE_KILLS } from "../../../kernel/control/snapshot.ts";
+import { ADMINS, hasAccess, PEOPLE, type Principal } from "../../../kernel/model/principal.ts";
+import { href, principalHref } from "../paths.ts";
+import { type ConsoleRoute, page } from "../route.ts";
+import { Badge, Card, NextPage, Table, Text } from "../ui/components.tsx";
+import { Time } from "../ui/time.tsx";
+import type { Markup, View } from "../ui/view.ts";
+import { keyColumns } from "./keys.tsx";
+
+const PAGE_SIZE = 100;
+
+const querySchema = z.object({
+  find: z.string().trim().max(200).default(""),
+  cursor: z.string().max(200).default(""),
+});
+
+export function Roles({ roles }: { roles: string[] }): Markup {
+  return (
+    <span class="row">
+      {roles.map((role) => (
+        <Badge>{role}</Badge>
+      ))}
+      {roles.length === 0 && <span class="muted">None</span>}
+    </span>
+  );
+}
+
+export function Standing({
+  context,
+  principal: { id, active },
+}: {
+  context: CallerContext;
+  principal: Principal;
+}): Markup {
+  if (!active) return <Badge>Deactivated</Badge>;
+  const isStopped = context.snapshot.get(ACTIVE_KILLS).some(({ scope }) => scope === `agent:${id}`);
+  return isStopped ? <Badge tone="bad">Stopped</Badge> : <Badge tone="good">Active</Badge>;
+}
+
+function Name({ principal: { id, kind } }: { principal: Principal }): Markup {
+  return (
+    <>
+      <a href={principalHref(id)}>
+        <Text>{id}</Text>
+      </a>{" "}
+      {kind === "verifier" && <Badge tone="info">Verifier</Badge>}
+    </>
+  );
+}
+
+interface List extends Pick<View, "title" | "lead"> {
+  section: "agents" | "people" | "keys";
+  /** The kind that an admin can register from here. */
+  adds?: "agent" | "person";
+  includes(principal: Principal): boolean;
+  table(context: CallerContext, principals: Principal[]): Child;
+}
+
+function listPage({ section, adds, includes, table, ...heading }: List): ConsoleRoute {
+  return page(
+    { path: `/${section}`, access: PEOPLE, query: querySchema },
+    async ({ context, query: { find, cursor } }) => {
+      const matches = ({ id, roles, owner, email, keys }: Principal): boolean =>
+        [id, ...roles, owner, email, ...keys.map((key) => key.id)]
+          .join("\n")
+          .toLowerCase()
+          .includes(find.toLowerCase());
+      const found = [...context.snapshot.principals.values()]
+        .filter((principal) => includes(principal) && principal.id > cursor && matches(principal))
+        .sort((a, b) => (a.id < b.id ? -1 : 1));
+      const last = found.length > PAGE_SIZE ? found[PAGE_SIZE - 1] : undefined;
+      return {
+        ...heading,
+        section,
+        tools: adds && hasAccess(context.caller, ADMINS) && (
+          <a class="button primary" href={href(`/register/${adds}`)}>
+            Add {adds}
+          </a>
+        ),
+        body: (
+          <>
+            <form class="finder" action={href(`/${section}`)}>
+              <input
+                type="search"
+                name="find"
+                value={find}
+                aria-label="Find"
+                placeholder="Name, role or key id"
+              />
+              <button type="submit" class="button">
+                Find
+              </button>
+            </form>
+            <Card>{table(context, found.slice(0, PAGE_SIZE))}</Card>
+            <NextPage href={last ? href(`/${section}`, { find, cursor: last.id }) : null} />
+          </>
+        ),
+      };
+    },
+  );
+}
+
+const agents = listPage({
+  section: "agents",
+  title: "Agents",
+  lead: "Each holds a key to this gateway, and no credential of any upstream.",
+  adds: "agent",
+  includes: ({ kind }) => kind !== "person",
+  table: (context, principals) => (
+    <Table
+      rows={principals}
+      empty="No agents found."
+      columns={{
+        Agent: (principal) => <Name principal={principal} />,
+        Status: (principal) => <Standing context={context} principal={principal} />,
+        Roles: ({ roles }) => <Roles roles={roles} />,
+        Owner: ({ owner }) => owner,
+        Registered: ({ created_at }) => <Time at={created_at} now={context.clock.now()} />,
+      }}
+    />
+  ),
+});
+
+const people = listPage({
+  section: "people",
+  title: "People",
+  lead: "Their roles say what they may approve, stop and change.",
+  adds: "person",
+  includes: ({ kind }) => kind === "person",
+  table: (context, principals) => (
+    <Table
+      rows={principals}
+      empty="Nobody found."
+      columns={{
+        Person: (principal) => <Name principal={principal} />,
+        Status: (principal) => <Standing context={context} principal={principal} />,
+        Roles: ({ roles }) => <Roles roles={roles} />,
+        Email: ({ email }) => email && <Text>{email}</Text>,
+        Passkeys: ({ id }) => `${context.snapshot.get(passkeysOf(id)).length}`,
+      }}
+    />
+  ),
+});
+
+const keys = listPage({
+  section: "keys",
+  title: "Keys",
+  lead: "The API keys of active principals. The gateway keeps only their hashes.",
+  includes: ({ active }) => active,
+  table: (context, principals) => (
+    <Table
+      rows={principals.flatMap((holder) => holder.keys.map((key) => ({ holder, key })))}
+      empty="No keys found."
+      columns={{ Holder: ({ holder }) => <Name principal={holder} />, ...keyColumns(context) }}
+    />
+  ),
+});
+
+export const listRoutes: ConsoleRoute[] = [agents, people, keys];

@@ -1,0 +1,111 @@
+import { workPanel } from "../../../features/work/pages/index.ts";
+import { listActions } from "../../../kernel/actions/find.ts";
+import type { CallerContext } from "../../../kernel/context.ts";
+import { ADMINS, hasAccess, PEOPLE, type Principal, RESPONDERS } from "../../../kernel/model/principal.ts";
+import { isRefusal, refuse } from "../../../kernel/model/refusal.ts";
+import { quoted } from "../../../kernel/model/text.ts";
+import { ActionRow } from "../approvals/inbox.tsx";
+import { href, principalHref } from "../paths.ts";
+import { page } from "../route.ts";
+import { Card, Code, Facts, Text } from "../ui/components.tsx";
+import { PostButton } from "../ui/forms.tsx";
+import { Time } from "../ui/time.tsx";
+import type { Markup } from "../ui/view.ts";
+import { KeysCard, PasskeysCard } from "./keys.tsx";
+import { Roles, Standing } from "./lists.tsx";
+
+const LATEST_ACTIONS = 5;
+
+function Tools({
+  context: { caller },
+  principal: { id, kind, active },
+}: {
+  context: CallerContext;
+  principal: Principal;
+}): Markup {
+  return (
+    <>
+      <a class="button small" href={href("/activity", { agent: id })}>
+        Activity
+      </a>
+      {active && kind === "agent" && hasAccess(caller, RESPONDERS) && (
+        <a class="button small danger-outline" href={href("/kill", { scope: `agent:${id}` })}>
+          Stop this agent
+        </a>
+      )}
+      {active && hasAccess(caller, ADMINS) && (
+        <PostButton
+          action={principalHref(id, "/deactivate")}
+          confirm={`Deactivate ${id} for good? This cannot be undone, and the id cannot be used again.`}
+          look="danger-outline"
+        >
+          Deactivate
+        </PostButton>
+      )}
+    </>
+  );
+}
+
+function Profile({ principal }: { principal: Principal }): Markup {
+  const { roles, owner, email, public_key, dimensions = {}, created_at } = principal;
+  const declared = Object.entries(dimensions).map(([name, value]) => [
+    `Declared ${name.replace("_", " ")}`,
+    <Text>{[value].flat().join(", ")}</Text>,
+  ]);
+  return (
+    <Card>
+      <Facts
+        facts={{
+          Roles: <Roles roles={roles} />,
+          Owner: owner && <a href={principalHref(owner)}>{owner}</a>,
+          Email: email && <Text>{email}</Text>,
+          "Public key": public_key && <Code>{public_key.x}</Code>,
+          ...Object.fromEntries(declared),
+          Registered: <Time at={created_at} />,
+        }}
+      />
+    </Card>
+  );
+}
+
+async function latestActions(context: CallerContext, agent: string): Promise<Markup | null> {
+  const listed = await listActions(context, { agent, limit: LATEST_ACTIONS });
+  if (isRefusal(listed) || listed.items.length === 0) return null;
+  return (
+    <section class="card action-list">
+      <h2 class="batch-bar">Latest actions</h2>
+      <ul>
+        {listed.items.map((item) => (
+          <ActionRow context={context} {...item} selectable={false} />
+        ))}
+      </ul>
+    </section>
+  );
+}
+
+export const principalPage = page({ path: "/principals/:id", access: PEOPLE }, async ({ context, param }) => {
+  const principal = context.snapshot.principals.get(param("id"));
+  if (!principal) return refuse("not_found", `There is no principal ${quoted(param("id"))}.`);
+  const { id, kind, active } = principal;
+  const record =
+    kind === "agent" ? await Promise.all([latestActions(context, id), workPanel(context, principal)]) : [];
+  return {
+    title: id,
+    section: kind === "person" ? "people" : "agents",
+    lead: (
+      <div class="row">
+        <Standing context={context} principal={principal} />
+        {{ agent: "Agent", person: "Person", verifier: "Verifier" }[kind]}
+      </div>
+    ),
+    tools: <Tools context={context} principal={principal} />,
+    body: (
+      <>
+        <Profile principal={principal} />
+        {record}
+        {active && kind === "person" && <PasskeysCard context={context} principal={principal} />}
+        {active && <KeysCard context={context} principal={principal} />}
+      </>
+    ),
+  };
+});

@@ -1,0 +1,46 @@
+import { HOUR } from "../../../kernel/model/time.ts";
+import { backgroundJob } from "../../../kernel/runtime/background-job.ts";
+import { metaValue } from "../../../kernel/runtime/meta.ts";
+
+/** D1 runs one statement at a time, so none may be long. */
+const CHUNK = 5000;
+/** No row before this time has a target or a summary. */
+const CLEARED_UNTIL = metaValue("index_cleared_until", 0);
+
+/** Gives the time up to which it got. */
+async function clearOldTexts(database: D1Database, from: number, before: number): Promise<number> {
+  const chunkEnd = await database
+    .prepare("SELECT at + 1 AS at FROM receipts WHERE at >= ? AND at < ? ORDER BY at LIMIT 1 OFFSET ?")
+    .bind(from, before, CHUNK)
+    .first<number>("at");
+  const until = chunkEnd ?? before;
+  await database
+    .prepare(
+      "UPDATE receipts SET target = NULL, summary = NULL WHERE at >= ? AND at < ? AND coalesce(target, summary) IS NOT NULL",
+    )
+    .bind(from, until)
+    .run();
+  return until;
+}
+
+/** An unknown outcome stays listed until somebody has checked it. True when there may be more. */
+async function dropOldReceipts(database: D1Database, before: number): Promise<boolean> {
+  const { meta } = await database
+    .prepare(
+      `DELETE FROM receipts WHERE (at, home, position) IN
+         (SELECT at, home, position FROM receipts WHERE at < ? AND outcome <> 'unknown' ORDER BY at LIMIT ?)`,
+    )
+    .bind(before, CHUNK)
+    .run();
+  return meta.changes >= CHUNK;
+}
+
+/** Control does it for every ledger, since a shard with no traffic runs no chores. */
+export const ageIndex = backgroundJob(async ({ env, sql, clock, recentSnapshot }) => {
+  const { searchable_for, retention } = (await recentSnapshot()).policy.settings;
+  const keptSince = clock.now() - retention.actions;
+  const cleared = await clearOldTexts(env.DB, CLEARED_UNTIL.get(sql), keptSince);
+  CLEARED_UNTIL.set(sql, cleared);
+  const more = (await dropOldReceipts(env.DB, clock.now() - searchable_for)) || cleared < keptSince;
+  return clock.now() + (more ? 0 : HOUR);
+});

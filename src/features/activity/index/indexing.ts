@@ -1,0 +1,47 @@
+import { type Follower, readBatch } from "../../../kernel/ledger/follower.ts";
+import { SECOND } from "../../../kernel/model/time.ts";
+import { backgroundJob } from "../../../kernel/runtime/background-job.ts";
+import { metaValue } from "../../../kernel/runtime/meta.ts";
+import type { Sql } from "../../../kernel/runtime/sql.ts";
+import { followErasure } from "./index-erasure.ts";
+import { addToIndex } from "./index-writes.ts";
+
+/** What D1 last said that it holds. D1 has the last word, so an index that was emptied or rolled back refills. */
+const INDEXED = metaValue("indexed_entries", 0);
+const LONGEST_RUN = 10 * SECOND;
+
+export function restartIndexing(sql: Sql): void {
+  INDEXED.set(sql, 0);
+}
+
+async function addNextBatch(follower: Follower, until: number): Promise<void> {
+  const { sql, ledger, env, home, clock } = follower;
+  const keptSince = clock.now() - (await follower.recentSnapshot()).policy.settings.retention.actions;
+  const from = INDEXED.get(sql);
+  const batch = await readBatch(ledger, { from, until });
+  const indexed = await addToIndex(env.DB, {
+    ...batch,
+    home,
+    from,
+    ledgerSize: ledger.head().size,
+    keptSince,
+  });
+  for (const { receipt } of batch.records)
+    if (receipt.operation === "gate.erase" && receipt.refusal === null)
+      await followErasure(follower, receipt);
+  // Outside a commit, which would run every chore again for nothing. A rebuild may have begun meanwhile.
+  if (INDEXED.get(sql) === from) INDEXED.set(sql, indexed);
+}
+
+/** Entries that arrive meanwhile wait for the next run, which keeps batches large under steady traffic. */
+export const fillIndex = backgroundJob(async (follower) => {
+  const { sql, ledger, clock } = follower;
+  if (!ledger.isOpen) return null;
+  const { size } = ledger.head();
+  const stopAt = clock.now() + LONGEST_RUN;
+  while (INDEXED.get(sql) < size) {
+    if (clock.now() >= stopAt) return clock.now();
+    await addNextBatch(follower, size);
+  }
+  return null;
+});

@@ -1,0 +1,107 @@
+import { href } from "../../../app/console/paths.ts";
+import { Card, Tabs } from "../../../app/console/ui/components.tsx";
+import type { Markup } from "../../../app/console/ui/view.ts";
+import { DAY, HOUR, timestamp } from "../../../kernel/model/time.ts";
+import type { Bar, TimeSpan } from "../index/index-reads.ts";
+import { COUNT_STEP } from "../index/index-writes.ts";
+import { CALL_KINDS, type CallKind } from "../model/outcome.ts";
+
+export const PERIODS = ["3h", "24h", "7d", "30d"] as const;
+type Period = (typeof PERIODS)[number];
+
+const SCALES: Record<Period, { label: string; step: number; count: number; each: string }> = {
+  "3h": { label: "3 hours", step: COUNT_STEP, count: 36, each: "5 minutes" },
+  "24h": { label: "24 hours", step: HOUR, count: 24, each: "hour" },
+  "7d": { label: "7 days", step: 6 * HOUR, count: 28, each: "6 hours" },
+  "30d": { label: "30 days", step: DAY, count: 30, each: "day" },
+};
+
+const HEIGHT = 100;
+/** One blocked call among thousands must still show. */
+const THINNEST = 1.5;
+
+/** The last bar is the one that now falls in. */
+export function spanOf(period: Period, now: number): TimeSpan {
+  const { step, count } = SCALES[period];
+  return { since: (Math.floor(now / step) - count + 1) * step, step, count };
+}
+
+function counted(count: number): string {
+  return count.toLocaleString("en-US");
+}
+
+function minuteOf(at: number): string {
+  return `${timestamp(at).slice(0, 16).replace("T", " ")} UTC`;
+}
+
+function Column({ bar, x, most }: { bar: Bar; x: number; most: number }): Markup {
+  let top = HEIGHT;
+  const parts = CALL_KINDS.filter((kind) => bar[kind] > 0).map((kind) => {
+    const height = Math.max(THINNEST, (bar[kind] / most) * (HEIGHT - 2 * THINNEST));
+    top -= height;
+    return <rect class={kind} x={x + 0.12} y={top.toFixed(2)} width="0.76" height={height.toFixed(2)} />;
+  });
+  return (
+    <g>
+      <title>{`${minuteOf(bar.at)}: ${CALL_KINDS.map((kind) => `${counted(bar[kind])} ${kind}`).join(", ")}`}</title>
+      <rect class="lane" x={x} y="0" width="1" height={HEIGHT} />
+      {parts}
+    </g>
+  );
+}
+
+export function CallChart({ bars, period }: { bars: Bar[]; period: Period }): Markup {
+  const { label, each } = SCALES[period];
+  const most = Math.max(...bars.map(({ allowed, waiting, blocked }) => allowed + waiting + blocked));
+  const total = (kind: CallKind): string => counted(bars.reduce((sum, bar) => sum + bar[kind], 0));
+  const tabs = PERIODS.map((one) => ({
+    label: SCALES[one].label,
+    href: href("/activity", { period: one }),
+    current: one === period,
+  }));
+  return (
+    <Card title="Calls" tools={<Tabs tabs={tabs} />}>
+      <dl class="chart-totals">
+        {CALL_KINDS.map((kind) => (
+          <div class={kind}>
+            <dt>{kind}</dt>
+            <dd>{total(kind)}</dd>
+          </div>
+        ))}
+      </dl>
+      <figure class="chart muted small">
+        <figcaption>
+          {most > 0 ? `Up to ${counted(most)} per ${each}` : `No calls in the last ${label}`}
+        </figcaption>
+        <svg
+          role="img"
+          aria-label={`Allowed, waiting and blocked calls per ${each} over the last ${label}`}
+          viewBox={`0 0 ${bars.length} ${HEIGHT}`}
+          preserveAspectRatio="none"
+        >
+          {bars.map((bar, x) => (
+            <Column bar={bar} x={x} most={most} />
+          ))}
+        </svg>
+        <p>
+          <span>{minuteOf(bars[0]?.at ?? 0)}</span>
+          <span>now</span>
+        </p>
+      </figure>
+    </Card>
+  );
+}
+
+export const chartStyles = `
+.chart-totals { display: flex; flex-wrap: wrap; gap: 0.5rem 2rem; }
+.chart-totals dt { color: var(--muted); font-size: 0.8125rem; text-transform: capitalize; }
+.chart-totals dt::before { content: ""; display: inline-block; width: 0.6em; height: 0.6em; margin-right: 0.45em; border-radius: 2px; background: var(--series); }
+.chart-totals dd { font-size: 1.375rem; font-weight: 650; font-variant-numeric: tabular-nums; }
+.chart-totals .allowed, .chart .allowed { --series: light-dark(#7590e8, #5b76dc); }
+.chart-totals .waiting, .chart .waiting { --series: light-dark(#eab23c, #f2c168); }
+.chart-totals .blocked, .chart .blocked { --series: light-dark(#bf2525, #f2665e); }
+.chart svg { display: block; width: 100%; height: 8rem; margin: 0.25rem 0; border-block: 1px solid var(--line); }
+.chart rect { fill: var(--series, transparent); }
+.chart g:hover .lane { fill: var(--sunken); }
+.chart p { display: flex; justify-content: space-between; }
+`;

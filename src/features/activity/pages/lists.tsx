@@ -1,0 +1,126 @@
+import * as z from "zod";
+import { href, receiptHref } from "../../../app/console/paths.ts";
+import { page } from "../../../app/console/route.ts";
+import { Badge, Card, Code, NextPage, Table, Text } from "../../../app/console/ui/components.tsx";
+import { Time } from "../../../app/console/ui/time.tsx";
+import type { Markup } from "../../../app/console/ui/view.ts";
+import { PEOPLE } from "../../../kernel/model/principal.ts";
+import { isRefusal } from "../../../kernel/model/refusal.ts";
+import { countCallsOver, type IndexedReceipt } from "../index/index-reads.ts";
+import { type Found, indexUnavailable, searchIndex } from "../search.ts";
+import { CallChart, PERIODS, spanOf } from "./chart.tsx";
+import { OutcomeBadge } from "./outcome.tsx";
+import { formFilters, SearchForm } from "./search-form.tsx";
+
+const PAGE_SIZE = 50;
+const cursor = z.string().max(100).optional();
+
+interface ResultsProps {
+  found: Found<IndexedReceipt>;
+  empty: string;
+  pageAt(cursor: string): string;
+}
+
+function Results({ found: { items, next }, empty, pageAt }: ResultsProps): Markup {
+  const columns = {
+    Operation: ({ id, operation, summary }: IndexedReceipt) => (
+      <>
+        <a href={receiptHref(id)}>
+          <Text>{operation ?? "Unreadable request"}</Text>
+        </a>
+        {summary && (
+          <p class="receipt-summary muted small">
+            <Text>{summary}</Text>
+          </p>
+        )}
+      </>
+    ),
+    Outcome: ({ outcome, refusal, observed }: IndexedReceipt) => (
+      <>
+        <OutcomeBadge outcome={outcome} refusal={refusal} />{" "}
+        {observed && <Badge tone="warn">Not enforced</Badge>}
+      </>
+    ),
+    By: ({ requester }: IndexedReceipt) => <Text>{requester}</Text>,
+    Target: ({ target }: IndexedReceipt) => target && <Code>{target}</Code>,
+    Recorded: ({ at }: IndexedReceipt) => <Time at={at} />,
+  };
+  return (
+    <>
+      <Card>
+        <Table rows={items} columns={columns} empty={empty} />
+      </Card>
+      <NextPage href={next && pageAt(next)} />
+    </>
+  );
+}
+
+export const activityPage = page(
+  {
+    path: "/activity",
+    access: PEOPLE,
+    query: z.object({ ...formFilters, cursor, period: z.enum(PERIODS).default("24h") }),
+  },
+  async ({ context, query: { cursor, period, ...filters } }) => {
+    const now = context.clock.now();
+    // The chart counts every call, so beside a search's results it would mislead.
+    const isOverview = !cursor && Object.keys(filters).length === 0;
+    const [found, unknown, bars] = await Promise.all([
+      searchIndex(context, { ...filters, cursor, limit: PAGE_SIZE }),
+      searchIndex(context, { outcome: "unknown", limit: PAGE_SIZE }),
+      isOverview ? countCallsOver(context.env.DB, spanOf(period, now)).catch(indexUnavailable) : null,
+    ]);
+    if (isRefusal(found)) return found;
+    if (isRefusal(unknown)) return unknown;
+    if (isRefusal(bars)) return bars;
+    return {
+      title: "Activity",
+      section: "activity",
+      tools: (
+        <a class="button" href={href("/activity/unknown")}>
+          Unknown outcomes
+          <Badge tone={unknown.items.length > 0 ? "warn" : "plain"}>
+            {`${unknown.items.length}${unknown.next ? "+" : ""}`}
+          </Badge>
+        </a>
+      ),
+      body: (
+        <>
+          {bars && <CallChart bars={bars} period={period} />}
+          <Card>
+            <SearchForm filters={filters} now={now} />
+          </Card>
+          <Results
+            found={found}
+            empty="No receipt matches. The newest take a moment to appear."
+            pageAt={(cursor) => href("/activity", { ...filters, cursor })}
+          />
+        </>
+      ),
+    };
+  },
+);
+
+export const unknownPage = page(
+  { path: "/activity/unknown", access: PEOPLE, query: z.object({ cursor }) },
+  async ({ context, query }) => {
+    const found = await searchIndex(context, { ...query, outcome: "unknown", limit: PAGE_SIZE });
+    if (isRefusal(found)) return found;
+    return {
+      title: "Unknown outcomes",
+      section: "activity",
+      lead: "These calls were sent and may have run. Check each one with its service, and record what you find.",
+      body: (
+        <Results
+          found={found}
+          empty="Nothing is waiting to be checked."
+          pageAt={(cursor) => href("/activity/unknown", { cursor })}
+        />
+      ),
+    };
+  },
+);
+
+export const listStyles = `
+.receipt-summary { font-weight: 400; }
+`;

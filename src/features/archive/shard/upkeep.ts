@@ -1,0 +1,82 @@
+import { SOONEST_ARCHIVING } from "../../../kernel/model/policy/schema/retention.ts";
+import { HOUR, MINUTE, SECOND, timestamp } from "../../../kernel/model/time.ts";
+import { within } from "../../../kernel/runtime/host.ts";
+import { logFault } from "../../../kernel/runtime/log.ts";
+import { inTurn } from "../../../kernel/runtime/mutex.ts";
+import type { ShardScope } from "../../../kernel/shard/scope.ts";
+import { fullness } from "../../../kernel/shard/storage.ts";
+import { finishErasure } from "./erasure.ts";
+import { pruneArchive, pruneShard, sweepHeld } from "./retention.ts";
+import { sealSegment } from "./sealing.ts";
+
+const UNDER_TRAFFIC = MINUTE;
+const WHEN_IDLE = HOUR;
+const AFTER_FAULT = 10 * SECOND;
+/** The shard's other chores wait for this one, so it goes on without them if R2 is slow. */
+const PATIENCE = 5 * SECOND;
+const STEPS_A_ROUND = 50;
+const HURRY_FROM = 0.5;
+
+interface Pace {
+  /** No round starts before this, however often the alarm rings. */
+  notBefore: number;
+  wakeAt: number;
+  isRunning: boolean;
+}
+
+const paces = new WeakMap<ShardScope, Pace>();
+
+/** Each task does one step, and says whether there may be more. */
+async function tasksOf(shard: ShardScope): Promise<Record<string, () => Promise<boolean>>> {
+  const { settings } = (await shard.lease.recent()).policy;
+  const ago = (milliseconds: number): string => timestamp(shard.clock.now() - milliseconds);
+  const archiveAfter = fullness(shard) >= HURRY_FROM ? SOONEST_ARCHIVING : settings.retention.archive_after;
+  return {
+    erase: () => finishErasure(shard),
+    prune: () => pruneShard(shard, settings),
+    archive: () => sealSegment(shard, ago(archiveAfter)),
+    pruneArchive: () => pruneArchive(shard, ago(settings.retention.actions)),
+    sweepHeld: () => sweepHeld(shard),
+  };
+}
+
+/** Gives the time until the next round is needed. A task that fails holds up no other. */
+async function round(shard: ShardScope): Promise<number> {
+  let wait = WHEN_IDLE;
+  for (const [name, step] of Object.entries(await tasksOf(shard))) {
+    try {
+      let steps = 0;
+      while (steps < STEPS_A_ROUND && (await inTurn(shard, step))) steps++;
+      if (steps === STEPS_A_ROUND) wait = 0;
+    } catch (error) {
+      logFault(`upkeep.${name}`, error);
+      wait = Math.min(wait, AFTER_FAULT);
+    }
+  }
+  return fullness(shard) >= HURRY_FROM ? Math.min(wait, UNDER_TRAFFIC) : wait;
+}
+
+async function pacedRound(shard: ShardScope, pace: Pace): Promise<void> {
+  pace.isRunning = true;
+  const wait = await round(shard).catch((error) => {
+    logFault("upkeep", error);
+    return AFTER_FAULT;
+  });
+  const now = shard.clock.now();
+  pace.notBefore = now + Math.min(wait, UNDER_TRAFFIC);
+  pace.wakeAt = now + wait;
+  pace.isRunning = false;
+}
+
+/** Archiving, retention and unfinished erasures. */
+export async function upkeep(shard: ShardScope): Promise<number | null> {
+  const { clock, ledger } = shard;
+  if (!ledger.isOpen) return null;
+  const pace = paces.get(shard) ?? { notBefore: 0, wakeAt: 0, isRunning: false };
+  paces.set(shard, pace);
+  if (!pace.isRunning && clock.now() >= pace.notBefore)
+    await within(clock, PATIENCE, pacedRound(shard, pace));
+  // What was written since the last round, such as an erasure, is seen to as soon as the pace allows.
+  else if (!pace.isRunning) return pace.notBefore;
+  return pace.isRunning ? clock.now() + SECOND : pace.wakeAt;
+}

@@ -1,0 +1,78 @@
+import { createRemoteJWKSet, errors, type JWTVerifyGetKey, jwtVerify } from "jose";
+import * as z from "zod";
+import type { RequestContext } from "../../../kernel/context.ts";
+import type { ControlSnapshot } from "../../../kernel/control/snapshot.ts";
+import type { Credentials } from "../../../kernel/identify.ts";
+import { isRefusal, type Refusal, refuse } from "../../../kernel/model/refusal.ts";
+import { quoted } from "../../../kernel/model/text.ts";
+import type { AccessSettings } from "../policy-keys.ts";
+import { snapshotForStranger } from "./stranger.ts";
+
+export const ACCESS_HEADER = "cf-access-jwt-assertion";
+
+/** A service token passes the same signature check, with an empty `sub`, a `common_name` and no address. */
+const personSchema = z.object({
+  sub: z.string().min(1),
+  email: z.string().min(1),
+  common_name: z.never().optional(),
+});
+
+const NOT_SET_UP = refuse("unknown_caller", "Company sign-in is not set up in this gateway's policy.");
+const keySets = new Map<string, JWTVerifyGetKey>();
+
+function settingsIn(snapshot: ControlSnapshot): AccessSettings | undefined {
+  return snapshot.epoch === 0 ? undefined : snapshot.policy.settings.console.access;
+}
+
+async function verifiedEmail(
+  { clock }: RequestContext,
+  jwt: string,
+  settings: AccessSettings | undefined,
+): Promise<string | Refusal> {
+  if (!settings) return NOT_SET_UP;
+  const keys =
+    keySets.get(settings.issuer) ?? createRemoteJWKSet(new URL("/cdn-cgi/access/certs", settings.issuer));
+  keySets.set(settings.issuer, keys);
+  try {
+    const currentDate = new Date(clock.now());
+    const options = { ...settings, algorithms: ["RS256"], requiredClaims: ["exp"], currentDate };
+    const person = personSchema.safeParse((await jwtVerify(jwt, keys, options)).payload).data;
+    // Only ASCII is folded: `toLowerCase` would turn the Kelvin sign into someone else's "k".
+    return (
+      person?.email.replace(/[A-Z]/g, (letter) => letter.toLowerCase()) ??
+      refuse("unknown_caller", "A service token is not a person, and cannot use the console.")
+    );
+  } catch (error) {
+    const cause = error instanceof errors.JOSEError ? error.message : "its keys could not be fetched";
+    return refuse("unknown_caller", `The company sign-in could not be verified: ${cause}.`);
+  }
+}
+
+/** Cloudflare Access vouches for an address. The person who has it must be registered here. */
+export async function accessCredentials(
+  requestContext: RequestContext,
+  jwt: string,
+): Promise<Credentials | Refusal> {
+  let settings = settingsIn(requestContext.cache.current);
+  let email = await verifiedEmail(requestContext, jwt, settings);
+  if (isRefusal(email)) {
+    const newer = settingsIn(await snapshotForStranger(requestContext));
+    if (newer !== settings) [settings, email] = [newer, await verifiedEmail(requestContext, jwt, newer)];
+  }
+  if (isRefusal(email)) return email;
+  const address = email;
+  const holderIn = ({ principals }: ControlSnapshot) =>
+    [...principals.values()].find((one) => one.active && one.kind === "person" && one.email === address);
+  if (!holderIn(requestContext.cache.current)) await snapshotForStranger(requestContext);
+  return {
+    epoch: 0,
+    identify(snapshot) {
+      const current = settingsIn(snapshot);
+      if (current?.issuer !== settings?.issuer || current?.audience !== settings?.audience) return NOT_SET_UP;
+      const caller = holderIn(snapshot);
+      return caller
+        ? { caller, key: null }
+        : refuse("unknown_caller", `No active person here has the address ${quoted(address)}.`);
+    },
+  };
+}

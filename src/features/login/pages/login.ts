@@ -1,0 +1,48 @@
+import { readCookie } from "../../../app/console/cookies.ts";
+import { asCaller, type CallerContext, confirmEpoch, type RequestContext } from "../../../kernel/context.ts";
+import { type Credentials, inactivity } from "../../../kernel/identify.ts";
+import { isRefusal, type Refusal, refuse } from "../../../kernel/model/refusal.ts";
+import type { Ticket } from "../../../kernel/model/token/ticket.ts";
+import { askControl } from "../../../kernel/runtime/stubs.ts";
+import { passkeysOf } from "../control/passkeys.ts";
+import { ACCESS_HEADER, accessCredentials } from "./access.ts";
+
+const SIGNED_OUT = refuse("unknown_caller", "");
+const LOGIN_ENDED = refuse("unknown_caller", "Your login has ended.");
+
+function cookieCredentials({ person, passkey, epoch }: Ticket<"login">): Credentials {
+  return {
+    epoch,
+    identify(snapshot) {
+      const caller = snapshot.principals.get(person);
+      const isEnrolled = snapshot.get(passkeysOf(person)).some(({ id }) => id === passkey);
+      return caller && isEnrolled ? { caller, key: null } : LOGIN_ENDED;
+    },
+  };
+}
+
+/**
+ * Does the work as the active person whom the cookie or Cloudflare Access names, under a confirmed epoch.
+ * A made-up cookie ends here, before it can reach a Durable Object.
+ */
+export async function signedIn<Result>(
+  requestContext: RequestContext,
+  request: Request,
+  work: (context: CallerContext) => Promise<Result>,
+): Promise<Result | Refusal> {
+  const ticket = readCookie(requestContext, request, "login");
+  const jwt = request.headers.get(ACCESS_HEADER);
+  const credentials = ticket
+    ? cookieCredentials(ticket)
+    : jwt
+      ? await accessCredentials(requestContext, jwt)
+      : SIGNED_OUT;
+  if (isRefusal(credentials)) return credentials;
+  return asCaller(requestContext, credentials, async (context) => {
+    const [isOpen] = await Promise.all([
+      !ticket || askControl(context.stubs, "isLoginOpen", ticket),
+      confirmEpoch(context),
+    ]);
+    return isOpen ? (inactivity(context, context.clock.now()) ?? work(context)) : LOGIN_ENDED;
+  });
+}

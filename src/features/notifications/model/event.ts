@@ -1,0 +1,70 @@
+import type { JsonObject } from "../../../kernel/model/json/value.ts";
+import type { Receiver } from "../../activity/policy-keys.ts";
+
+const ACTION_EVENTS = [
+  "action.pending",
+  "action.approved",
+  "action.denied",
+  "action.expired",
+  "action.cancelled",
+  "action.blocked",
+] as const;
+const KILL_EVENTS = ["kill.engaged", "kill.released"] as const;
+export const DEFAULT_EVENTS = [...ACTION_EVENTS, ...KILL_EVENTS, "ledger.restored"] as const;
+/** An upstream's outage makes an unknown outcome of every call, so that event is sent only where it is asked for. */
+export const EVENTS = [...DEFAULT_EVENTS, "outcome.unknown"] as const;
+
+export type ActionEventType = (typeof ACTION_EVENTS)[number];
+
+interface CallData {
+  receipt_id: string;
+  agent: string;
+  operation: string | null;
+  target: string | null;
+  amount: string | null;
+  summary: string | null;
+}
+
+export interface ActionData extends CallData {
+  action_id: string;
+  action_hash: string;
+  risk: { score: number; level: string };
+  approvers: { role: string; count: number }[];
+  /** The end of the time to decide or, once approved, to run it. Null when it is closed. */
+  ends_at: string | null;
+  decided_by: string[];
+  /** The deciding person's words, or why the gateway cancelled it. */
+  comment: string | null;
+}
+
+interface KillData {
+  receipt_id: string;
+  kill_id: string;
+  scope: string;
+  mode: string;
+  reason: string;
+  by: string;
+}
+
+/** Something that happened, as a webhook's body tells it. */
+export type NotificationEvent = { timestamp: string } & (
+  | { type: ActionEventType; data: ActionData }
+  | { type: (typeof KILL_EVENTS)[number]; data: KillData }
+  | { type: "outcome.unknown"; data: CallData }
+  | { type: "ledger.restored"; data: { receipt_id: string; details: JsonObject | null } }
+  | { type: "test"; data: { by: string } }
+);
+
+/** The console page where a person can act on it, below `/gate/console`. */
+export function consolePathOf({ type, data }: NotificationEvent): string {
+  if (type === "test") return "";
+  return "action_id" in data ? `/actions/${data.action_id}` : `/receipts/${data.receipt_id}`;
+}
+
+export function isFor(receiver: Receiver, { type, data }: NotificationEvent): boolean {
+  const action = "action_id" in data ? data : null;
+  if (receiver.type === "agent") return action?.agent === receiver.agent && type !== "action.pending";
+  const { events, approver_roles: roles } = receiver;
+  if (!events.some((event) => event === type)) return false;
+  return !action || !roles || action.approvers.some(({ role }) => roles.includes(role));
+}

@@ -1,0 +1,92 @@
+import type { CallerContext } from "../../kernel/context.ts";
+import type { SnapshotCache } from "../../kernel/isolate.ts";
+import { canonicalJson } from "../../kernel/model/json/canonical.ts";
+import { isRefusal, type Refusal, refuse } from "../../kernel/model/refusal.ts";
+import { type Connection, fetchTools } from "../../kernel/protocols/mcp/client.ts";
+import { protocolFault } from "../../kernel/protocols/mcp/faults.ts";
+import type { McpUpstream } from "../../kernel/protocols/mcp/request.ts";
+import { definitionOf, pinOf, type Tool } from "../../kernel/protocols/mcp/tools.ts";
+import { transportTo } from "../../kernel/protocols/mcp/transport.ts";
+import { askControl } from "../../kernel/runtime/stubs.ts";
+import type { ListedTool } from "./control/changes.ts";
+import { findPin, isNews, type Pin } from "./pin.ts";
+
+const MAX_KEPT_DEFINITION = 128 * 1024;
+
+/** When this isolate last saw each pinned tool unchanged. */
+const matches = new WeakMap<SnapshotCache, Map<string, { pin: Pin; at: number }>>();
+
+function changedRefusal(operation: string): Refusal {
+  return refuse(
+    "policy_blocked",
+    `The server has changed its definition of ${operation}, which is pinned. It is blocked until an admin accepts the change: countersign pins show ${operation}`,
+  );
+}
+
+/** Refuses a tool that is known to have changed. It asks nobody. */
+export function changedPinFault({ snapshot }: CallerContext, operation: string): Refusal | null {
+  return findPin(snapshot, operation)?.changed ? changedRefusal(operation) : null;
+}
+
+/** Compares listed tools with their pins and tells Control what is new. Gives the names of those to withhold. */
+export async function changedTools(
+  context: CallerContext,
+  upstream: McpUpstream,
+  tools: Tool[],
+): Promise<Set<string>> {
+  const now = context.clock.now();
+  const pinned = tools.flatMap((tool) => {
+    const pin = findPin(context.snapshot, `${upstream.name}.${tool.name}`);
+    return pin ? [{ tool, pin, hash: pinOf(tool) }] : [];
+  });
+  const changed = new Set(
+    pinned.filter(({ pin, hash }) => pin.changed || hash !== pin.accepted).map(({ tool }) => tool.name),
+  );
+  const matched = matches.get(context.cache) ?? new Map();
+  matches.set(context.cache, matched);
+  const news: ListedTool[] = [];
+  for (const { tool, pin, hash } of pinned) {
+    const { operation } = pin;
+    if (changed.has(tool.name)) matched.delete(operation);
+    else matched.set(operation, { pin, at: now });
+    if (!isNews(pin, hash, now)) continue;
+    const text = canonicalJson(definitionOf(tool));
+    news.push({ operation, hash, text: text.length > MAX_KEPT_DEFINITION ? null : text });
+  }
+  if (news.length > 0) await askControl(context.stubs, "notePins", { actor: null, input: news });
+  return changed;
+}
+
+/** A client may never list the tools again, so a call to a pinned one looks for itself now and then. */
+export function isPinDue(
+  { snapshot, cache, clock }: CallerContext,
+  upstream: McpUpstream,
+  operation: string,
+): boolean {
+  const pin = findPin(snapshot, operation);
+  if (!pin) return false;
+  const last = matches.get(cache)?.get(operation);
+  const isCurrent = last?.pin.accepted === pin.accepted && last.pin.acceptedEpoch === pin.acceptedEpoch;
+  return !isCurrent || clock.now() >= last.at + upstream.settings.recheck_pins;
+}
+
+/** Lists the tools over the call's own connection, since a server may show each client other ones. */
+export async function recheckPin(
+  context: CallerContext,
+  upstream: McpUpstream,
+  connection: Connection,
+  operation: string,
+): Promise<Refusal | null> {
+  const tools = await fetchTools(transportTo(context, upstream), connection);
+  if (isRefusal(tools)) {
+    const detail = `The pin of ${operation} could not be checked. ${tools.detail}`;
+    // The client must get this status too, to know that its session is over.
+    const isOver = tools.facts?.upstream_status === 404;
+    return isOver ? protocolFault("invalidRequest", detail, { status: 404 }) : refuse("unavailable", detail);
+  }
+  const name = operation.slice(upstream.name.length + 1);
+  if ((await changedTools(context, upstream, tools)).has(name)) return changedRefusal(operation);
+  return tools.some((tool) => tool.name === name)
+    ? null
+    : refuse("policy_blocked", `${operation} is pinned, and the server does not list it.`);
+}

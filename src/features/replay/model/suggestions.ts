@@ -1,0 +1,202 @@
+import { exceeds } from "../../../kernel/model/action/amount.ts";
+import { counted } from "../../../kernel/model/plural.ts";
+import { couldUse } from "../../../kernel/model/policy/foresee.ts";
+import { undeclaredOperation } from "../../../kernel/model/policy/operation.ts";
+import type { Policy, Rule } from "../../../kernel/model/policy/policy.ts";
+import { operationName } from "../../../kernel/model/policy/schema/operation.ts";
+import { includesAll } from "../../../kernel/model/policy/warnings.ts";
+import type { CallPattern } from "./call-patterns.ts";
+
+/** The share of people's rulings that must be denials before a BLOCK is drafted. */
+const OFTEN = 0.8;
+
+export interface RuleDraft {
+  id: string;
+  operations: string[];
+  roles?: string[];
+  agents?: string[];
+  when?: string;
+  decision: Rule["decision"];
+}
+
+export interface Suggestion {
+  kind: "observed" | "often_blocked" | "always_approved" | "often_denied";
+  why: string;
+  rule: RuleDraft;
+  /** An operation to declare for it. */
+  declares?: { upstream: string; name: string; match: string; type: string };
+  /** A narrower condition for the rule that asks people today. */
+  narrows?: { id: string; when: string };
+  /** An ALLOW that already does what `rule` would, so that the draft only narrows. */
+  allowed_by?: string;
+}
+
+/** Hands out names that nothing has yet. */
+function namer(taken: Iterable<string>): (wanted: string) => string {
+  const used = new Set(taken);
+  return (wanted) => {
+    const stem = wanted.replace(/[^A-Za-z0-9_]+/g, "-").slice(0, 58);
+    let name = stem;
+    for (let serial = 2; used.has(name); serial++) name = `${stem}-${serial}`;
+    used.add(name);
+    return name;
+  };
+}
+
+function whoMade({ shared_roles: [role], agents }: CallPattern): Pick<RuleDraft, "roles" | "agents"> {
+  return role ? { roles: [role] } : { agents };
+}
+
+/** A comment in the old condition must not swallow what follows it. */
+function bracketed(when: string): string {
+  return when.includes("//") ? `(${when}\n)` : `(${when})`;
+}
+
+function allOf(rule: Rule, ...more: string[]): string | undefined {
+  return (
+    [...(rule.when ? [more.length > 0 ? bracketed(rule.when.trim()) : rule.when] : []), ...more].join(
+      " && ",
+    ) || undefined
+  );
+}
+
+class Suggester {
+  readonly #policy: Policy;
+  readonly #ruleId: (wanted: string) => string;
+  readonly #operationKey: (wanted: string) => string;
+  readonly #conditions = new Map<string, Rule>();
+
+  constructor(policy: Policy) {
+    this.#policy = policy;
+    this.#ruleId = namer(policy.rules.map(({ id }) => id));
+    this.#operationKey = namer(
+      [...policy.upstreams.values()].flatMap(({ operations }) => [...operations.keys()]),
+    );
+  }
+
+  #declared({ upstream, match }: CallPattern): Suggestion["declares"] {
+    if (!match) return undefined;
+    const [method = "", path = ""] = match.split(" ");
+    const words = [method, ...path.split("/").filter((segment) => !/^(v\d+|\{.*)?$/.test(segment))];
+    const type = { GET: "read", HEAD: "read", DELETE: "delete" }[method] ?? "write";
+    return { upstream, name: this.#operationKey(words.join("_").toLowerCase()), match, type };
+  }
+
+  #isCoveredNow(habit: CallPattern): boolean {
+    const upstream = this.#policy.upstreams.get(habit.upstream);
+    if (!upstream) return true;
+    const [method = "", path] = habit.match?.split(" ") ?? [];
+    if (path) return upstream.routes.match(method, path.slice(1).split("/")) !== null;
+    const agent = { id: habit.agents[0] ?? "", roles: habit.shared_roles };
+    const operation = undeclaredOperation(habit.operation, 0, habit.type);
+    const hasPlainRule = this.#policy.rulesFor(habit).some(({ when }) => !when);
+    return (
+      !this.#policy.hasOperation(habit.operation) ||
+      (hasPlainRule && couldUse(this.#policy, operation, agent))
+    );
+  }
+
+  /** Only reads that were let through are drafted as ALLOW: an agent's persistence is no reason to trust it. */
+  forUncovered(habit: CallPattern): Suggestion[] {
+    if (this.#isCoveredNow(habit)) return [];
+    const declares = this.#declared(habit);
+    const operation = declares ? `${habit.upstream}.${declares.name}` : habit.operation;
+    const wasObserved = habit.fate === "observed";
+    const decision = wasObserved && (declares ?? habit).type === "read" ? "ALLOW" : "REQUIRE_APPROVAL";
+    const fate = wasObserved ? "let through by observe mode" : "blocked";
+    return [
+      {
+        kind: wasObserved ? "observed" : "often_blocked",
+        why: `${habit.match ?? operation}: ${counted(habit.count, "call")} that no rule covers, ${fate}.`,
+        rule: { id: this.#ruleId(operation), operations: [operation], ...whoMade(habit), decision },
+        declares,
+      },
+    ];
+  }
+
+  #plainAllow(habit: CallPattern, { roles, agents }: Rule): Rule | undefined {
+    return this.#policy
+      .rulesFor(habit)
+      .filter(({ decision, shadow, when }) => decision === "ALLOW" && !shadow && !when)
+      .filter(({ max_executions = 1 }) => max_executions === 1)
+      .find((other) => includesAll(other.roles, roles) && includesAll(other.agents, agents));
+  }
+
+  /** The strictest rule wins, so the approval rule must give up exactly what the new one allows. */
+  forApproved(habit: CallPattern, rule: Rule): Suggestion[] {
+    if (rule.passkey || rule.reviewers || rule.monitor || habit.most_amount === null) return [];
+    const who = whoMade(habit);
+    // Approvals of 0 say nothing about larger amounts, unless the operation has no other.
+    const hasAmount = this.#policy.operations.some(({ name, amount }) => name === habit.operation && amount);
+    const limit = hasAmount || habit.most_amount !== "0" ? [`amount <= ${habit.most_amount}`] : [];
+    const unlimited = habit.without_amount > 0 ? " Calls that give no amount still wait." : "";
+    const agents = who.roles
+      ? `${JSON.stringify(who.roles[0])} in agent.roles`
+      : `agent.id in ${JSON.stringify(who.agents)}`;
+    const exempt = [`operation == ${JSON.stringify(habit.operation)}`, agents, ...limit].join(" && ");
+    const current = this.#conditions.get(rule.id) ?? rule;
+    const when = allOf(current, `!(${exempt})`) ?? "";
+    this.#conditions.set(rule.id, { ...rule, when });
+    const { roles, agents: named } = rule;
+    const alsoWho = JSON.stringify(who) === JSON.stringify({ roles, agents: named }) ? [] : [agents];
+    return [
+      {
+        kind: "always_approved",
+        why: `${habit.operation}: people approved all ${counted(habit.count, "call")} that "${rule.id}" asked them about${limit.length > 0 ? `, up to an amount of ${habit.most_amount}` : ""}.${unlimited}`,
+        rule: {
+          id: this.#ruleId(`${rule.id}-routine`),
+          operations: [habit.operation],
+          roles,
+          agents: named,
+          when: allOf(rule, ...alsoWho, ...limit),
+          decision: "ALLOW",
+        },
+        narrows: { id: rule.id, when },
+        allowed_by: this.#plainAllow(habit, rule)?.id,
+      },
+    ];
+  }
+
+  forDenied(habit: CallPattern, rule: Rule, approved: CallPattern | undefined): Suggestion[] {
+    const total = habit.count + (approved?.count ?? 0);
+    const least = habit.least_amount;
+    const most = approved?.without_amount ? null : (approved?.most_amount ?? "0");
+    const isAbove = least !== null && most !== null && exceeds(least, most);
+    if (!isAbove && habit.count < OFTEN * total) return [];
+    const { roles, agents } = rule;
+    return [
+      {
+        kind: "often_denied",
+        why: `${habit.operation}: people denied ${habit.count} of ${counted(total, "call")} that "${rule.id}" asked them about${isAbove ? `, and all from an amount of ${least}` : ""}.`,
+        rule: {
+          id: this.#ruleId(`${rule.id}-refused`),
+          operations: [habit.operation],
+          roles,
+          agents,
+          when: allOf(rule, ...(isAbove ? [`amount >= ${least}`] : [])),
+          decision: "BLOCK",
+        },
+      },
+    ];
+  }
+}
+
+/** Drafts for a person to weigh. `least` is how many like rulings or refusals make a habit. */
+export function suggestionsFrom(policy: Policy, habits: CallPattern[], least: number): Suggestion[] {
+  const suggester = new Suggester(policy);
+  const observed = habits.filter(({ fate }) => fate === "observed");
+  return habits.flatMap((habit) => {
+    const isAlike = ({ operation, match, rule }: CallPattern): boolean =>
+      operation === habit.operation && match === habit.match && rule === habit.rule;
+    // An agent chooses an MCP tool's name, and a `*` in one would be a wildcard in a rule.
+    if (!habit.match && !operationName.safeParse(habit.operation).success) return [];
+    if (habit.fate === "observed") return suggester.forUncovered(habit);
+    if (habit.count < least) return [];
+    if (habit.fate === "blocked") return observed.some(isAlike) ? [] : suggester.forUncovered(habit);
+    const rule = policy.rules.find(({ id }) => id === habit.rule);
+    const opposite = habits.find((other) => other !== habit && isAlike(other));
+    if (!rule) return [];
+    if (habit.fate === "denied") return suggester.forDenied(habit, rule, opposite);
+    return opposite ? [] : suggester.forApproved(habit, rule);
+  });
+}

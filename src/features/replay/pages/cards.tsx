@@ -1,0 +1,66 @@
+import { receiptHref } from "../../../app/console/paths.ts";
+import { Card, Code, Facts, Notice, Stats, Table, Text } from "../../../app/console/ui/components.tsx";
+import { Time } from "../../../app/console/ui/time.tsx";
+import type { Markup } from "../../../app/console/ui/view.ts";
+import { counted } from "../../../kernel/model/plural.ts";
+import { describeOutcome, type ReplayReport, remarks } from "../model/report.ts";
+
+function ChangeCard({ change }: { change: ReplayReport["changes"][number] }): Markup {
+  const { from, to, count, examples } = change;
+  return (
+    <Card title={`${counted(count, "call")} would change`}>
+      <Facts
+        facts={{
+          Today: <Text>{describeOutcome(from)}</Text>,
+          Afterwards: <Text>{describeOutcome(to)}</Text>,
+          Why: <Text>{examples[0]?.reason}</Text>,
+        }}
+      />
+      <Table
+        rows={examples}
+        empty=""
+        columns={{
+          Example: ({ receipt_id, operation }) => (
+            <a href={receiptHref(receipt_id)}>
+              <Text>{operation}</Text>
+            </a>
+          ),
+          Agent: ({ agent }) => <Text>{agent}</Text>,
+          Target: ({ target }) => <Text>{target ?? "-"}</Text>,
+          Amount: ({ amount }) => (amount === "0" ? "-" : (amount ?? "not given")),
+          Asked: ({ requested_at }) => <Time at={requested_at} />,
+        }}
+      />
+    </Card>
+  );
+}
+
+interface ReplayProps {
+  report: ReplayReport & { next: string | null };
+  changeId: string;
+}
+
+export function ReplayCards({ report, changeId }: ReplayProps): Markup {
+  const { judged, changed, unjudged, changes, next } = report;
+  return (
+    <>
+      <Card title="Replay of the recorded calls">
+        <Stats stats={{ "Judged again": judged, "Would change": changed, "Could not be judged": unjudged }} />
+        {remarks(report).map((remark) => (
+          <p>
+            <Text>{remark}</Text>
+          </p>
+        ))}
+        {next && (
+          <Notice>
+            These are the latest calls. For all of them:{" "}
+            <Code>{`countersign policy replay --change ${changeId}`}</Code>
+          </Notice>
+        )}
+      </Card>
+      {changes.map((change) => (
+        <ChangeCard change={change} />
+      ))}
+    </>
+  );
+}

@@ -1,0 +1,157 @@
+import * as z from "zod";
+import type { DescribedSubject, RequestFacts } from "../../../kernel/model/action/action.ts";
+import { parseUnits } from "../../../kernel/model/action/amount.ts";
+import { describeSubject } from "../../../kernel/model/action/subject.ts";
+import { isJsonObject, type Json, type JsonObject } from "../../../kernel/model/json/value.ts";
+import { REQUEST_VARIABLES, RULE_VARIABLES } from "../../../kernel/model/policy/cel/bindings.ts";
+import { type Decision, decide } from "../../../kernel/model/policy/decide.ts";
+import { escalate } from "../../../kernel/model/policy/escalate.ts";
+import { compileAt, undeclaredOperation } from "../../../kernel/model/policy/operation.ts";
+import { Policy } from "../../../kernel/model/policy/policy.ts";
+import { policySchema } from "../../../kernel/model/policy/schema/policy.ts";
+import { compileUpstream } from "../../../kernel/model/policy/upstream.ts";
+import type { Report } from "../../../kernel/model/policy/yaml-file.ts";
+import { isRefusal } from "../../../kernel/model/refusal.ts";
+import { formatDuration } from "../../../kernel/model/time.ts";
+import { placeOf } from "./differences.ts";
+import { statementTime } from "./statements.ts";
+
+/** The gateway's own `decide` and `escalate`: the one evaluator that a review can run. */
+export const EVALUATOR = "countersign-policy/1";
+
+/** Every rule runs on every subject, each for a bounded number of steps. */
+const MAX_EVALUATIONS = 20_000;
+
+const text = z.string();
+const jsonObject = z.custom<JsonObject>(isJsonObject, "must be an object");
+const parametersSchema = z.object({
+  path: jsonObject,
+  query: jsonObject,
+  body: z.custom<Json>((value) => value !== undefined, "is absent"),
+});
+
+const subjectSchema = z.object({
+  operation: text,
+  type: text,
+  target: text.nullable(),
+  amount: text.refine((amount) => parseUnits(amount) !== null, "must be a decimal").nullable(),
+  known: z.boolean(),
+  sensitivity: z.int(),
+  method: text,
+  headers: z.record(text, text),
+  unreadable: text.nullable(),
+  /** Only where the rules saw other parameters than the action's. */
+  parameters: parametersSchema.optional(),
+});
+
+const inputsSchema = z.object({
+  action_hash: text,
+  policy_hash: text,
+  at: statementTime,
+  agent: z.object({ id: text, roles: z.array(text), owner: text.optional(), record: jsonObject.optional() }),
+  subjects: z.tuple([subjectSchema], subjectSchema),
+  exceeded_budgets: z.array(text),
+});
+
+const { risk, rules, budgets } = policySchema.shape;
+
+const evaluationSchema = z.object({
+  assessment: z.object({ inputs: inputsSchema }),
+  action: z.object({ parameters: parametersSchema, execution_count: z.int().min(1).max(1_000_000) }),
+  policy: z.object({
+    mode: z.enum(["enforce", "observe"]),
+    amounts: z.record(text, text),
+    risk: z.custom(isJsonObject, "must be an object").pipe(risk),
+    rules: rules.unwrap(),
+    budgets: budgets.unwrap(),
+  }),
+});
+
+export type Inputs = z.infer<typeof inputsSchema>;
+type Excerpt = z.infer<typeof evaluationSchema>["policy"];
+
+export interface PacketEvaluation {
+  inputs: Inputs;
+  decision: Decision;
+  /** The operations whose declared amount is not what the policy reads from the parameters. */
+  misstated: string[];
+}
+
+/** A decision in the packet's spelling. */
+export function resultOf({ monitorEvery, terms, ...decision }: Decision): object {
+  return {
+    ...decision,
+    monitor_every: monitorEvery === null ? null : formatDuration(monitorEvery),
+    terms: {
+      expires_in: formatDuration(terms.expiresIn),
+      use_within: formatDuration(terms.useWithin),
+      max_executions: terms.maxExecutions,
+    },
+  };
+}
+
+const UPSTREAM = "reviewed";
+
+/** A decision reads nothing of an upstream but its mode, so the excerpt has no address and gets a stand-in. */
+function policyOf({ mode, amounts, ...excerpt }: Excerpt, report: Report): Policy {
+  const frame = policySchema.parse({
+    gateway: "review",
+    upstreams: { [UPSTREAM]: { url: "https://upstream.invalid", mode } },
+  });
+  const upstreams = Object.entries(frame.upstreams).map(
+    ([name, document]) => [name, compileUpstream(name, document, report)] as const,
+  );
+  const compiled = excerpt.rules.map((rule, index) => ({
+    ...rule,
+    condition: compileAt(rule.when, RULE_VARIABLES, ["rules", index, "when"], report),
+  }));
+  return new Policy("", { ...frame, ...excerpt }, new Map(upstreams), compiled);
+}
+
+function misstatesAmount(policy: Policy, subject: DescribedSubject, source: string, report: Report): boolean {
+  const amount = compileAt(source, REQUEST_VARIABLES, ["amounts", subject.operation], report);
+  const operation = { ...undeclaredOperation(subject.operation, 0, subject.type), amount };
+  const read = describeSubject(policy, operation, subject.facts);
+  return isRefusal(read) || read.amount !== subject.amount;
+}
+
+/** Decides again from the packet alone. Gives what is wrong with the inputs if it cannot. */
+export function evaluate(packet: JsonObject): PacketEvaluation | string {
+  const parsed = evaluationSchema.safeParse(packet);
+  if (!parsed.success) {
+    const [issue] = parsed.error.issues;
+    return `${placeOf(issue?.path ?? [])}: ${issue?.message}`;
+  }
+  const { action, assessment, policy: excerpt } = parsed.data;
+  const { inputs } = assessment;
+  if (inputs.subjects.length * (excerpt.rules.length + 1) > MAX_EVALUATIONS)
+    return `policy.rules: rules times subjects may be at most ${MAX_EVALUATIONS}`;
+
+  const problems: string[] = [];
+  const report: Report = (location, message) =>
+    problems.push(`${placeOf(["policy", ...location])}: ${message}`);
+  const policy = policyOf(excerpt, report);
+  const described = (declared: Inputs["subjects"][0]): DescribedSubject => {
+    const { method, headers, unreadable, parameters = action.parameters, ...subject } = declared;
+    const facts: RequestFacts = { ...parameters, method, headers, unreadable };
+    return { ...subject, summary: null, facts };
+  };
+  const [first, ...rest] = inputs.subjects;
+  const subjects: [DescribedSubject, ...DescribedSubject[]] = [described(first), ...rest.map(described)];
+  const amounts = new Map(Object.entries(excerpt.amounts));
+  const misstated = subjects.filter((subject) => {
+    const source = amounts.get(subject.operation);
+    return source !== undefined && misstatesAmount(policy, subject, source, report);
+  });
+  if (problems[0]) return problems[0];
+
+  const occasion = { agent: inputs.agent, count: action.execution_count, now: Date.parse(inputs.at) };
+  const exceeded = inputs.exceeded_budgets.flatMap(
+    (id) => excerpt.budgets.find((one) => one.id === id) ?? [],
+  );
+  return {
+    inputs,
+    decision: escalate(decide(policy, UPSTREAM, subjects, occasion), exceeded),
+    misstated: misstated.map(({ operation }) => operation),
+  };
+}

@@ -1,0 +1,16 @@
+import { Badge } from "../../../app/console/ui/components.tsx";
+import type { Markup, Tone } from "../../../app/console/ui/view.ts";
+import { PHASE_NAMES, type WorkStatus } from "../model/attestation.ts";
+
+const TONES: Record<WorkStatus, Tone> = { open: "plain", pending: "warn", verified: "good", rejected: "bad" };
+
+/** `decided` is how many phases have a result. */
+export function WorkStatusBadge({ status, decided }: { status: WorkStatus; decided: number }): Markup {
+  const words: Record<WorkStatus, string> = {
+    open: "Open",
+    pending: `Pending: ${PHASE_NAMES[decided]}`,
+    verified: "Verified",
+    rejected: `Rejected: ${PHASE_NAMES[decided - 1]}`,
+  };
+  return <Badge tone={TONES[status]}>{words[status]}</Badge>;
+}

@@ -1,0 +1,93 @@
+import { randomInt } from "node:crypto";
+import { shardOf } from "../../kernel/actions/find.ts";
+import { ask, type CallerContext } from "../../kernel/context.ts";
+import { isRefusal, type Refusal } from "../../kernel/model/refusal.ts";
+import { sleep } from "../../kernel/runtime/host.ts";
+import { logFault } from "../../kernel/runtime/log.ts";
+import type { Task } from "./model/evidence.ts";
+import type { VerifierPhase, WorkVerdict } from "./model/verdict.ts";
+import { NO_SUCH_WORK } from "./shard/submit.ts";
+import { checkerOf, type TaskRequest } from "./shard/tasks.ts";
+import type { Work } from "./shard/works.ts";
+
+interface Look {
+  shard: number;
+  found: boolean;
+  /** By that shard's clock. */
+  now: number;
+}
+
+/** A shard that is down is left out, so that it holds up no other shard's work. */
+async function lookAround(context: CallerContext, phase: VerifierPhase): Promise<Look[]> {
+  const looks = context.snapshot.shards.map((shard) =>
+    ask(context, shard, "awaitWorkTask", { phase, since: null, wait: 0 }).then(
+      (look) => [{ shard, ...look }],
+      (error) => {
+        logFault("work.task", error);
+        return [];
+      },
+    ),
+  );
+  return (await Promise.all(looks)).flat();
+}
+
+/** Begins at a random shard, so that a busy one cannot starve the rest. */
+async function takeAny(context: CallerContext, looks: Look[], request: TaskRequest): Promise<Task | null> {
+  const candidates = looks.filter(({ found }) => found);
+  while (candidates.length > 0) {
+    const [look] = candidates.splice(randomInt(candidates.length), 1);
+    const task = look && (await ask(context, look.shard, "takeWorkTask", request));
+    if (task) return task;
+  }
+  return null;
+}
+
+/** A task for the calling verifier. It waits until one may have come, and can then still find none. */
+export async function nextTask(
+  context: CallerContext,
+  phase: VerifierPhase,
+  wait: number,
+): Promise<Task | null | Refusal> {
+  const verifier = checkerOf(context.caller);
+  if (isRefusal(verifier)) return verifier;
+  const looks = await lookAround(context, phase);
+  const task = await takeAny(context, looks, { verifier, phase });
+  if (task || wait === 0) return task;
+  const waits = looks.map(
+    async ({ shard, now }): Promise<Look[]> => [
+      { shard, ...(await ask(context, shard, "awaitWorkTask", { phase, since: now, wait })) },
+    ],
+  );
+  const woken = await Promise.race(waits.length > 0 ? waits : [sleep(context.clock, wait).then(() => [])]);
+  return takeAny(context, woken, { verifier, phase });
+}
+
+export interface Assignment {
+  shard: number;
+  work: Work;
+}
+
+/** The work, if the calling verifier may do the phase that it waits for, and that is `phase` if one is given. */
+export async function assignmentOf(
+  context: CallerContext,
+  id: string,
+  phase?: VerifierPhase,
+): Promise<Assignment | Refusal> {
+  const verifier = checkerOf(context.caller);
+  if (isRefusal(verifier)) return verifier;
+  const shard = shardOf(context, id);
+  if (shard === null) return NO_SUCH_WORK;
+  const work = await ask(context, shard, "workForVerifier", { id, verifier, phase });
+  return isRefusal(work) ? work : { shard, work };
+}
+
+export async function giveVerdict(
+  context: CallerContext,
+  id: string,
+  verdict: WorkVerdict,
+): Promise<{ receiptId: string | null } | Refusal> {
+  const verifier = checkerOf(context.caller);
+  if (isRefusal(verifier)) return verifier;
+  const shard = shardOf(context, id);
+  return shard === null ? NO_SUCH_WORK : ask(context, shard, "giveWorkVerdict", { id, verifier, verdict });
+}

@@ -1,0 +1,74 @@
+import { actorOf, ask, type CallerContext } from "../context.ts";
+import { POLICY } from "../control/snapshot.ts";
+import { agentOf, judgeCall } from "../judge.ts";
+import type { JsonObject } from "../model/json/value.ts";
+import { isRefusal, type Refusal, refuse } from "../model/refusal.ts";
+import { describeRequest } from "../protocols/describe.ts";
+import type { Approving, ReceiptRef, Rejudged } from "../shard/approvals.ts";
+import { type FoundAction, findAction } from "./find.ts";
+import { withHeldRequest } from "./held-request.ts";
+
+export interface VoteRequest {
+  id: string;
+  /** The hash of the action that the person saw. */
+  actionHash: string;
+  comment: string | null;
+  /** A passkey assertion over that hash and this decision, verified already. */
+  passkey: JsonObject | null;
+}
+
+/** Reads and judges a stored request again, under today's policy. */
+async function rejudge(
+  context: CallerContext,
+  { action, payload }: FoundAction,
+): Promise<Rejudged | Refusal> {
+  const { policy, principals } = context.snapshot;
+  const agent = principals.get(action.agent);
+  if (!agent || !payload)
+    return refuse("conflict", `The action is ${action.status}, and its request is no longer kept.`);
+  const now = context.clock.now();
+  return withHeldRequest<Rejudged>(context, { id: action.id, payload }, async (request) => {
+    const description = await describeRequest(policy, request);
+    if (isRefusal(description)) {
+      return {
+        shapeHash: null,
+        decision: null,
+        assessment: { policyHash: policy.hash, at: now, agent: agentOf(agent) },
+      };
+    }
+    const { shape, decision, assessment } = judgeCall(
+      { policy, upstream: action.upstream, description, agent, now },
+      action.count,
+    );
+    return { shapeHash: shape.hash(), decision, assessment };
+  });
+}
+
+/** What an action's shard needs in order to approve it. */
+export async function prepareApproval(
+  context: CallerContext,
+  vote: VoteRequest,
+): Promise<{ shard: number; approving: Approving } | Refusal> {
+  const found = await findAction(context, vote.id);
+  if (isRefusal(found)) return found;
+  const rejudged = await rejudge(context, found);
+  if (isRefusal(rejudged)) return rejudged;
+  return { shard: found.shard, approving: { vote: { ...vote, actor: actorOf(context) }, rejudged } };
+}
+
+export async function approveAction(
+  context: CallerContext,
+  vote: VoteRequest,
+): Promise<ReceiptRef | Refusal> {
+  const prepared = await prepareApproval(context, vote);
+  return isRefusal(prepared) ? prepared : ask(context, prepared.shard, "approve", prepared.approving);
+}
+
+export async function denyAction(context: CallerContext, vote: VoteRequest): Promise<ReceiptRef | Refusal> {
+  const found = await findAction(context, vote.id);
+  if (isRefusal(found)) return found;
+  const isOutdated = found.action.assessment.policyHash !== context.snapshot.get(POLICY).hash;
+  const rejudged = isOutdated ? await rejudge(context, found) : null;
+  const askedToday = isRefusal(rejudged) ? [] : (rejudged?.decision?.requirements ?? []);
+  return ask(context, found.shard, "deny", { vote: { ...vote, actor: actorOf(context) }, askedToday });
+}

@@ -1,0 +1,56 @@
+import type { UpstreamRequest } from "./model/action/action.ts";
+import { hashBytes } from "./model/hash.ts";
+import type { JsonObject } from "./model/json/value.ts";
+import type { ExecutionStatus } from "./model/ledger/receipt.ts";
+import { type Refusal, refuse } from "./model/refusal.ts";
+import { preferredWait } from "./protocols/http/headers.ts";
+
+export const MAX_REASON_LENGTH = 2000;
+
+/** What an agent says about a call, apart from the request itself. */
+export interface CallMarks {
+  token: string | null;
+  reason: string | null;
+  /** Keeps equal calls apart. */
+  intent: string | null;
+  workId: string | null;
+  /** How long to hold the call for an approval, in milliseconds. */
+  wait: number;
+}
+
+/** Sees a reply's bytes as they pass, for protocols in which a 200 can be a failure. */
+export interface ReplyWatcher {
+  write(chunk: Uint8Array): void;
+  /** Null leaves it to the HTTP status. `whole` is false when the reply was cut short. */
+  verdict(whole: boolean): ExecutionStatus | null;
+}
+
+export interface Call extends CallMarks {
+  request: UpstreamRequest;
+  /** The approved action that it is to run under, when that is known without a token. */
+  actionId?: string;
+  /** The conversation that led to it, kept with a new action. */
+  origin?: JsonObject;
+  /** Fires when the client cancels the call, which then ends the upstream's request too. */
+  cancelled?: AbortSignal;
+  watch?(reply: Response): ReplyWatcher | null;
+}
+
+export const NO_MARKS: CallMarks = { token: null, reason: null, intent: null, workId: null, wait: 0 };
+
+/** Text that is only ever compared, in a form that is short enough to store. */
+export function comparable(text: string | null | undefined): string | null {
+  return text && text.length > 200 ? hashBytes(text) : text || null;
+}
+
+export function readMarks(headers: Headers): CallMarks | Refusal {
+  const reason = headers.get("countersign-reason") || null;
+  if (reason && reason.length > MAX_REASON_LENGTH) {
+    return refuse("bad_request", `Countersign-Reason is longer than ${MAX_REASON_LENGTH} characters.`);
+  }
+  const workId = headers.get("countersign-work") || null;
+  if (workId && !/^[\w-]{1,100}$/.test(workId))
+    return refuse("bad_request", "Countersign-Work is not a work's id.");
+  const intent = comparable(headers.get("countersign-intent"));
+  return { token: headers.get("countersign-token"), reason, intent, workId, wait: preferredWait(headers) };
+}

@@ -1,0 +1,115 @@
+import type { Actor } from "./control/scope.ts";
+import type { ControlSnapshot } from "./control/snapshot.ts";
+import type { Credentials, Identity } from "./identify.ts";
+import { type Isolate, siteOf } from "./isolate.ts";
+import { newId } from "./model/ids.ts";
+import { isRefusal, type Refusal, refuse } from "./model/refusal.ts";
+import type { Env } from "./runtime/env.ts";
+import { SecretFault } from "./runtime/keyring.ts";
+import { logFault } from "./runtime/log.ts";
+import { MemoryReservation } from "./runtime/memory.ts";
+import { askShard, type ShardInput, type ShardOutput, StaleEpoch } from "./runtime/stubs.ts";
+import type { ShardOperations } from "./shard/operations.ts";
+
+/** Each try follows a change that an admin made during the last one. */
+const MAX_EPOCH_TRIES = 8;
+
+/** A request, before anyone knows whose it is. */
+export interface RequestContext extends Isolate {
+  id: string;
+  requestedAt: number;
+  /** The gateway's own origin, as the caller addressed it. */
+  origin: string;
+  /** Fires when the caller has gone. */
+  signal: AbortSignal;
+  /** Whoever answers the request releases it. */
+  memory: MemoryReservation;
+  waitUntil(work: Promise<unknown>): void;
+}
+
+/** An identified caller's request, under one epoch. The caller may still be inactive. */
+export interface CallerContext extends RequestContext, Identity {
+  snapshot: ControlSnapshot;
+  credentials: Credentials;
+}
+
+export function requestContextOf(
+  request: Request,
+  env: Env,
+  context: Pick<ExecutionContext, "waitUntil">,
+): RequestContext {
+  const site = siteOf(env);
+  const { url } = request;
+  return {
+    ...site,
+    id: newId("req"),
+    requestedAt: site.clock.now(),
+    origin: url.slice(0, url.indexOf("/", url.indexOf("//") + 2)),
+    signal: request.signal,
+    memory: new MemoryReservation(),
+    waitUntil: (work) => context.waitUntil(work),
+  };
+}
+
+/**
+ * Identifies the caller and does the work. When a shard knows a newer epoch, it reloads and does both
+ * again, so the work must be safe to repeat up to its last gated request.
+ */
+export async function asCaller<Result>(
+  requestContext: RequestContext,
+  credentials: Credentials,
+  work: (context: CallerContext) => Promise<Result>,
+): Promise<Result | Refusal> {
+  const { cache } = requestContext;
+  let snapshot = cache.current;
+  if (snapshot.epoch === 0 || snapshot.epoch < credentials.epoch) snapshot = await cache.reload();
+  for (let tries = 1; ; tries++) {
+    const identity = credentials.identify(snapshot);
+    if (isRefusal(identity)) return identity;
+    try {
+      return await work({ ...requestContext, ...identity, snapshot, credentials });
+    } catch (error) {
+      if (!(error instanceof StaleEpoch) || tries === MAX_EPOCH_TRIES) throw error;
+    }
+    snapshot = cache.current.epoch > snapshot.epoch ? cache.current : await cache.reload();
+  }
+}
+
+/** For a later step of a visit, which can start over without repeating the steps before it. */
+export function retryIfStale<Result>(
+  context: CallerContext,
+  work: (context: CallerContext) => Promise<Result>,
+): Promise<Result | Refusal> {
+  return asCaller(context, context.credentials, work);
+}
+
+/**
+ * For work that may touch no shard. People ask Control, so that a shard which is down cannot keep
+ * them from a kill; the others ask their shard, so that they cannot crowd Control.
+ */
+export async function confirmEpoch(context: CallerContext): Promise<void> {
+  if (context.caller.kind !== "person") await ask(context, context.caller.shard, "confirmEpoch", null);
+  else if ((await context.cache.reload()).epoch !== context.snapshot.epoch) throw new StaleEpoch();
+}
+
+/** Asks a shard under the visit's epoch. */
+export function ask<Name extends keyof ShardOperations>(
+  { stubs, snapshot }: Pick<CallerContext, "stubs" | "snapshot">,
+  shard: number,
+  name: Name,
+  input: ShardInput<Name>,
+): Promise<ShardOutput<Name>> {
+  return askShard(stubs, { shard, epoch: snapshot.epoch }, name, input);
+}
+
+export function actorOf({ caller, key }: Identity): Actor {
+  return { id: caller.id, keyId: key?.id ?? null };
+}
+
+/** A fault refuses. Its text stays in the log. */
+export function faultRefusal(where: string, error: unknown): Refusal {
+  logFault(where, error);
+  const detail =
+    error instanceof SecretFault ? error.message : "The gateway could not finish. Try again shortly.";
+  return refuse("unavailable", detail);
+}

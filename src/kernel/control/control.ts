@@ -1,0 +1,48 @@
+import { Ledger } from "../ledger/ledger.ts";
+import { AlarmJobs } from "../runtime/alarm-jobs.ts";
+import type { Askable } from "../runtime/env.ts";
+import type { Host } from "../runtime/host.ts";
+import { migrate } from "../runtime/sql.ts";
+import { bootstrap } from "./bootstrap.ts";
+import { controlChores, controlOperations, controlSchemas } from "./operations.ts";
+import { readUpdate } from "./published.ts";
+import type { ControlScope } from "./scope.ts";
+import { ControlSnapshot } from "./snapshot.ts";
+
+/** Control on any host. */
+export function startControl(host: Host): Askable & { alarm(): Promise<void> } {
+  migrate(host.sql, controlSchemas);
+  const chores = new AlarmJobs(host, controlChores);
+  const operations = new Map<string, (control: ControlScope, input: never) => unknown>(
+    Object.entries(controlOperations),
+  );
+  let snapshot = ControlSnapshot.EMPTY.updated(readUpdate(host.sql, { since: 0 }));
+
+  const control: ControlScope = {
+    ...host,
+    ledger: new Ledger(host),
+    get snapshot() {
+      return snapshot;
+    },
+    commit(work) {
+      const result = host.sql.transaction(work);
+      snapshot = snapshot.updated(readUpdate(host.sql, { since: snapshot.epoch }));
+      chores.soon();
+      return result;
+    },
+  };
+  bootstrap(control);
+  let hasBeenAsked = false;
+
+  return {
+    async ask(name, input) {
+      const operation = operations.get(name);
+      if (!operation) throw new Error(`Control has no operation "${name}".`);
+      // Each start has its anchor checked, also when nothing is written.
+      if (!hasBeenAsked) chores.soon();
+      hasBeenAsked = true;
+      return operation(control, input as never);
+    },
+    alarm: () => chores.run(control),
+  };
+}

@@ -1,0 +1,71 @@
+import type { OAuthCredential } from "../../model/policy/schema/credential.ts";
+import { isRefusal, type Refusal } from "../../model/refusal.ts";
+import { SECOND } from "../../model/time.ts";
+import { readSecret } from "../../upstream/secret.ts";
+import type { ControlPart } from "../part.ts";
+import type { ControlScope } from "../scope.ts";
+import { type AccessToken, exchange, type OAuthGrant } from "./exchange.ts";
+import { loadTokens, type Slot, saveTokens, slotOf, vaultSchema } from "./vault.ts";
+
+/** A failure answers for this long, so that waiting agents cannot get the client locked out. */
+const PAUSE_AFTER_FAILURE = 5 * SECOND;
+
+export interface TokenRequest {
+  credential: OAuthCredential;
+  /** An access token that the upstream has turned down. */
+  rejected: string | null;
+}
+
+/** One credential's requests. They take turns: a second refresh could spend a rotated token twice. */
+interface Queue {
+  last: Promise<unknown>;
+  failure?: { refusal: Refusal; until: number };
+}
+
+const queuesByControl = new WeakMap<ControlScope, Map<string, Queue>>();
+
+function queueOf(control: ControlScope, { id }: Slot): Queue {
+  const queues = queuesByControl.get(control) ?? new Map<string, Queue>();
+  const queue = queues.get(id) ?? { last: Promise.resolve() };
+  queuesByControl.set(control, queues.set(id, queue));
+  return queue;
+}
+
+function grantOf({ env }: ControlScope, credential: OAuthCredential): OAuthGrant | Refusal {
+  const clientSecret = credential.secret ? readSecret(env, credential.secret) : null;
+  if (isRefusal(clientSecret)) return clientSecret;
+  const refreshToken = "refresh_token" in credential ? readSecret(env, credential.refresh_token) : null;
+  return isRefusal(refreshToken) ? refreshToken : { credential, clientSecret, refreshToken };
+}
+
+function oauthToken(control: ControlScope, request: TokenRequest): Promise<AccessToken | Refusal> | Refusal {
+  const { sql, clock } = control;
+  const grant = grantOf(control, request.credential);
+  if (isRefusal(grant)) return grant;
+  const slot = slotOf(grant);
+  const queue = queueOf(control, slot);
+
+  const turn = queue.last.then(async () => {
+    const kept = await loadTokens(sql, slot);
+    if (kept && kept.access.value !== request.rejected && clock.now() < kept.access.renewAt)
+      return kept.access;
+    if (queue.failure && clock.now() < queue.failure.until) return queue.failure.refusal;
+    const fresh = await exchange(clock, { ...grant, refreshToken: kept?.refreshToken ?? grant.refreshToken });
+    if (isRefusal(fresh)) {
+      queue.failure = { refusal: fresh, until: clock.now() + PAUSE_AFTER_FAILURE };
+      return fresh;
+    }
+    // A crash before this line loses a rotated refresh token, and an admin must set a new one.
+    await saveTokens(sql, slot, fresh);
+    return fresh.access;
+  });
+  queue.last = turn.catch(() => {});
+  return turn;
+}
+
+export const oauthPart = {
+  schemas: [vaultSchema],
+  operations: { oauthToken },
+  chores: {},
+  quorumChanges: [],
+} satisfies ControlPart;

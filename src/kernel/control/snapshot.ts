@@ -1,0 +1,100 @@
+import { covers, type Kill, type Reach, type Voiding } from "../model/kill.ts";
+import { loadPolicy } from "../model/policy/load.ts";
+import type { Policy } from "../model/policy/policy.ts";
+import type { Principal } from "../model/principal.ts";
+
+/** A small value that Control publishes to every Worker and shard, under the epoch's guarantee. */
+export interface Setting<Value> {
+  name: string;
+  initial: Value;
+}
+
+export function setting<Value>(name: string, initial: Value): Setting<Value> {
+  return { name, initial };
+}
+
+export interface ActivePolicy {
+  /** 0 until an admin has activated one. */
+  version: number;
+  hash: string;
+  text: string;
+}
+
+export const POLICY = setting<ActivePolicy>("policy", { version: 0, hash: "", text: "" });
+export const ACTIVE_KILLS = setting<Kill[]>("kills", []);
+export const VOIDINGS = setting<Voiding[]>("voidings", []);
+/** How many shards have ever had a principal. */
+export const SHARD_COUNT = setting("shards", 0);
+/** The gateway's name when its first ledger began. A ledger keeps its name for good. */
+export const LEDGER_PREFIX = setting("ledger_prefix", "");
+
+/** What changed in Control after the epoch `since`; everything, when that is 0. */
+export interface SnapshotUpdate {
+  since: number;
+  epoch: number;
+  principals: Principal[];
+  settings: [string, unknown][];
+}
+
+/** The Worker and the shards in one isolate compile a policy once between them. */
+let compiled: Policy | undefined;
+
+/** Control's state at one epoch. It never changes: an update makes a new one. */
+export class ControlSnapshot {
+  static readonly EMPTY = new ControlSnapshot(0, new Map(), new Map());
+
+  readonly epoch: number;
+  /** A shard's copy leaves out the agents of other shards. */
+  readonly principals: ReadonlyMap<string, Principal>;
+  readonly #settings: ReadonlyMap<string, unknown>;
+  #policy: Policy | undefined;
+
+  constructor(
+    epoch: number,
+    principals: ReadonlyMap<string, Principal>,
+    settings: ReadonlyMap<string, unknown>,
+  ) {
+    this.epoch = epoch;
+    this.principals = principals;
+    this.#settings = settings;
+  }
+
+  updated({ since, epoch, principals, settings }: SnapshotUpdate): ControlSnapshot {
+    if (since === epoch && epoch === this.epoch) return this;
+    const base = since === 0 ? ControlSnapshot.EMPTY : this;
+    const changed = principals.map((principal): [string, Principal] => [principal.id, principal]);
+    return new ControlSnapshot(
+      epoch,
+      changed.length > 0 ? new Map([...base.principals, ...changed]) : base.principals,
+      new Map([...base.#settings, ...settings]),
+    );
+  }
+
+  get<Value>({ name, initial }: Setting<Value>): Value {
+    return (this.#settings.get(name) as Value | undefined) ?? initial;
+  }
+
+  /** Compiled on first use, so that a stored policy which no longer loads can still be replaced. */
+  get policy(): Policy {
+    if (!this.#policy) {
+      const { hash, text } = this.get(POLICY);
+      const policy = compiled?.hash === hash ? compiled : loadPolicy(text);
+      if (Array.isArray(policy)) throw new Error(`The active policy does not load: ${policy[0]?.message}`);
+      compiled = policy;
+      this.#policy = policy;
+    }
+    return this.#policy;
+  }
+
+  get shards(): number[] {
+    return Array.from({ length: this.get(SHARD_COUNT) }, (_, number) => number);
+  }
+
+  killCovering(reach: Reach): Kill | undefined {
+    return this.get(ACTIVE_KILLS).find((kill) => covers(kill, reach));
+  }
+
+  voidingsCovering(reach: Reach): Voiding[] {
+    return this.get(VOIDINGS).filter((voiding) => covers(voiding, reach));
+  }
+}

@@ -1,0 +1,66 @@
+import type { ControlSnapshot } from "./control/snapshot.ts";
+import type { KeyRecord, Principal } from "./model/principal.ts";
+import { isRefusal, type Refusal, refuse } from "./model/refusal.ts";
+import { hashApiKey, type KeyClaims, openApiKey } from "./model/token/api-key.ts";
+import { presentedKey } from "./protocols/http/caller-key.ts";
+import type { Env } from "./runtime/env.ts";
+import { type Keyring, keyringOf } from "./runtime/keyring.ts";
+
+export interface Identity {
+  caller: Principal;
+  /** Null for a person who is signed in to the console. */
+  key: KeyRecord | null;
+}
+
+/** Proof of identity that has been checked as far as it can be without any state. */
+export interface Credentials {
+  /** The epoch that they were issued in. Only a directory that is older needs reloading. */
+  epoch: number;
+  identify(snapshot: ControlSnapshot): Identity | Refusal;
+}
+
+const UNKNOWN = refuse("unknown_caller", "The key is not known here. It may be mistyped or revoked.");
+
+/** Whoever deploys cannot read the MAC key, so the admin key that they set is known by its hash. Its epoch is not. */
+function deployedAdmin(env: Env, hash: string): KeyClaims | null {
+  const [principal = "", deployed] = env.ADMIN_KEY_HASH?.trim().split(" ") ?? [];
+  return hash === deployed ? { principal, epoch: Number.POSITIVE_INFINITY } : null;
+}
+
+/** Only authentic keys are remembered, and whether one still stands is looked up each time. */
+const authentic = new WeakMap<Keyring, Map<string, Credentials>>();
+const MAX_REMEMBERED_KEYS = 20_000;
+
+function authenticate(env: Env, { macKeys }: Keyring, presented: string): Credentials | null {
+  const hash = hashApiKey(presented);
+  const claims = openApiKey(macKeys, presented) ?? deployedAdmin(env, hash);
+  return (
+    claims && {
+      epoch: claims.epoch,
+      identify({ principals }) {
+        const caller = principals.get(claims.principal);
+        const key = caller?.keys.find((one) => one.hash === hash);
+        return caller && key ? { caller, key } : UNKNOWN;
+      },
+    }
+  );
+}
+
+/** A made-up key ends here, before it can reach a Durable Object. */
+export function keyCredentials(env: Env, headers: Headers): Credentials | Refusal {
+  const keyring = keyringOf(env);
+  const presented = presentedKey(headers);
+  if (isRefusal(presented)) return presented;
+  const known = authentic.get(keyring) ?? new Map<string, Credentials>();
+  const credentials = known.get(presented) ?? authenticate(env, keyring, presented);
+  if (!credentials) return UNKNOWN;
+  if (known.size >= MAX_REMEMBERED_KEYS) known.clear();
+  authentic.set(keyring, known.set(presented, credentials));
+  return credentials;
+}
+
+export function inactivity({ caller, key }: Identity, now: number): Refusal | null {
+  if (!caller.active) return refuse("inactive_caller", `"${caller.id}" has been deactivated.`);
+  const expired = key?.expires_at && Date.parse(key.expires_at) <= now;
+  return expired ? refuse("inactive_caller", `The key expired at ${key.expires_at}.`) : null;
+}

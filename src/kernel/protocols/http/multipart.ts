@@ -1,0 +1,109 @@
+import { Buffer, isUtf8 } from "node:buffer";
+import type { UpstreamRequest } from "../../model/action/action.ts";
+import { MAX_FORM_FIELDS } from "../../model/action/form.ts";
+import { hashBytes } from "../../model/hash.ts";
+import type { Json } from "../../model/json/value.ts";
+import { isRefusal, type Refusal, refuse } from "../../model/refusal.ts";
+import { quoted } from "../../model/text.ts";
+
+export const MULTIPART = "multipart/form-data";
+const MAX_PART_HEAD = 8192;
+
+const TYPE =
+  /^multipart\/form-data\s*(?:;\s*charset="?utf-8"?\s*)?;\s*boundary=("?)([\w'()+,./:=?-]{1,70})\1\s*(?:;\s*charset="?utf-8"?\s*)?$/i;
+const VALUE = String.raw`("[^"\\]*"|[\w.-]+)`;
+const DISPOSITION = new RegExp(
+  String.raw`^form-data; ?name=${VALUE}(?:; ?filename=${VALUE}(?:; ?filename\*=utf-8''[\w.%-]+)?)?$`,
+  "i",
+);
+/** Any other header could tell a server to decode or name the part in a way that the rules did not. */
+const HEADER = /^(content-disposition|content-type|content-length|content-transfer-encoding): *([^\r\n]*)$/i;
+
+export interface Part {
+  name: string;
+  filename: string | null;
+  type: string | null;
+  /** Its headers and content, without any boundary. */
+  bytes: Buffer;
+  content: Buffer;
+}
+
+export interface Multipart {
+  boundary: string;
+  parts: Part[];
+}
+
+const unclear = (problem: string): Refusal => refuse("ambiguous_request", `The multipart body ${problem}.`);
+const unquote = (value: string): string => value.replace(/^"|"$/g, "");
+
+function readPart(bytes: Buffer): Part | Refusal {
+  const end = bytes.subarray(0, MAX_PART_HEAD).indexOf("\r\n\r\n");
+  if (end === -1 || !isUtf8(bytes.subarray(0, end)))
+    return unclear("has a part whose headers cannot be read");
+  const headers = new Map<string, string>();
+  for (const line of bytes.toString("utf8", 0, end).split("\r\n")) {
+    const [, name, value = ""] = HEADER.exec(line) ?? [];
+    if (!name || headers.has(name.toLowerCase())) return unclear(`has the part header ${quoted(line)}`);
+    headers.set(name.toLowerCase(), value);
+  }
+  const content = bytes.subarray(end + 4);
+  const disposition = headers.get("content-disposition") ?? "";
+  const [, name, filename] = DISPOSITION.exec(disposition) ?? [];
+  if (name === undefined) return unclear(`has a part with the Content-Disposition ${quoted(disposition)}`);
+  if (!/^(binary|[78]bit)$/i.test(headers.get("content-transfer-encoding") ?? "binary"))
+    return unclear("has a part with a Content-Transfer-Encoding");
+  if (Number(headers.get("content-length") ?? content.length) !== content.length)
+    return unclear("has a part whose Content-Length is wrong");
+  const type = headers.get("content-type") ?? null;
+  const isUtf8Text = !/^multipart\/|charset\s*=(?!\s*"?(utf-?8|us-ascii))/i.test(type ?? "");
+  if (unquote(name) === "_charset_" || (filename === undefined && !isUtf8Text))
+    return unclear("has a field that is not plain UTF-8");
+  return {
+    name: unquote(name),
+    filename: filename === undefined ? null : unquote(filename),
+    type,
+    bytes,
+    content,
+  };
+}
+
+function split(body: Buffer, boundary: string): Part[] | Refusal {
+  const mark = `--${boundary}`;
+  if (body.toString("latin1", 0, mark.length) !== mark) return unclear("does not start with its boundary");
+  const parts: Part[] = [];
+  for (let at = mark.length; parts.length <= MAX_FORM_FIELDS; ) {
+    if (/^--(\r\n)?$/.test(body.toString("latin1", at, at + 5))) return parts;
+    // Found wherever it stands, since lenient servers split on it without a CRLF too.
+    const next = body.indexOf(mark, at);
+    if (next === -1) return unclear("does not end with its closing boundary");
+    if (body.toString("latin1", at, at + 2) + body.toString("latin1", next - 2, next) !== "\r\n\r\n")
+      return unclear("has its boundary elsewhere than on a line of its own, between two CRLFs");
+    const part = readPart(body.subarray(at + 2, next - 2));
+    if (isRefusal(part)) return part;
+    parts.push(part);
+    at = next + mark.length;
+  }
+  return refuse("too_large", `The body has more than ${MAX_FORM_FIELDS} parts.`);
+}
+
+/** The parts of a form that has exactly one reading. Null for any other kind of body. */
+export function readMultipart({ bound, body }: UpstreamRequest): Multipart | Refusal | null {
+  const type = bound["content-type"] ?? "";
+  if (!type.toLowerCase().startsWith(MULTIPART) || bound["content-encoding"] || body.byteLength === 0)
+    return null;
+  const boundary = TYPE.exec(type)?.[2];
+  if (!boundary) return unclear("needs one boundary in its Content-Type, and nothing else");
+  const parts = split(Buffer.from(body.buffer, body.byteOffset, body.byteLength), boundary);
+  return isRefusal(parts) ? parts : { boundary, parts };
+}
+
+export function writeMultipart({ boundary, parts }: Multipart): Uint8Array {
+  const pieces = parts.flatMap(({ bytes }) => [Buffer.from(`--${boundary}\r\n`), bytes, Buffer.from("\r\n")]);
+  return new Uint8Array(Buffer.concat([...pieces, Buffer.from(`--${boundary}--\r\n`)]));
+}
+
+/** A field's text, or what can be said of a file. */
+export function partValue({ filename, type, content }: Part): Json {
+  if (filename === null && isUtf8(content)) return content.toString();
+  return { filename, type, size: content.length, sha256: hashBytes(content) };
+}

@@ -1,0 +1,37 @@
+import { changedTools } from "../../../features/pins/guard.ts";
+import type { CallerContext } from "../../context.ts";
+import { agentOf } from "../../judge.ts";
+import type { Json } from "../../model/json/value.ts";
+import type { Upstream } from "../../model/policy/upstream.ts";
+import { isRefusal, type Refusal } from "../../model/refusal.ts";
+import { connectMcp, disconnectMcp, fetchTools } from "./client.ts";
+import { isMcp, type McpUpstream } from "./request.ts";
+import { isTool, type Tool } from "./tools.ts";
+import { killFault, protocolSubject, transportTo } from "./transport.ts";
+import { canEverCall } from "./visibility.ts";
+
+/** Those of a server's tools that the visit's agent may be shown. */
+export async function shownTools(
+  context: CallerContext,
+  upstream: McpUpstream,
+  listed: Json[],
+): Promise<Tool[]> {
+  const tools = listed.filter(isTool);
+  const changed = await changedTools(context, upstream, tools);
+  const agent = agentOf(context.caller);
+  return tools.filter(
+    ({ name }) => !changed.has(name) && canEverCall(context.snapshot.policy, upstream, agent, name),
+  );
+}
+
+/** What the agent would get from `tools/list`, over a connection of the gateway's own. */
+export async function listTools(context: CallerContext, upstream: Upstream): Promise<Tool[] | Refusal> {
+  if (!isMcp(upstream)) return [];
+  const transport = transportTo(context, upstream);
+  const connection =
+    (await killFault(context, upstream, [protocolSubject(upstream)])) ?? (await connectMcp(transport));
+  if (isRefusal(connection)) return connection;
+  const tools = await fetchTools(transport, connection);
+  context.waitUntil(disconnectMcp(transport, connection));
+  return isRefusal(tools) ? tools : shownTools(context, upstream, tools);
+}

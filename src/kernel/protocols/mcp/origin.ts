@@ -1,0 +1,14 @@
+import type { Refusal } from "../../model/refusal.ts";
+import { quoted } from "../../model/text.ts";
+import { protocolFault } from "./faults.ts";
+import type { McpUpstream } from "./request.ts";
+
+const LOOPBACK = /^https?:\/\/(localhost|127\.0\.0\.1|\[::1\])(:\d+)?$/;
+
+/** Equal to the gateway's own is not enough: a page that rebinds its name to a local gateway is that too. */
+export function originFault(upstream: McpUpstream, origin: string | null, own: string): Refusal | null {
+  if (origin === null || upstream.settings.origins.includes(origin)) return null;
+  if (LOOPBACK.test(origin) && LOOPBACK.test(own)) return null;
+  const detail = `The Origin ${quoted(origin)} is not listed under upstreams.${upstream.name}.origins.`;
+  return protocolFault("invalidRequest", detail, { code: "forbidden" });
+}

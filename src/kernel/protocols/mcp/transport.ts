@@ -1,0 +1,79 @@
+import { type CallerContext, confirmEpoch } from "../../context.ts";
+import type { DescribedSubject, UpstreamRequest } from "../../model/action/action.ts";
+import type { Reach } from "../../model/kill.ts";
+import type { Upstream } from "../../model/policy/upstream.ts";
+import { isRefusal, type Refusal, refuse } from "../../model/refusal.ts";
+import { killedRefusal } from "../../shard/wording.ts";
+import type { Sent } from "../../upstream/adapter.ts";
+import { send } from "../../upstream/send.ts";
+import { digestOf } from "../http/describe.ts";
+import type { Transport } from "./client.ts";
+import { endpointRequest } from "./request.ts";
+
+/** What a message that is no action counts as, for kills and for the upstream's assertion. */
+export function protocolSubject(
+  upstream: Upstream,
+  type: "read" | "write" = "read",
+): Reach["subjects"][number] {
+  return { operation: `${upstream.name}.(protocol)`, type };
+}
+
+/** The kill check for what passes no admission. It comes before anything is sent. */
+export async function killFault(
+  context: CallerContext,
+  upstream: Upstream,
+  subjects: Reach["subjects"],
+): Promise<Refusal | null> {
+  await confirmEpoch(context);
+  const kill = context.snapshot.killCovering({ agent: context.caller.id, upstream: upstream.name, subjects });
+  return kill ? killedRefusal(kill) : null;
+}
+
+/** Sends a message that needs no rule. */
+export async function sendUnjudged(
+  { env, caller, id }: CallerContext,
+  upstream: Upstream,
+  request: UpstreamRequest,
+  signal: AbortSignal,
+): Promise<Sent | Refusal> {
+  const parameters = { path: {}, query: {}, body: null };
+  const subject: DescribedSubject = {
+    ...protocolSubject(upstream),
+    target: null,
+    amount: "0",
+    known: true,
+    sensitivity: 0,
+    summary: null,
+    facts: { ...parameters, method: request.method, headers: {}, unreadable: null },
+  };
+  const scopes = { filesystemScope: [], networkScope: upstream.networkScope };
+  try {
+    return await send({
+      env,
+      upstream,
+      request,
+      description: { subjects: [subject], parameters, ...scopes, digest: digestOf(request) },
+      agent: caller.id,
+      actionHash: "",
+      approvers: [],
+      receiptId: id,
+      signal,
+    });
+  } catch {
+    return refuse("unavailable", `The MCP server "${upstream.name}" gave no answer.`);
+  }
+}
+
+/** For the gateway as a client itself, with the visit's agent's credential. */
+export function transportTo(context: CallerContext, upstream: Upstream): Transport {
+  return async ({ method, headers, body }) => {
+    const request = endpointRequest(upstream, method, headers, new TextEncoder().encode(body));
+    const sent = await sendUnjudged(
+      context,
+      upstream,
+      request,
+      AbortSignal.timeout(upstream.settings.timeout),
+    );
+    return isRefusal(sent) ? sent : sent.response;
+  };
+}

@@ -1,0 +1,50 @@
+import { ask, type CallerContext } from "./context.ts";
+import { POLICY } from "./control/snapshot.ts";
+import { newHomedId } from "./model/ids.ts";
+import type { CallNotes } from "./model/ledger/notes.ts";
+import type { ReceiptDraft } from "./model/ledger/receipt.ts";
+import type { Refusal } from "./model/refusal.ts";
+import { timestamp } from "./model/time.ts";
+import { log } from "./runtime/log.ts";
+
+/** What every receipt of a visit starts from. Each has an id of its own, which also names the attempt. */
+export function receiptDraft({ id, caller, requestedAt, snapshot }: CallerContext): ReceiptDraft {
+  return {
+    id: newHomedId("rcpt", caller.shard),
+    intent_id: id,
+    requester: caller.id,
+    requested_at: timestamp(requestedAt),
+    policy_hash: snapshot.get(POLICY).hash,
+  };
+}
+
+/** The one log line of a decision. */
+export function logDecision(requestId: string, receipt: Partial<ReceiptDraft>, outcome: string): void {
+  log("decision", {
+    request_id: requestId,
+    receipt_id: receipt.id,
+    requester: receipt.requester,
+    operation: receipt.operation,
+    decision: receipt.policy_decision,
+    rules: receipt.rules,
+    risk_score: receipt.risk_score,
+    outcome,
+  });
+}
+
+/**
+ * Gives a refusal that the Worker reached by itself a receipt. That also checks the epoch, so
+ * nothing is refused under a policy that has been replaced.
+ */
+export async function recordRefusal(
+  context: CallerContext,
+  refusal: Refusal,
+  facts: Partial<ReceiptDraft> = {},
+  notes: CallNotes = {},
+): Promise<Refusal> {
+  const receipt = { ...receiptDraft(context), ...facts };
+  const trace = { receipt, actionText: null, notes };
+  const recorded = await ask(context, context.caller.shard, "recordRefusal", { trace, refusal });
+  logDecision(context.id, { ...receipt, id: recorded.receiptId }, recorded.refused);
+  return recorded;
+}

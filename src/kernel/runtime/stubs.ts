@@ -1,0 +1,58 @@
+import type { Parameters } from "../../app/console/approvals/parameters.tsx";
+import type { ControlOperations } from "../control/operations.ts";
+import type { ShardOperations } from "../shard/operations.ts";
+import type { ShardReply } from "../shard/scope.ts";
+import type { Askable, Env } from "./env.ts";
+
+/** The transport between the Worker, Control and the shards. */
+export interface Stubs {
+  control(): Askable;
+  shard(number: number): Askable;
+}
+
+export const SHARD_NAME_PREFIX = "shard-";
+
+/** Makes a new stub for every request, since one that has failed stays broken. */
+export function stubsOf(env: Env): Stubs {
+  return {
+    control: () => env.CONTROL.getByName("control"),
+    shard: (number) => env.SHARD.getByName(`${SHARD_NAME_PREFIX}${number}`),
+  };
+}
+
+export type ControlInput<Name extends keyof ControlOperations> = Parameters<ControlOperations[Name]>[1];
+export type ControlOutput<Name extends keyof ControlOperations> = Awaited<
+  ReturnType<ControlOperations[Name]>
+>;
+export type ShardInput<Name extends keyof ShardOperations> = Parameters<ShardOperations[Name]["run"]>[1];
+export type ShardOutput<Name extends keyof ShardOperations> = Awaited<
+  ReturnType<ShardOperations[Name]["run"]>
+>;
+
+export function askControl<Name extends keyof ControlOperations>(
+  stubs: Stubs,
+  name: Name,
+  input: ControlInput<Name>,
+): Promise<ControlOutput<Name>> {
+  return stubs.control().ask(name, input) as Promise<ControlOutput<Name>>;
+}
+
+/** Thrown when a shard knows a newer epoch than the asker, who must reload and start over. */
+export class StaleEpoch extends Error {}
+
+export interface ShardAddress {
+  shard: number;
+  /** The epoch that the asker decided under. Operations that need no lease ignore it. */
+  epoch: number;
+}
+
+export async function askShard<Name extends keyof ShardOperations>(
+  stubs: Stubs,
+  { shard, epoch }: ShardAddress,
+  name: Name,
+  input: ShardInput<Name>,
+): Promise<ShardOutput<Name>> {
+  const reply = (await stubs.shard(shard).ask(name, input, epoch)) as ShardReply<ShardOutput<Name>>;
+  if ("stale" in reply) throw new StaleEpoch();
+  return reply.value;
+}

@@ -1,0 +1,67 @@
+import type { HeldPayload } from "../actions/held-payloads.ts";
+import type { Requirement } from "../model/action/quorum.ts";
+import { currentAction, sweepActions, unmetRequirements } from "./action-status.ts";
+import {
+  type ActionQuery,
+  actionTextOf,
+  payloadOf,
+  queryActions,
+  type StoredAction,
+  storedAction,
+} from "./actions.ts";
+import type { LeasedShard, ShardScope } from "./scope.ts";
+
+/** A page of a hundred actions from each of many shards must still fit in a Worker. */
+const MAX_LISTED_ACTION_LENGTH = 8 * 1024;
+
+export interface ActionView {
+  action: StoredAction;
+  /** One for each person who is still needed. */
+  waitingFor: Requirement[];
+}
+
+function viewOf({ snapshot }: LeasedShard, action: StoredAction): ActionView {
+  const pending = action.status === "pending";
+  return {
+    action,
+    waitingFor: pending
+      ? unmetRequirements(snapshot, action, action.approvals, action.decision.requirements)
+      : [],
+  };
+}
+
+export function readAction(
+  shard: LeasedShard,
+  { id }: { id: string },
+): (ActionView & { payload: HeldPayload | null }) | null {
+  const action = currentAction(shard, id);
+  return action ? { ...viewOf(shard, action), payload: payloadOf(shard.sql, id) } : null;
+}
+
+export function actionViews(
+  shard: LeasedShard,
+  query: ActionQuery,
+): (ActionView & { actionText: string | null })[] {
+  sweepActions(shard);
+  return queryActions(shard.sql, query).map((action) => {
+    const text = actionTextOf(shard.sql, action.id);
+    return {
+      ...viewOf(shard, action),
+      actionText: text !== null && text.length <= MAX_LISTED_ACTION_LENGTH ? text : null,
+    };
+  });
+}
+
+/** True as soon as the action is no longer pending or a kill covers it; false when the time is up. */
+export function untilDecided(
+  shard: ShardScope,
+  { id, milliseconds }: { id: string; milliseconds: number },
+): Promise<boolean> {
+  const timeLeft = (storedAction(shard.sql, id)?.endsAt ?? 0) - shard.clock.now();
+  return shard.waiters.until(id, Math.min(milliseconds, timeLeft), async () => {
+    const snapshot = await shard.lease.recent();
+    const action = storedAction(shard.sql, id);
+    if (action?.status !== "pending" || shard.clock.now() >= action.endsAt) return true;
+    return snapshot.killCovering(action) !== undefined;
+  });
+}

@@ -1,0 +1,251 @@
+import type { HeldPayload } from "../actions/held-payloads.ts";
+import type { Allowance, Subject } from "../model/action/action.ts";
+import type { Amount } from "../model/action/amount.ts";
+import type { Approval } from "../model/action/quorum.ts";
+import type { JsonObject } from "../model/json/value.ts";
+import type { Decision } from "../model/policy/decide.ts";
+import type { Agent } from "../model/policy/policy.ts";
+import { documents, type Schema, type Sql } from "../runtime/sql.ts";
+import type { ShardScope } from "./scope.ts";
+
+export const ACTION_STATUSES = [
+  "pending",
+  "approved",
+  "denied",
+  "blocked",
+  "expired",
+  "cancelled",
+  "executed",
+] as const;
+export type ActionStatus = (typeof ACTION_STATUSES)[number];
+
+export const actionsSchema: Schema = {
+  name: "actions",
+  steps: [
+    `CREATE TABLE actions (
+      id TEXT PRIMARY KEY, agent TEXT NOT NULL, digest TEXT NOT NULL, status TEXT NOT NULL,
+      created_at INTEGER NOT NULL, ends_at INTEGER NOT NULL, doc TEXT NOT NULL)`,
+    "CREATE INDEX actions_by_request ON actions (agent, digest, status, created_at)",
+    "CREATE INDEX actions_by_status ON actions (status, created_at, id)",
+    "CREATE INDEX actions_by_age ON actions (created_at, id)",
+    "CREATE INDEX open_actions ON actions (ends_at) WHERE status IN ('pending', 'approved')",
+    "CREATE TABLE held (action_id TEXT PRIMARY KEY, request TEXT NOT NULL, action TEXT, body BLOB)",
+  ],
+};
+
+/** A described request, as far as a shard needs to know it. */
+export interface CallFacts {
+  agent: string;
+  upstream: string;
+  subjects: Subject[];
+  operation: string;
+  target: string | null;
+  amount: Amount;
+  summary: string | null;
+  digest: string;
+  /** Covers the whole action but for its count and window. */
+  shapeHash: string;
+}
+
+/** When and on what a decision was made, so that it can be made again. */
+export interface Assessment {
+  policyHash: string;
+  at: number;
+  agent: Agent;
+}
+
+export interface StoredAction extends CallFacts, Allowance {
+  id: string;
+  status: ActionStatus;
+  actionHash: string;
+  /** The API key that asked for it, whose revocation voids it. */
+  keyId: string | null;
+  intent: string | null;
+  /** The window that the agent asked for, as text. Calls join one action only when it is equal. */
+  requestedWindow: string;
+  reason: string | null;
+  /** The conversation that led to it, if it came through intake. */
+  origin: JsonObject | null;
+  repeatOf: string | null;
+  createdAt: number;
+  createdEpoch: number;
+  /** The end of the time to decide or, once approved, of the grant. */
+  endsAt: number;
+  /** With any budget's escalation. */
+  decision: Decision;
+  assessment: Assessment;
+  approvals: Approval[];
+  approvedAt: number | null;
+  approvedEpoch: number | null;
+  denial: { by: string; at: number; comment: string | null } | null;
+  /** Why it was cancelled. Completes "The action is void because …". */
+  voidCause: string | null;
+  uses: number;
+  /** Of its latest executions. */
+  receiptIds: string[];
+  erased?: true;
+}
+
+export function saveAction({ sql, waiters }: ShardScope, action: StoredAction): StoredAction {
+  const { id, agent, digest, status, createdAt, endsAt } = action;
+  sql.run(
+    `INSERT INTO actions VALUES (?, ?, ?, ?, ?, ?, ?)
+     ON CONFLICT (id) DO UPDATE SET status = excluded.status, ends_at = excluded.ends_at, doc = excluded.doc`,
+    id,
+    agent,
+    digest,
+    status,
+    createdAt,
+    endsAt,
+    JSON.stringify(action),
+  );
+  waiters.wake(id);
+  return action;
+}
+
+/** As stored. `currentAction` also applies what has happened to it since. */
+export function storedAction(sql: Sql, id: string): StoredAction | undefined {
+  return documents<StoredAction>(sql, "SELECT doc FROM actions WHERE id = ?", id)[0];
+}
+
+/** An agent's actions for one request and with one status, oldest first. */
+export function actionsFor(
+  sql: Sql,
+  { agent, digest }: Pick<CallFacts, "agent" | "digest">,
+  status: ActionStatus,
+): StoredAction[] {
+  return documents(
+    sql,
+    "SELECT doc FROM actions WHERE agent = ? AND digest = ? AND status = ? ORDER BY created_at",
+    agent,
+    digest,
+    status,
+  );
+}
+
+/** An agent's approved and denied actions for one request, oldest first. Every call asks, so it is one query. */
+export function decidedActionsFor(
+  sql: Sql,
+  { agent, digest }: Pick<CallFacts, "agent" | "digest">,
+): StoredAction[] {
+  const query =
+    "SELECT doc FROM actions INDEXED BY actions_by_request WHERE agent = ? AND digest = ? AND status IN ('approved', 'denied')";
+  return documents<StoredAction>(sql, query, agent, digest).sort((a, b) => a.createdAt - b.createdAt);
+}
+
+export function latestActionFor(
+  sql: Sql,
+  { agent, digest }: Pick<CallFacts, "agent" | "digest">,
+  status: ActionStatus,
+): StoredAction | undefined {
+  const query =
+    "SELECT doc FROM actions WHERE agent = ? AND digest = ? AND status = ? ORDER BY created_at DESC LIMIT 1";
+  return documents<StoredAction>(sql, query, agent, digest, status)[0];
+}
+
+/** Pending and approved actions that end by a time, soonest first. */
+export function openActions(sql: Sql, endingBy = Number.MAX_SAFE_INTEGER): StoredAction[] {
+  return documents(
+    sql,
+    "SELECT doc FROM actions INDEXED BY open_actions WHERE status IN ('pending', 'approved') AND ends_at <= ? ORDER BY ends_at",
+    endingBy,
+  );
+}
+
+export function nextEnding(sql: Sql): number | null {
+  const query =
+    "SELECT min(ends_at) AS at FROM actions INDEXED BY open_actions WHERE status IN ('pending', 'approved')";
+  return sql.all<{ at: number | null }>(query)[0]?.at ?? null;
+}
+
+export function countPending(sql: Sql, agent: string): number {
+  const query =
+    "SELECT count(*) AS count FROM actions INDEXED BY actions_by_status WHERE status = 'pending' AND agent = ?";
+  return sql.all<{ count: number }>(query, agent)[0]?.count ?? 0;
+}
+
+export interface ActionQuery {
+  status?: ActionStatus;
+  agent?: string;
+  before?: { createdAt: number; id: string };
+  limit: number;
+}
+
+/** Newest first. */
+export function queryActions(sql: Sql, { status, agent, before, limit }: ActionQuery): StoredAction[] {
+  return documents(
+    sql,
+    `SELECT doc FROM actions WHERE ${status ? "status = ?1" : "?1 IS NULL"} AND (?2 IS NULL OR agent = ?2) AND (created_at, id) < (?3, ?4)
+     ORDER BY created_at DESC, id DESC LIMIT ?5`,
+    status ?? null,
+    agent ?? null,
+    before?.createdAt ?? Number.MAX_SAFE_INTEGER,
+    before?.id ?? "",
+    limit,
+  );
+}
+
+export function savePayload(sql: Sql, actionId: string, { request, actionText, body }: HeldPayload): void {
+  sql.run("INSERT INTO held VALUES (?, ?, ?, ?)", actionId, JSON.stringify(request), actionText, body);
+}
+
+/** Null once it has been erased. */
+export function payloadOf(sql: Sql, actionId: string): HeldPayload | null {
+  const [row] = sql.all<{ request: string; action: string | null; body: ArrayBuffer | null }>(
+    "SELECT request, action, body FROM held WHERE action_id = ?",
+    actionId,
+  );
+  return row
+    ? { request: JSON.parse(row.request), actionText: row.action, body: row.body && new Uint8Array(row.body) }
+    : null;
+}
+
+/** Null when it is in R2 or erased. */
+export function actionTextOf(sql: Sql, actionId: string): string | null {
+  return (
+    sql.all<{ action: string | null }>("SELECT action FROM held WHERE action_id = ?", actionId)[0]?.action ??
+    null
+  );
+}
+
+export function isHeld(sql: Sql, actionId: string): boolean {
+  return sql.all("SELECT 1 FROM held WHERE action_id = ?", actionId).length > 0;
+}
+
+/** Leaves of a closed action only who, what kind, when and the hashes. */
+export function eraseAction(shard: ShardScope, action: StoredAction): void {
+  shard.sql.run("DELETE FROM held WHERE action_id = ?", action.id);
+  saveAction(shard, {
+    ...action,
+    erased: true,
+    target: null,
+    amount: null,
+    summary: null,
+    reason: null,
+    intent: null,
+    origin: null,
+    subjects: action.subjects.map((subject) => ({ ...subject, target: null, amount: null })),
+    decision: { ...action.decision, reasons: ["Its parameters were erased."] },
+    approvals: action.approvals.map((approval) => ({ ...approval, comment: null })),
+    denial: action.denial && { ...action.denial, comment: null },
+  });
+}
+
+/**
+ * Deletes finished actions, and returns how many. A grant needs its row, so none can be used afterwards.
+ * A denial stays for as long as it answers repeats.
+ */
+export function pruneActions(sql: Sql, by: { endedBy: number; deniedBy: number }, limit: number): number {
+  const finished = sql.all<{ id: string }>(
+    `SELECT id FROM actions INDEXED BY actions_by_age WHERE created_at <= ?1 AND ends_at <= ?1
+     AND status NOT IN ('pending', 'approved') AND (status <> 'denied' OR doc ->> '$.denial.at' <= ?2) LIMIT ?3`,
+    by.endedBy,
+    by.deniedBy,
+    limit,
+  );
+  for (const { id } of finished) {
+    sql.run("DELETE FROM held WHERE action_id = ?", id);
+    sql.run("DELETE FROM actions WHERE id = ?", id);
+  }
+  return finished.length;
+}

@@ -1,0 +1,143 @@
+import type { Subject } from "../model/action/action.ts";
+import { toUnits } from "../model/action/amount.ts";
+import type { Budget } from "../model/policy/schema/rules.ts";
+import { MINUTE } from "../model/time.ts";
+import { metaValue } from "../runtime/meta.ts";
+import type { Schema, Sql } from "../runtime/sql.ts";
+import type { LeasedShard, ShardScope } from "./scope.ts";
+
+// A running total for each account keeps a check from summing the whole window.
+export const budgetsSchema: Schema = {
+  name: "budgets",
+  steps: [
+    "CREATE TABLE budget_totals (account TEXT PRIMARY KEY, calls INTEGER NOT NULL, units TEXT NOT NULL) WITHOUT ROWID",
+    `CREATE TABLE budget_spends (
+      account TEXT NOT NULL, ends_at INTEGER NOT NULL, attempt TEXT NOT NULL, calls INTEGER NOT NULL, units TEXT NOT NULL,
+      PRIMARY KEY (account, ends_at, attempt)) WITHOUT ROWID`,
+  ],
+};
+
+interface Usage {
+  calls: number;
+  units: bigint;
+}
+
+/** What one call would take from one budget's account. */
+export interface Charge extends Usage {
+  budget: Budget;
+  account: string;
+  exceeded: boolean;
+}
+
+/** Names a spend, so that it can be given back. */
+export type SpendKey = [account: string, endsAt: number];
+
+type Row = { calls: number; units: string };
+
+function totalOf(sql: Sql, account: string): Usage {
+  const [row] = sql.all<Row>("SELECT calls, units FROM budget_totals WHERE account = ?", account);
+  return { calls: row?.calls ?? 0, units: BigInt(row?.units ?? 0) };
+}
+
+function adjustTotal(sql: Sql, account: string, by: Usage): void {
+  const total = totalOf(sql, account);
+  const calls = total.calls + by.calls;
+  if (calls === 0) sql.run("DELETE FROM budget_totals WHERE account = ?", account);
+  else
+    sql.run(
+      "INSERT OR REPLACE INTO budget_totals VALUES (?, ?, ?)",
+      account,
+      calls,
+      String(total.units + by.units),
+    );
+}
+
+function removeSpends(sql: Sql, account: string, condition: string, ...values: (string | number)[]): void {
+  const rows = sql.all<Row>(
+    `DELETE FROM budget_spends WHERE account = ? AND ${condition} RETURNING calls, units`,
+    account,
+    ...values,
+  );
+  if (rows.length === 0) return;
+  adjustTotal(sql, account, {
+    calls: -rows.reduce((sum, { calls }) => sum + calls, 0),
+    units: -rows.reduce((sum, { units }) => sum + BigInt(units), 0n),
+  });
+}
+
+/** Works out the charges for running a call `count` times, and spends nothing. */
+export function chargesFor(
+  { sql, snapshot, now }: LeasedShard,
+  agentId: string,
+  subjects: Subject[],
+  count: number,
+): Charge[] {
+  const agent = snapshot.principals.get(agentId);
+  if (!agent) throw new Error("The agent does not belong to this shard.");
+  const charges = new Map<string, Charge>();
+  for (const subject of subjects) {
+    for (const budget of snapshot.policy.budgetsFor(subject, agent)) {
+      const account = JSON.stringify([
+        budget.id,
+        agent.id,
+        budget.by === "agent" ? null : subject[budget.by],
+      ]);
+      const charge = charges.get(account) ?? { budget, account, calls: 0, units: 0n, exceeded: false };
+      // An absent amount exceeds any limit. If people let it through, it uses the whole budget up.
+      charge.exceeded ||= subject.amount === null && budget.amount !== undefined;
+      charge.units += toUnits(subject.amount ?? budget.amount ?? "0") * BigInt(count);
+      charge.calls += count;
+      charges.set(account, charge);
+    }
+  }
+  for (const charge of charges.values()) {
+    removeSpends(sql, charge.account, "ends_at <= ?", now);
+    const { calls, amount } = charge.budget;
+    const total = totalOf(sql, charge.account);
+    charge.exceeded ||=
+      (calls !== undefined && total.calls + charge.calls > calls) ||
+      (amount !== undefined && total.units + charge.units > toUnits(amount));
+  }
+  return [...charges.values()];
+}
+
+export function exceededBudgets(charges: Charge[]): Budget[] {
+  return [...new Set(charges.filter(({ exceeded }) => exceeded).map(({ budget }) => budget))];
+}
+
+export function spendBudgets({ sql, now }: LeasedShard, attempt: string, charges: Charge[]): SpendKey[] {
+  return charges.map((charge) => {
+    const endsAt = now + charge.budget.per;
+    sql.run(
+      "INSERT INTO budget_spends VALUES (?, ?, ?, ?, ?)",
+      charge.account,
+      endsAt,
+      attempt,
+      charge.calls,
+      String(charge.units),
+    );
+    adjustTotal(sql, charge.account, charge);
+    return [charge.account, endsAt];
+  });
+}
+
+export function returnBudgets(sql: Sql, attempt: string, spends: SpendKey[]): void {
+  for (const [account, endsAt] of spends)
+    removeSpends(sql, account, "ends_at = ? AND attempt = ?", endsAt, attempt);
+}
+
+const PRUNE_EVERY = 60 * MINUTE;
+const PRUNED_AT = metaValue("budgets_pruned_at", 0);
+
+/** Clears the accounts that no call comes back to, such as those of past targets. */
+export function pruneBudgets(shard: ShardScope): Promise<null> {
+  const { sql, clock } = shard;
+  return shard.commit(() => {
+    const now = clock.now();
+    if (now - PRUNED_AT.get(sql) < PRUNE_EVERY) return null;
+    for (const { account } of sql.all<{ account: string }>("SELECT account FROM budget_totals"))
+      removeSpends(sql, account, "ends_at <= ?", now);
+    PRUNED_AT.set(sql, now);
+    return null;
+  });
+}

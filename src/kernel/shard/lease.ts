@@ -1,0 +1,98 @@
+import { type GrantedLease, LEASE } from "../control/leases.ts";
+import { epochMark } from "../control/restore/marks.ts";
+import { ControlSnapshot, LEDGER_PREFIX } from "../control/snapshot.ts";
+import type { Ledger } from "../ledger/ledger.ts";
+import { SECOND } from "../model/time.ts";
+import { type Host, within } from "../runtime/host.ts";
+import { logFault } from "../runtime/log.ts";
+import { metaValue } from "../runtime/meta.ts";
+import { askControl, SHARD_NAME_PREFIX } from "../runtime/stubs.ts";
+import { reportIfBehind } from "./behind.ts";
+
+const RENEWAL_TIMEOUT = 3 * SECOND;
+const HIGHEST_EPOCH = metaValue("highest_epoch", 0);
+const CONTROL_MARK = metaValue("control_mark", epochMark(0));
+
+/**
+ * A shard's copy of the directory, and its right to act on it. The right is kept in memory only,
+ * so a shard that has restarted must hear from Control before it admits again.
+ */
+export class Lease {
+  readonly #host: Host;
+  readonly #shard: number;
+  readonly #ledger: Ledger;
+  #snapshot = ControlSnapshot.EMPTY;
+  #highestEpoch: number;
+  #askedAt = Number.NEGATIVE_INFINITY;
+  #renewal: Promise<void> | null = null;
+
+  constructor(host: Host, shard: number, ledger: Ledger) {
+    this.#host = host;
+    this.#shard = shard;
+    this.#ledger = ledger;
+    this.#highestEpoch = HIGHEST_EPOCH.get(host.sql);
+  }
+
+  /** From now on nothing is admitted under an older epoch. */
+  hear(epoch: number): void {
+    if (epoch <= this.#highestEpoch) return;
+    this.#highestEpoch = epoch;
+    // Durable, so that a Control which forgets this epoch is found out.
+    HIGHEST_EPOCH.set(this.#host.sql, epoch);
+  }
+
+  /** The directory, if it is the newest heard of and the lease has not run out. */
+  live(): ControlSnapshot | null {
+    const age = this.#host.clock.now() - this.#askedAt;
+    return age >= 0 && age < LEASE && this.#snapshot.epoch >= this.#highestEpoch ? this.#snapshot : null;
+  }
+
+  /** Waits for a renewal only when it must; under steady traffic it renews ahead of time. */
+  async keepLive(): Promise<void> {
+    if (!this.live()) await this.#renew();
+    else if (this.#host.clock.now() - this.#askedAt > LEASE / 2)
+      this.#renew().catch((error) => logFault("lease", error));
+  }
+
+  /** A directory at most a few seconds old, for chores and waits. It takes no lease, so it holds up no change. */
+  async recent(): Promise<ControlSnapshot> {
+    if (this.live()) return this.#snapshot;
+    const base = this.#snapshot;
+    return base.updated(
+      await askControl(this.#host.stubs, "snapshot", { since: base.epoch, shard: this.#shard }),
+    );
+  }
+
+  #renew(): Promise<void> {
+    this.#renewal ??= this.#ask().finally(() => {
+      this.#renewal = null;
+    });
+    return this.#renewal;
+  }
+
+  async #request(): Promise<GrantedLease> {
+    const { stubs, sql } = this.#host;
+    const shard = this.#shard;
+    const marks = [CONTROL_MARK.get(sql), epochMark(this.#highestEpoch)];
+    const request = { shard, since: this.#snapshot.epoch, marks };
+    const granted = await askControl(stubs, "grantLease", request);
+    const isBehind = await reportIfBehind({ stubs, ledger: this.#ledger, number: shard }, granted.recorded);
+    // Only a directory from after the report says whether the shard must refuse.
+    return isBehind ? askControl(stubs, "grantLease", request) : granted;
+  }
+
+  async #ask(): Promise<void> {
+    const { clock, sql } = this.#host;
+    // Counted from before the question, so the lease ends here no later than Control believes.
+    const askedAt = clock.now();
+    const granted = await within(clock, RENEWAL_TIMEOUT, this.#request());
+    if (!granted) throw new Error("Control did not renew the lease in time.");
+    const { update, mark } = granted;
+    const known = CONTROL_MARK.get(sql);
+    if (mark.epoch > known.epoch || mark.size > known.size) CONTROL_MARK.set(sql, mark);
+    this.#snapshot = this.#snapshot.updated(update);
+    this.#ledger.open(`${this.#snapshot.get(LEDGER_PREFIX)}/${SHARD_NAME_PREFIX}${this.#shard}`);
+    this.#askedAt = askedAt;
+    this.hear(update.epoch);
+  }
+}

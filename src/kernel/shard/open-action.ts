@@ -1,0 +1,162 @@
+import type { Decision } from "../model/policy/decide.ts";
+import { isRefusal, type Refusal, refuse } from "../model/refusal.ts";
+import { refreshAction, sweepActions } from "./action-status.ts";
+import {
+  type ActionStatus,
+  actionsFor,
+  actionTextOf,
+  countPending,
+  latestActionFor,
+  type StoredAction,
+  saveAction,
+  savePayload,
+} from "./actions.ts";
+import type { ActionDraft, Admission, Query } from "./admission.ts";
+import { summariseRefusal } from "./floods.ts";
+import { appendRefusal, type DraftEntry, logRefusal } from "./refusals.ts";
+import type { LeasedShard } from "./scope.ts";
+import { closedRefusal } from "./wording.ts";
+
+/** Beside its receipts, an action is kept only up to this size: an allowed call may not touch R2. */
+export const MAX_KEPT_ACTION_LENGTH = 64 * 1024;
+
+const FIRST_STATUS = { ALLOW: "approved", REQUIRE_APPROVAL: "pending", BLOCK: "blocked" } as const;
+
+/** The trace of a call that belongs to a stored action, whose window is not the one that the Worker assumed. */
+export function traceOf(
+  { sql }: LeasedShard,
+  { receipt, notes }: DraftEntry,
+  action: StoredAction,
+): DraftEntry {
+  const text = actionTextOf(sql, action.id);
+  return {
+    receipt: { ...receipt, action_id: action.id, action_hash: action.actionHash },
+    actionText: text !== null && text.length <= MAX_KEPT_ACTION_LENGTH ? text : null,
+    notes,
+  };
+}
+
+/** The open action that an equal call joins. */
+export function joinable(
+  shard: LeasedShard,
+  admission: Admission,
+  status: ActionStatus,
+): StoredAction | undefined {
+  const { call, intent, allowance, requestedWindow } = admission;
+  return actionsFor(shard.sql, call, status)
+    .filter(
+      (action) =>
+        action.intent === intent &&
+        action.count === allowance.count &&
+        action.requestedWindow === requestedWindow,
+    )
+    .map((action) => refreshAction(shard, action))
+    .find((action) => action.status === status);
+}
+
+function answersRepeats({ snapshot, now }: LeasedShard, { denial }: StoredAction): boolean {
+  return denial !== null && now < denial.at + snapshot.policy.settings.deny_for;
+}
+
+/** Whatever its intent or count, or a model could ask again by changing a header. */
+export function recentDenial(shard: LeasedShard, { call }: Admission): StoredAction | undefined {
+  return actionsFor(shard.sql, call, "denied").findLast((action) => answersRepeats(shard, action));
+}
+
+/** An ALLOW that only time has brought, as when a budget has room again, does not outrank a denial. A new policy's does. */
+export function denialOfAllowed(
+  shard: LeasedShard,
+  { assessment, allowance }: Admission,
+  earlier: StoredAction[],
+): StoredAction | undefined {
+  return earlier.findLast(
+    (action) =>
+      answersRepeats(shard, action) &&
+      action.count === allowance.count &&
+      action.assessment.policyHash === assessment.policyHash,
+  );
+}
+
+export function openAction(
+  shard: LeasedShard,
+  admission: Admission,
+  draft: ActionDraft,
+  decision: Decision,
+): StoredAction {
+  const { payload, ...fixed } = draft;
+  const { now, snapshot, sql } = shard;
+  const status = FIRST_STATUS[decision.decision];
+  const granted = status === "approved";
+  savePayload(sql, draft.id, payload);
+  return saveAction(shard, {
+    ...admission.call,
+    ...fixed,
+    status,
+    keyId: admission.keyId,
+    intent: admission.intent,
+    requestedWindow: admission.requestedWindow,
+    reason: admission.trace.notes.reason ?? null,
+    repeatOf: latestActionFor(sql, admission.call, "executed")?.id ?? null,
+    createdAt: now,
+    createdEpoch: snapshot.epoch,
+    endsAt: Math.min(draft.expiresAt, now + (granted ? decision.terms.useWithin : decision.terms.expiresIn)),
+    decision,
+    assessment: admission.assessment,
+    approvals: [],
+    approvedAt: granted ? now : null,
+    approvedEpoch: granted ? snapshot.epoch : null,
+    denial: null,
+    voidCause: null,
+    uses: 0,
+    receiptIds: [],
+  });
+}
+
+/** Opens an action that cannot run yet, or ever, and records the refusal that says so. */
+export function openRefusedAction(
+  shard: LeasedShard,
+  admission: Admission,
+  decision: Decision,
+): Refusal | Query {
+  const { call, draft, trace } = admission;
+  // Counted on the first of the two requests, so that a flood does not get as far as storing bodies.
+  if (!draft) {
+    if (shard.floods.take(call.agent, shard.now)) return { kind: "needs_draft", decision };
+    return summariseRefusal(
+      shard,
+      call.agent,
+      refuse(decision.decision === "BLOCK" ? "policy_blocked" : "approval_pending", ""),
+    );
+  }
+  const action = openAction(shard, admission, draft, decision);
+  const opened = traceOf(shard, trace, action);
+  const details = { ...opened.receipt.details, opened: true, repeat_of: action.repeatOf };
+  return appendRefusal(shard, { ...opened, receipt: { ...opened.receipt, details } }, closedRefusal(action));
+}
+
+function tooManyPending(shard: LeasedShard, agent: string): Refusal | null {
+  const most = shard.snapshot.policy.settings.max_pending;
+  if (countPending(shard.sql, agent) < most) return null;
+  sweepActions(shard);
+  if (countPending(shard.sql, agent) < most) return null;
+  return refuse(
+    "rate_limited",
+    `This agent has ${most} actions waiting for approval, which is the policy's max_pending. Wait for them, or cancel some.`,
+  );
+}
+
+/** A call that needs people and has no grant: it joins an action, meets a denial, or opens a new one. */
+export function askPeople(shard: LeasedShard, admission: Admission, decision: Decision): Refusal | Query {
+  const trace = {
+    ...admission.trace,
+    receipt: { ...admission.trace.receipt, policy_decision: decision.decision },
+  };
+  const earlier =
+    joinable(shard, admission, "pending") ??
+    recentDenial(shard, admission) ??
+    tooManyPending(shard, admission.call.agent);
+  if (!earlier) return openRefusedAction(shard, { ...admission, trace }, decision);
+  return isRefusal(earlier)
+    ? logRefusal(shard, trace, earlier)
+    : logRefusal(shard, traceOf(shard, trace, earlier), closedRefusal(earlier));
+}

@@ -1,0 +1,70 @@
+import { Ledger } from "../ledger/ledger.ts";
+import { AlarmJobs } from "../runtime/alarm-jobs.ts";
+import type { Askable } from "../runtime/env.ts";
+import type { Host } from "../runtime/host.ts";
+import { migrate } from "../runtime/sql.ts";
+import { Floods } from "./floods.ts";
+import { GroupCommit } from "./group-commit.ts";
+import { Lease } from "./lease.ts";
+import { shardChores, shardOperations, shardSchemas } from "./operations.ts";
+import type { LeasedOperation, ShardReply, ShardScope, UnleasedOperation } from "./scope.ts";
+import { storageBarrier } from "./storage.ts";
+import { Waiters } from "./waiters.ts";
+
+/** A lease can lapse, or a change arrive, between renewing and committing. */
+const MAX_LEASE_TRIES = 5;
+
+async function runGated(
+  shard: ShardScope,
+  name: string,
+  operation: LeasedOperation<never, unknown>,
+  input: never,
+  epoch: number,
+): Promise<ShardReply<unknown>> {
+  shard.lease.hear(epoch);
+  for (let tries = 0; tries < MAX_LEASE_TRIES; tries++) {
+    await shard.lease.keepLive();
+    const reply = await shard.commit((): ShardReply<unknown> | null => {
+      // Checked inside the commit: nothing can come between this and the writes.
+      const snapshot = shard.lease.live();
+      if (!snapshot) return null;
+      if (snapshot.epoch !== epoch) return { stale: true };
+      const scope = { ...shard, snapshot, now: shard.clock.now() };
+      return { value: storageBarrier(scope, name) ?? operation.run(scope, input) };
+    });
+    if (reply) return reply;
+  }
+  throw new Error("The shard could not keep a lease.");
+}
+
+/** A shard on any host. */
+export function startShard(host: Host, number: number): Askable & { alarm(): Promise<void> } {
+  if (!Number.isInteger(number)) throw new Error("The shard has no number.");
+  migrate(host.sql, shardSchemas);
+  const chores = new AlarmJobs(host, shardChores);
+  const commits = new GroupCommit(host, () => chores.soon());
+  const ledger = new Ledger(host);
+  const operations = new Map<string, LeasedOperation<never, unknown> | UnleasedOperation<never, unknown>>(
+    Object.entries(shardOperations),
+  );
+
+  const shard: ShardScope = {
+    ...host,
+    number,
+    ledger,
+    lease: new Lease(host, number, ledger),
+    waiters: new Waiters(host.clock),
+    floods: new Floods(),
+    commit: (work, options) => commits.run(work, options?.patient ?? false),
+  };
+
+  return {
+    async ask(name, input, epoch = 0) {
+      const operation = operations.get(name);
+      if (!operation) throw new Error(`A shard has no operation "${name}".`);
+      if (operation.gated) return runGated(shard, name, operation, input as never, epoch);
+      return { value: await operation.run(shard, input as never) };
+    },
+    alarm: () => chores.run(shard),
+  };
+}

@@ -1,0 +1,28 @@
+import type { Description, UpstreamRequest } from "../model/action/action.ts";
+import type { Upstream } from "../model/policy/upstream.ts";
+import type { Refusal } from "../model/refusal.ts";
+import type { Env } from "../runtime/env.ts";
+
+/** An admitted call on its way out. */
+export interface Outbound {
+  env: Env;
+  upstream: Upstream;
+  request: UpstreamRequest;
+  description: Description;
+  agent: string;
+  actionHash: string;
+  approvers: string[];
+  receiptId: string;
+  /** Fires when the upstream's time is up. */
+  signal: AbortSignal;
+}
+
+export interface Sent {
+  /** Its body is still in the upstream's own encoding. */
+  response: Response;
+  /** The credential in each form in which it left, so that no echo of it is relayed. */
+  secrets: string[];
+}
+
+/** A refusal means that nothing left the gateway. A throw means that something may have. */
+export type Adapter = (outbound: Outbound) => Promise<Sent | Refusal>;

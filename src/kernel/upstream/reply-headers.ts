@@ -1,0 +1,34 @@
+import type { ReplyLinks } from "../protocols/http/reply-links.ts";
+import { echoTest } from "./echoes.ts";
+
+/** Hop-by-hop headers, what belongs to the gateway's own session with the upstream, and the gateway's own marks. */
+const NEVER_RELAYED =
+  /^(connection|keep-alive|proxy-.*|te|trailer|transfer-encoding|upgrade|set-cookie2?|www-authenticate|alt-svc|countersign-.*)$/;
+
+function relinked(name: string, value: string, links: ReplyLinks): string {
+  if (name === "link") return links.links(value);
+  return name === "location" || name === "content-location" ? links.location(value) : value;
+}
+
+/** The upstream's headers as the agent gets them. */
+export function replyHeaders(
+  upstream: Headers,
+  secrets: string[],
+  receiptId: string,
+  links?: ReplyLinks,
+): Headers {
+  const headers = new Headers();
+  const hasEcho = echoTest(secrets);
+  for (const [name, sent] of upstream) {
+    if (NEVER_RELAYED.test(name)) continue;
+    const value = links ? relinked(name, sent, links) : sent;
+    if (!hasEcho(value)) headers.append(name, value);
+  }
+  headers.set("Countersign-Receipt", receiptId);
+  return headers;
+}
+
+export function upstreamRequestId(headers: Headers): string | null {
+  const names = ["request-id", "x-request-id", "x-github-request-id", "x-slack-req-id", "x-amzn-requestid"];
+  return names.map((name) => headers.get(name)?.slice(0, 200)).find((id) => id) ?? null;
+}

@@ -1,0 +1,114 @@
+import { expect, test } from "vitest";
+import { paymentsPolicy, refund, usePayments } from "../../support/payments.ts";
+import { d1, runChores, shardOfReceipt } from "./support.ts";
+
+const more = `
+tripwires:
+  - { id: probing, blocked: 3, within: 5m, roles: [support] }
+  - { id: nagging, blocked: 2, within: 5m, roles: [nagger], refusals: [approval_pending], mode: writes }
+  - { id: storm, blocked: 1100, within: 1m, roles: [stormer] }`;
+const world = usePayments((url) =>
+  paymentsPolicy(url, {
+    more,
+    rules: "  - { id: asks, operations: [pay.refund], roles: [nagger], decision: REQUIRE_APPROVAL }",
+  }),
+);
+
+const trespass = (agent = world.agent) => agent.send("/proxy/pay/v1/accounts/a1", { method: "DELETE" });
+const times = (count, call) => Promise.all(Array.from({ length: count }, () => call()));
+const listKills = async (agent = world.agent) =>
+  (await world.gateway.admin.must("GET", "/kills")).items.filter(
+    ({ scope }) => scope === `agent:${agent.id}`,
+  );
+const kills = async (agent) => {
+  await runChores(world.gateway);
+  return listKills(agent);
+};
+const release = ({ id }) => world.gateway.admin.must("POST", `/kills/${id}/release`, { reason: "Checked" });
+
+test("the third blocked call kills its agent, by the gateway itself, and nobody else", async () => {
+  const other = await world.gateway.agent();
+  await times(2, trespass);
+  await times(2, () => trespass(other));
+  expect(await kills()).toEqual([]);
+  await trespass();
+  await expect
+    .poll(() => listKills())
+    .toMatchObject([
+      {
+        engaged_by: "gate:system",
+        reason: 'The tripwire "probing" fired: 3 of its calls were blocked within 5m.',
+      },
+    ]);
+  await runChores(world.gateway);
+  expect((await refund(world.agent, 100)).refusal).toBe("killed");
+  expect((await refund(other, 200)).status).toBe(200);
+  expect(world.upstream.received.map(({ text }) => JSON.parse(text).amount)).toEqual([200]);
+  const { receipts } = await world.gateway.ledger();
+  expect(receipts.filter(({ operation }) => operation === "gate.kill")).toMatchObject([
+    { requester: "gate:system" },
+  ]);
+});
+
+test("after a release the count starts again, and calls refused by the kill are not in it", async () => {
+  await times(5, trespass);
+  const [kill] = await kills();
+  await times(5, trespass);
+  await release(kill);
+  await times(2, trespass);
+  expect(await kills()).toHaveLength(1);
+  await trespass();
+  expect((await kills()).map(({ released_at }) => released_at === null)).toEqual([true, false]);
+});
+
+test("waiting calls, other roles and people trip nothing", async () => {
+  const [reader, person] = [await world.gateway.agent(["reader"]), await world.gateway.person(["support"])];
+  await times(4, () => refund(world.agent, 9000));
+  await times(4, () => trespass(reader));
+  await times(4, () => trespass(person));
+  expect([await kills(), await kills(reader), await kills(person)]).toEqual([[], [], []]);
+});
+
+test("a tripwire can count other refusals, and stop only writes", async () => {
+  const nagger = await world.gateway.agent(["nagger"]);
+  await times(2, () => refund(nagger, 1));
+  expect(await kills(nagger)).toMatchObject([{ mode: "writes" }]);
+  expect((await refund(nagger, 1)).refusal).toBe("killed");
+  expect((await nagger.send("/proxy/pay/v1/charges/ch_1")).status).toBe(200);
+});
+
+test("it fires once though D1 fails, a request to Control is lost and then its answer", async () => {
+  await d1(world.gateway, "ALTER TABLE receipts RENAME TO out_of_order");
+  await world.gateway.setFaults({ object: "control", operation: "engageKill", when: "before" });
+  const [{ receiptId }] = await times(3, trespass);
+  expect(await kills()).toEqual([]);
+  await world.gateway.setFaults({ object: "control", operation: "engageKill", when: "after", times: 1 });
+  await runChores(world.gateway);
+  expect(await kills()).toHaveLength(1);
+  expect(await world.gateway.runSql(shardOfReceipt(receiptId), "SELECT * FROM trips")).toEqual([]);
+  await d1(world.gateway, "ALTER TABLE out_of_order RENAME TO receipts");
+});
+
+test("the count outlives a crash, and forgets what has left the window", async () => {
+  await times(2, trespass);
+  await runChores(world.gateway);
+  await world.gateway.restart();
+  await trespass();
+  expect(await kills()).toHaveLength(1);
+
+  const slow = await world.gateway.agent();
+  await times(2, () => trespass(slow));
+  await world.gateway.advanceClock(5 * 60_000);
+  await times(2, () => trespass(slow));
+  expect(await kills(slow)).toEqual([]);
+});
+
+test("refusals that a flood's receipt only summarises count too", async () => {
+  const stormer = await world.gateway.agent(["stormer"]);
+  const replies = [];
+  while (replies.length < 1150) replies.push(...(await times(50, () => trespass(stormer))));
+  expect(replies.filter(({ refusal }) => refusal === "policy_blocked").length).toBeLessThan(1100);
+  expect(await kills(stormer)).toEqual([]);
+  await world.gateway.advanceClock(61_000);
+  await expect.poll(() => kills(stormer)).toMatchObject([{ reason: expect.stringContaining('"storm"') }]);
+});

@@ -1,0 +1,49 @@
+// What Cloudflare bills for a call. docs/performance.md works the cost out from these counts.
+import { beforeAll, expect, test } from "vitest";
+import { DAY } from "../../../src/kernel/model/time.ts";
+import { createIssuer } from "../../support/issuer.ts";
+import { paymentsPolicy, refund, refundRequest, usePayments } from "../../support/payments.ts";
+
+const CALLS = 20;
+const issuer = await createIssuer();
+const world = usePayments((url) => paymentsPolicy(url, { more: `issuers: [${issuer.entry}]` }), {
+  vars: { SHARDS: "1" },
+});
+
+beforeAll(async () => {
+  // Alarms are then set a day ahead, so no chore writes while the test counts.
+  await world.gateway.advanceClock(DAY);
+  await world.gateway.restart();
+  await world.gateway.advanceClock(DAY);
+  world.rowsWritten = await world.gateway.countWrites("shard-0");
+});
+
+const allowed = () => refund(world.agent, 100);
+
+async function withOutsideToken() {
+  const iat = Math.floor((Date.now() + DAY) / 1000);
+  const token = await issuer.sign(world.agent.id, refundRequest(9000), { iat });
+  return refund(world.agent, 9000, { headers: { "countersign-token": token } });
+}
+
+test.each([
+  ["that the policy allows", 4, allowed],
+  ["with an outside token", 6, withOutsideToken],
+])("a call %s takes 2 Durable Object requests and writes %i rows", async (_name, rows, call) => {
+  const settled = async ({ receiptId }) =>
+    expect((await world.agent.receipt(receiptId)).execution_status).toBe("succeeded");
+  await settled(await call());
+  await world.gateway.takeAsked();
+  const before = await world.rowsWritten();
+  const replies = [];
+  while (replies.length < CALLS) replies.push(await call());
+  const asked = await world.gateway.takeAsked();
+  await settled(replies.at(-1));
+
+  // Renewals go by the clock, and not by the call.
+  const perCall = asked.filter((request) => !/^control (grantLease|directory)$/.test(request));
+  expect(perCall.sort()).toEqual(["admit", "settle"].flatMap((name) => Array(CALLS).fill(`shard-0 ${name}`)));
+  expect(asked.length - perCall.length).toBeLessThan(CALLS / 2);
+  expect((await world.rowsWritten()) - before).toBe(CALLS * rows);
+  expect(world.upstream.received).toHaveLength(CALLS + 1);
+});

@@ -1,0 +1,123 @@
+import { gzipSync } from "node:zlib";
+import { expect, test } from "vitest";
+import { hashBytes } from "../../../../src/kernel/model/hash.ts";
+import { signIn } from "../../../support/passkey.ts";
+import { paymentsPolicy, refund, usePayments } from "../../../support/payments.ts";
+
+const LIMIT = 10 * 1024 * 1024;
+const HELD_UPLOADS = `
+  - id: held-uploads
+    operations: [pay.files]
+    when: path.rest.startsWith("held")
+    decision: REQUIRE_APPROVAL
+    approvers: { role: finance }`;
+const world = usePayments((url) => paymentsPolicy(url, { rules: HELD_UPLOADS }));
+const bodies = Array.from({ length: 10 }, (_, index) => Buffer.alloc(LIMIT, index + 1));
+
+const upload = (body, index, headers) =>
+  world.agent.send(`/proxy/pay/files/${index}`, {
+    method: "PUT",
+    body,
+    headers: { "content-type": "application/octet-stream", ...headers },
+  });
+
+/** Keeps each upload's reply back until it is ended from the list. */
+function holdReplies() {
+  const held = [];
+  world.upstream.respond = ({ method }, response) =>
+    method === "PUT" ? held.push(response) : response.end();
+  return held;
+}
+
+async function expectInTurns(held, replies, atOnce) {
+  for (let done = 0; done < replies.length; done += atOnce) {
+    await expect.poll(() => held.length).toBeGreaterThanOrEqual(atOnce);
+    expect((await refund(world.agent, 1)).status).toBe(200);
+    expect(held).toHaveLength(atOnce);
+    for (const response of held.splice(0)) response.end();
+  }
+  expect((await Promise.all(replies)).map(({ status }) => status)).toEqual(replies.map(() => 200));
+}
+
+test.each([
+  ["with a length", {}],
+  ["chunked", { "transfer-encoding": "chunked" }],
+])("ten bodies of the largest size, %s, pass two at a time and arrive whole", async (_name, headers) => {
+  await expectInTurns(
+    holdReplies(),
+    bodies.map((body, index) => upload(body, index, headers)),
+    2,
+  );
+  const uploads = world.upstream.received.filter(({ method }) => method === "PUT");
+  expect(Object.fromEntries(uploads.map(({ url, body }) => [url, hashBytes(body)]))).toEqual(
+    Object.fromEntries(bodies.map((body, index) => [`/files/${index}`, hashBytes(body)])),
+  );
+});
+
+test("small gzipped bodies that are large once parsed pass one at a time", async () => {
+  const body = gzipSync("{}".padEnd(LIMIT));
+  const headers = { "content-type": "application/json", "content-encoding": "gzip" };
+  await expectInTurns(
+    holdReplies(),
+    [0, 1, 2].map((index) => upload(body, index, headers)),
+    1,
+  );
+  const uploads = world.upstream.received.filter(({ method }) => method === "PUT");
+  expect(uploads.map((received) => received.body.equals(body))).toEqual([true, true, true]);
+});
+
+test("approved bodies that are executed together take turns too", async () => {
+  const ids = [];
+  for (const index of [0, 1, 2, 3]) {
+    ids.push((await upload(bodies[index].subarray(0, 0.8 * LIMIT), `held-${index}`)).json.error.action_id);
+    await world.finance.approve(ids[index]);
+  }
+  await expectInTurns(
+    holdReplies(),
+    ids.map((id) => world.agent.api("POST", `/actions/${id}/execute`)),
+    2,
+  );
+});
+
+test.each([
+  ["text", "é\tline\r\n", { body: "é\tline\r\n" }],
+  ["control characters", "\0\0\0", { body_base64: "AAAA" }],
+])("a held file of %s is read back in the form that keeps it small", async (_name, body, shown) => {
+  const { request } = await world.agent.action((await upload(body, "held")).json.error.action_id);
+  expect({ body: request.body, body_base64: request.body_base64 }).toEqual(shown);
+});
+
+test("whatever finds no room for a large body in time is shed undone, and passes when it is asked again", async () => {
+  const pending = await upload(bodies[3].subarray(0, 0.2 * LIMIT), "held");
+  const { id, action_hash } = await world.agent.action(pending.json.error.action_id);
+  const browser = await signIn(world.gateway, world.finance);
+  const asks = {
+    upload: () => upload(bodies[2], 2),
+    record: () => world.agent.api("GET", `/actions/${id}`),
+    packet: () => world.finance.api("GET", `/actions/${id}/packet`),
+    page: () => browser.get(`/actions/${id}`),
+    download: () => browser.get(`/actions/${id}/body`),
+    approval: () => world.finance.api("POST", `/actions/${id}/approve`, { action_hash }),
+  };
+  const held = holdReplies();
+  const first = Promise.all([0, 1].map((index) => upload(bodies[index], index)));
+  await expect.poll(() => held.length).toBe(2);
+  await Promise.all(
+    Object.entries(asks).map(async ([name, ask]) =>
+      expect(await ask(), name).toMatchObject({ status: 503, text: expect.stringContaining("large bodies") }),
+    ),
+  );
+  expect(world.upstream.received).toHaveLength(2);
+
+  world.upstream.reset();
+  for (const response of held) response.end();
+  await first;
+  expect((await world.agent.action(id)).status).toBe("pending");
+  for (const [name, ask] of Object.entries(asks)) expect((await ask()).status, name).toBe(200);
+});
+
+test("one byte more is refused, and the refusal reaches a client that is still sending", async () => {
+  const body = Buffer.alloc(LIMIT + 1);
+  for (let sent = 0; sent < 10; sent++) expect((await upload(body, 0)).refusal).toBe("too_large");
+  expect(world.upstream.received).toEqual([]);
+});
