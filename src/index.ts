@@ -1,16 +1,53 @@
+import { DurableObject } from "cloudflare:workers";
 import { Hono } from "hono";
-import { api } from "./app/api/app.ts";
+import { createApi } from "./app/api/app.ts";
 import { consoleApp } from "./app/console/app.ts";
-import { faultRefusal, requestContextOf } from "./kernel/context.ts";
+import * as listed from "./app/features.ts";
+import { faultRefusal, type RequestContext, requestContextOf } from "./kernel/context.ts";
+import { startControl } from "./kernel/control/control.ts";
+import type { Feature } from "./kernel/feature.ts";
+import { createIsolate, type Isolate } from "./kernel/isolate.ts";
+import { PolicyCache } from "./kernel/model/policy/cache.ts";
 import { refuse } from "./kernel/model/refusal.ts";
 import { refusalReply } from "./kernel/protocols/http/refusal-reply.ts";
 import { proxy } from "./kernel/proxy.ts";
 import type { Env } from "./kernel/runtime/env.ts";
+import { durableHost, platformOf } from "./kernel/runtime/host.ts";
+import { SHARD_NAME_PREFIX } from "./kernel/runtime/stubs.ts";
+import { startShard } from "./kernel/shard/shard.ts";
 
-export { Control, Shard } from "./durable-objects.ts";
+const features: Feature[] = Object.values(listed);
+const policies = new PolicyCache(features.flatMap(({ policyKeys }) => policyKeys ?? []));
 
-const own = new Hono<{ Bindings: Env }>()
-  .route("/", api)
+export class Control extends DurableObject<Env> {
+  readonly #control = startControl(durableHost(this.ctx, platformOf(this.env, features, policies)));
+
+  ask(name: string, input: unknown): Promise<unknown> {
+    return this.#control.ask(name, input);
+  }
+
+  override alarm(): Promise<void> {
+    return this.#control.alarm();
+  }
+}
+
+export class Shard extends DurableObject<Env> {
+  readonly #shard = startShard(
+    durableHost(this.ctx, platformOf(this.env, features, policies)),
+    Number(this.ctx.id.name?.slice(SHARD_NAME_PREFIX.length)),
+  );
+
+  ask(name: string, input: unknown, epoch?: number): Promise<unknown> {
+    return this.#shard.ask(name, input, epoch);
+  }
+
+  override alarm(): Promise<void> {
+    return this.#shard.alarm();
+  }
+}
+
+const own = new Hono<{ Bindings: RequestContext }>()
+  .route("/", createApi(features))
   .route("/gate/console", consoleApp)
   .notFound(() => refusalReply(refuse("not_found", "There is no such route. See /gate/openapi.json."), ""))
   .onError((error) => refusalReply(faultRefusal("route", error), ""));
@@ -18,9 +55,13 @@ const own = new Hono<{ Bindings: Env }>()
 /** Tested on the raw URL: a router would decode it first, and a proxied call is judged as it was sent. */
 const OWN_PATH = /^https?:\/\/[^/]*\/(gate|\.well-known)([/?]|$)/;
 
+let isolate: Isolate | undefined;
+
 export default {
-  fetch: (request, env, context) =>
-    OWN_PATH.test(request.url)
-      ? own.fetch(request, env, context)
-      : proxy(requestContextOf(request, env, context), request),
+  fetch(request, env, execution) {
+    // An isolate can outlive a change of secrets, and then gets a new `env`.
+    if (isolate?.env !== env) isolate = createIsolate(platformOf(env, features, policies));
+    const context = requestContextOf(isolate, request, execution);
+    return OWN_PATH.test(request.url) ? own.fetch(request, context) : proxy(context, request);
+  },
 } satisfies ExportedHandler<Env>;

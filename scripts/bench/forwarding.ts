@@ -6,9 +6,9 @@ import { Readable } from "node:stream";
 import { parseArgs } from "node:util";
 import { createGzip } from "node:zlib";
 import { draftFromOpenApi } from "../../src/app/cli/openapi/draft.ts";
-import { loadPolicy } from "../../src/kernel/model/policy/load.ts";
 import { matchOperation } from "../../src/kernel/protocols/http/path.ts";
 import { paymentsPolicy } from "../../test/support/payments-policy.ts";
+import { loadPolicy } from "../../test/support/policy.ts";
 import { machine, startDev, usageOf } from "./support/processes.ts";
 
 const { values } = parseArgs({

@@ -6,7 +6,6 @@ import { matchesAny } from "./model/policy/pattern.ts";
 import { isRefusal, type Refusal, refuse } from "./model/refusal.ts";
 import { SECOND } from "./model/time.ts";
 import { ownIssuer, type TokenClaims, verifyToken } from "./model/token/token.ts";
-import { keyringOf } from "./runtime/keyring.ts";
 import type { Claim } from "./shard/admission.ts";
 
 /** A call with the right that it claims, judged for the count of that right. */
@@ -29,7 +28,7 @@ function checkToken(
     agent: context.caller.id,
     now: context.clock.now(),
     keysOf(iss) {
-      if (iss === ownIssuer(gateway)) return keyringOf(context.env).tokenKeysAt(context.clock.now());
+      if (iss === ownIssuer(gateway)) return context.keyring().tokenKeysAt(context.clock.now());
       const issuer = settings.issuers.find((one) => one.iss === iss);
       const isTrusted = issuer && subjects.every(({ operation }) => matchesAny(issuer.operations, operation));
       return isTrusted ? issuer.jwks.keys : undefined;

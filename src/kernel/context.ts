@@ -1,10 +1,9 @@
 import type { Actor } from "./control/scope.ts";
 import type { ControlSnapshot } from "./control/snapshot.ts";
 import type { Credentials, Identity } from "./identify.ts";
-import { type Isolate, siteOf } from "./isolate.ts";
+import type { Isolate } from "./isolate.ts";
 import { newId } from "./model/ids.ts";
 import { isRefusal, type Refusal, refuse } from "./model/refusal.ts";
-import type { Env } from "./runtime/env.ts";
 import { SecretFault } from "./runtime/keyring.ts";
 import { logFault } from "./runtime/log.ts";
 import { MemoryReservation } from "./runtime/memory.ts";
@@ -34,16 +33,15 @@ export interface CallerContext extends RequestContext, Identity {
 }
 
 export function requestContextOf(
+  isolate: Isolate,
   request: Request,
-  env: Env,
   context: Pick<ExecutionContext, "waitUntil">,
 ): RequestContext {
-  const site = siteOf(env);
   const { url } = request;
   return {
-    ...site,
+    ...isolate,
     id: newId("req"),
-    requestedAt: site.clock.now(),
+    requestedAt: isolate.clock.now(),
     origin: url.slice(0, url.indexOf("/", url.indexOf("//") + 2)),
     signal: request.signal,
     memory: new MemoryReservation(),

@@ -47,9 +47,9 @@ export async function dispatch(
   const stopTimer = context.clock.after(upstream.settings.timeout, () => timeout.abort());
   let heard: Partial<Outcome> = {};
   try {
-    const { env, caller } = context;
+    const { caller } = context;
     const outbound = {
-      env,
+      isolate: context,
       upstream,
       request,
       description,

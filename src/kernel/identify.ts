@@ -1,10 +1,11 @@
 import type { ControlSnapshot } from "./control/snapshot.ts";
+import type { Isolate } from "./isolate.ts";
 import type { KeyRecord, Principal } from "./model/principal.ts";
 import { isRefusal, type Refusal, refuse } from "./model/refusal.ts";
 import { hashApiKey, type KeyClaims, openApiKey } from "./model/token/api-key.ts";
 import { presentedKey } from "./protocols/http/caller-key.ts";
 import type { Env } from "./runtime/env.ts";
-import { type Keyring, keyringOf } from "./runtime/keyring.ts";
+import type { Keyring } from "./runtime/keyring.ts";
 
 export interface Identity {
   caller: Principal;
@@ -27,8 +28,6 @@ function deployedAdmin(env: Env, hash: string): KeyClaims | null {
   return hash === deployed ? { principal, epoch: Number.POSITIVE_INFINITY } : null;
 }
 
-/** Only authentic keys are remembered, and whether one still stands is looked up each time. */
-const authentic = new WeakMap<Keyring, Map<string, Credentials>>();
 const MAX_REMEMBERED_KEYS = 20_000;
 
 function authenticate(env: Env, { macKeys }: Keyring, presented: string): Credentials | null {
@@ -47,15 +46,17 @@ function authenticate(env: Env, { macKeys }: Keyring, presented: string): Creden
 }
 
 /** A made-up key ends here, before it can reach a Durable Object. */
-export function keyCredentials(env: Env, headers: Headers): Credentials | Refusal {
-  const keyring = keyringOf(env);
+export function keyCredentials(
+  { env, authenticKeys: known, ...isolate }: Isolate,
+  headers: Headers,
+): Credentials | Refusal {
+  const keyring = isolate.keyring();
   const presented = presentedKey(headers);
   if (isRefusal(presented)) return presented;
-  const known = authentic.get(keyring) ?? new Map<string, Credentials>();
   const credentials = known.get(presented) ?? authenticate(env, keyring, presented);
   if (!credentials) return UNKNOWN;
   if (known.size >= MAX_REMEMBERED_KEYS) known.clear();
-  authentic.set(keyring, known.set(presented, credentials));
+  known.set(presented, credentials);
   return credentials;
 }
 

@@ -1,4 +1,3 @@
-import { changedPinFault } from "../features/pins/guard.ts";
 import { admitCall } from "./admit.ts";
 import type { Call } from "./call.ts";
 import { ask, type CallerContext, retryIfStale } from "./context.ts";
@@ -33,7 +32,8 @@ export async function describeCall(
   const description = await describeRequest(policy, call.request);
   if (isRefusal(description)) return refused(description);
   const { operation } = description.subjects[0];
-  const changed = isMcp(upstream) && changedPinFault(context, operation);
+  const changed =
+    isMcp(upstream) && context.toolGuards.map((guard) => guard.refusalOf(context, operation)).find(isRefusal);
   if (changed) return refused(changed, { operation, request_digest: description.digest });
   const judging = {
     policy,

@@ -70,7 +70,7 @@ async function identifyAndPass(
   request: Request,
   body: IncomingBody,
 ): Promise<Response | Refusal> {
-  const credentials = keyCredentials(requestContext.env, request.headers);
+  const credentials = keyCredentials(requestContext, request.headers);
   if (isRefusal(credentials)) return credentials;
   return asCaller(requestContext, credentials, (context) => {
     address.name ??= context.key?.upstream ?? undefined;

@@ -1,5 +1,5 @@
 import { ask, type CallerContext } from "./context.ts";
-import { sleep } from "./runtime/host.ts";
+import { sleep } from "./runtime/clock.ts";
 import { log, logFault } from "./runtime/log.ts";
 import type { Settlement } from "./shard/settle.ts";
 

@@ -8,7 +8,7 @@ const LOST = new Error("The connection was lost.");
  * The real Control and shards on simulated machines and a simulated network.
  * `odds` has the chances of `delay`, `loss`, `repeat` and `crash`; `observe` sees each durable answer.
  */
-export function createCluster({ scheduler, env, storages, odds, counts, observe }) {
+export function createCluster({ scheduler, platform, storages, odds, counts, observe }) {
   const touched = new Set();
   /** Links that are cut, as "from>to". */
   const cut = new Set();
@@ -57,7 +57,7 @@ export function createCluster({ scheduler, env, storages, odds, counts, observe 
       const receive = (work) => process === own && running() && work();
       process = own;
       const host = {
-        env,
+        ...platform,
         // Its own object, as on the platform: what a process remembers about it must die with the process.
         sql: { ...storage.sql },
         clock: {

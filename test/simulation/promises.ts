@@ -3,7 +3,7 @@ import { sealManifest } from "../../src/kernel/model/ledger/manifest.ts";
 import { leafHash, rootOf } from "../../src/kernel/model/ledger/merkle.ts";
 import { verifyExport } from "../../src/kernel/model/ledger/verify.ts";
 import { trustKeys } from "../../src/kernel/model/token/signing.ts";
-import { keyringOf } from "../../src/kernel/runtime/keyring.ts";
+import { readKeyring } from "../../src/kernel/runtime/keyring.ts";
 import { digestOf } from "./workload.ts";
 import { BUDGET, env, storages } from "./world.ts";
 
@@ -71,7 +71,7 @@ function* chained(ledgers) {
 }
 
 async function signed(ledgers) {
-  const { signer, published } = keyringOf(env);
+  const { signer, published } = readKeyring(env);
   const heads = ledgers
     .filter((rows) => rows.length > 0)
     .map((rows) => {

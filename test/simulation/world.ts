@@ -1,8 +1,11 @@
 import { generateSecrets, mintAdminKey } from "../../src/app/cli/secrets.ts";
+import * as listed from "../../src/app/features.ts";
 import { asCaller, confirmEpoch, faultRefusal } from "../../src/kernel/context.ts";
 import { keyCredentials } from "../../src/kernel/identify.ts";
-import { SnapshotCache } from "../../src/kernel/isolate.ts";
+import { createIsolate } from "../../src/kernel/isolate.ts";
+import { PolicyCache } from "../../src/kernel/model/policy/cache.ts";
 import { createSigner, generateSigningKey } from "../../src/kernel/model/token/signing.ts";
+import { readKeyring } from "../../src/kernel/runtime/keyring.ts";
 import { askControl, askShard } from "../../src/kernel/runtime/stubs.ts";
 import { createCluster } from "./cluster.ts";
 import { createScheduler, driftingClock } from "./scheduler.ts";
@@ -41,16 +44,23 @@ const down = new Proxy(
 );
 export const env = { GATEWAY: "acme", SHARDS: "2", ...secrets, ADMIN_KEY_HASH, DB: down, BUCKET: down };
 export const storages = { control: createStorage(), "shard-0": createStorage(), "shard-1": createStorage() };
+const keyring = readKeyring(env);
+const features = Object.values(listed);
+const policies = new PolicyCache(features.flatMap(({ policyKeys }) => policyKeys ?? []));
+const platform = { env, keyring: () => keyring, features, policies };
 const keys = { admin: adminKey };
 
 /** Control, two shards and two Worker isolates, each isolate with its own cache. */
 export function createWorld(scheduler, { odds, counts, observe }) {
-  const cluster = createCluster({ scheduler, env, storages, odds, counts, observe });
+  const cluster = createCluster({ scheduler, platform, storages, odds, counts, observe });
   const direct = { emit: (send) => send(), receive: (work) => work() };
-  const isolates = [0, 1].map(() => ({
-    clock: driftingClock(scheduler),
-    cache: new SnapshotCache(cluster.stubsFrom("worker", direct)),
-  }));
+  const isolates = [0, 1].map(() =>
+    createIsolate({
+      ...platform,
+      clock: driftingClock(scheduler),
+      stubs: cluster.stubsFrom("worker", direct),
+    }),
+  );
   let requests = 0;
 
   /** One request to a Worker, which may die at any message and then never answers. */
@@ -60,20 +70,18 @@ export function createWorld(scheduler, { odds, counts, observe }) {
       isDead ||= scheduler.chance(odds.crash);
       if (!isDead) next();
     }
-    const { clock, cache } = scheduler.pick(isolates);
+    const isolate = scheduler.pick(isolates);
     const stubs = cluster.stubsFrom("worker", { ...direct, receive });
     const requestContext = {
-      env,
+      ...isolate,
       stubs,
-      clock,
-      cache,
       id: `req_${requests++}`,
-      requestedAt: clock.now(),
+      requestedAt: isolate.clock.now(),
       origin: "",
       signal: { aborted: false },
       waitUntil() {},
     };
-    const credentials = keyCredentials(env, new Headers({ authorization: `Bearer ${keys[principal]}` }));
+    const credentials = keyCredentials(isolate, new Headers({ authorization: `Bearer ${keys[principal]}` }));
     return asCaller(requestContext, credentials, async (context) => {
       if (context.caller.kind === "person") await confirmEpoch(context);
       return work(context);

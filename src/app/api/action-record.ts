@@ -1,11 +1,10 @@
 import { Buffer, isUtf8 } from "node:buffer";
 import * as z from "zod";
-import { evidenceSchema } from "../../features/review/model/statements.ts";
 import type { FoundAction } from "../../kernel/actions/find.ts";
 import { heldRequest } from "../../kernel/actions/held-payloads.ts";
 import { heldActionText } from "../../kernel/actions/held-request.ts";
 import { tokenFor } from "../../kernel/actions/own-token.ts";
-import { ask, type CallerContext } from "../../kernel/context.ts";
+import type { CallerContext } from "../../kernel/context.ts";
 import type { Action } from "../../kernel/model/action/action.ts";
 import { originSchema } from "../../kernel/model/action/origin.ts";
 import { parseOwnJson } from "../../kernel/model/json/parse.ts";
@@ -76,12 +75,6 @@ export const actionRecordSchema = z.object({
   reviewers_required: z
     .int()
     .describe("How many independent reviewers must support it before anyone can approve."),
-  evidence: z
-    .array(evidenceSchema)
-    .optional()
-    .describe(
-      "What reviewers said, with refutations of earlier actions for this request. Not in lists, nor for agents.",
-    ),
   approvals: z.array(words.extend({ approver: text, passkey: z.boolean() })),
   denial: words.extend({ by: text }).nullable(),
   void_cause: text.nullable(),
@@ -162,13 +155,15 @@ async function recordWithRequest(
   return { ...record, request: { ...request, ...body } };
 }
 
-/** The record with the request that will be sent and, for those who judge it, the reviewers' evidence. */
+/** The record with the request that will be sent, and with what features add. */
 export async function wholeRecord(
   context: CallerContext,
   found: FoundAction,
 ): Promise<ActionRecord | Refusal> {
   const record = await recordWithRequest(context, found);
-  if (isRefusal(record) || context.caller.kind === "agent") return record;
-  const { id, agent, digest } = found.action;
-  return { ...record, evidence: await ask(context, found.shard, "evidenceOnAction", { id, agent, digest }) };
+  if (isRefusal(record)) return record;
+  const added = await Promise.all(
+    context.features.map(({ actionMembers }) => actionMembers?.read(context, found)),
+  );
+  return Object.assign(record, ...added);
 }

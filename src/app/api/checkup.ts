@@ -4,7 +4,7 @@ import { RESTORES } from "../../kernel/control/restore/marks.ts";
 import { ACTIVE_KILLS, type ControlSnapshot, POLICY } from "../../kernel/control/snapshot.ts";
 import { errorMessage } from "../../kernel/model/text.ts";
 import { SECOND } from "../../kernel/model/time.ts";
-import { within } from "../../kernel/runtime/host.ts";
+import { within } from "../../kernel/runtime/clock.ts";
 import { askControl, StaleEpoch } from "../../kernel/runtime/stubs.ts";
 
 const ANSWER_WITHIN = 5 * SECOND;

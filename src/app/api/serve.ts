@@ -17,7 +17,7 @@ async function identifyAndAnswer(
   { route, answer }: Endpoint,
   exchange: RoutedRequest,
 ): Promise<Response | Refusal> {
-  const credentials = keyCredentials(requestContext.env, exchange.request.headers);
+  const credentials = keyCredentials(requestContext, exchange.request.headers);
   if (isRefusal(credentials)) return credentials;
   return asCaller(requestContext, credentials, async (context) => {
     const outcome = await answer(context, exchange);

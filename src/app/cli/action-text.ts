@@ -25,7 +25,10 @@ function originLines({ origin }: ActionRecord): string[] {
   ].flat();
 }
 
-function evidenceLines({ evidence = [], action_hash }: ActionRecord, wanted: Evidence["stance"]): string[] {
+function evidenceLines(
+  { evidence = [], action_hash }: ActionRecord & { evidence?: Evidence[] },
+  wanted: Evidence["stance"],
+): string[] {
   return evidence
     .filter(({ stance }) => stance === wanted)
     .map(

@@ -6,6 +6,7 @@ import { operationName } from "../../kernel/model/policy/schema/operation.ts";
 import { quoted, shorten, visible } from "../../kernel/model/text.ts";
 import { pinOf, type Tool } from "../../kernel/protocols/mcp/tools.ts";
 import { wrongUse } from "./failure.ts";
+import { policyKeys } from "./policy-keys.ts";
 
 export interface McpDraftOptions {
   name: string;
@@ -125,6 +126,6 @@ export function draftFromMcp(url: string, listed: Tool[], options: McpDraftOptio
 /** Before any request, so that no credential goes to an address that a policy could not name. */
 export function checkOptions(url: string, options: McpDraftOptions): void {
   if (options.header && !options.secret) throw wrongUse("--header needs --secret.");
-  const problems = loadPolicy(draftFromMcp(url, [], options).policy);
+  const problems = loadPolicy(draftFromMcp(url, [], options).policy, policyKeys);
   if (Array.isArray(problems)) throw wrongUse(problems.map(({ message }) => message).join("\n"));
 }

@@ -3,6 +3,7 @@ import type { Policy } from "../../kernel/model/policy/policy.ts";
 import { formatProblem, type Problem } from "../../kernel/model/policy/yaml-file.ts";
 import { Failure } from "./failure.ts";
 import { readText } from "./files.ts";
+import { policyKeys } from "./policy-keys.ts";
 
 export function problemsFailure(path: string, problems: Problem[]): Failure {
   const lines = problems.map((problem) => `${path}: ${formatProblem(problem)}`);
@@ -12,7 +13,7 @@ export function problemsFailure(path: string, problems: Problem[]): Failure {
 /** Reads and checks a policy file, and fails with every problem and its line. */
 export function readPolicyFile(path: string): { text: string; policy: Policy } {
   const text = readText(path);
-  const policy = loadPolicy(text);
+  const policy = loadPolicy(text, policyKeys);
   if (Array.isArray(policy)) throw problemsFailure(path, policy);
   return { text, policy };
 }

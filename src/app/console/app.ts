@@ -1,10 +1,10 @@
 import { Hono } from "hono";
 import { trimTrailingSlash } from "hono/trailing-slash";
-import { faultRefusal, type RequestContext, requestContextOf } from "../../kernel/context.ts";
+import { faultRefusal, type RequestContext } from "../../kernel/context.ts";
 import { PEOPLE } from "../../kernel/model/principal.ts";
 import { isRefusal, refuse } from "../../kernel/model/refusal.ts";
-import type { Env } from "../../kernel/runtime/env.ts";
 import { IncomingBody } from "../../kernel/runtime/incoming-body.ts";
+import type { App } from "../api/app.ts";
 import { assetRoute } from "./assets.ts";
 import { parts } from "./parts.ts";
 import { BASE } from "./paths.ts";
@@ -53,13 +53,12 @@ const noSuchPage = page({ path: "/*", access: PEOPLE }, async () =>
   refuse("not_found", "There is no such page."),
 );
 
-export const consoleApp = new Hono<{ Bindings: Env }>();
+export const consoleApp: App = new Hono();
 
 consoleApp.use(trimTrailingSlash({ alwaysRedirect: true }));
 
 for (const route of [assetRoute, ...parts.flatMap(({ routes }) => routes), noSuchPage]) {
-  consoleApp.on(route.method, route.path, ({ req, env, executionCtx }) => {
-    const requestContext = requestContextOf(req.raw, env, executionCtx);
+  consoleApp.on(route.method, route.path, ({ req, env: requestContext }) => {
     const reply = serve(requestContext, route, req.raw, req.param());
     // A change is finished and receipted even if the browser leaves.
     requestContext.waitUntil(reply);

@@ -2,7 +2,6 @@ import { parse, serialize } from "hono/utils/cookie";
 import type { RequestContext } from "../../kernel/context.ts";
 import { SECOND } from "../../kernel/model/time.ts";
 import { openTicket, sealTicket, type Ticket } from "../../kernel/model/token/ticket.ts";
-import { keyringOf } from "../../kernel/runtime/keyring.ts";
 import { BASE } from "./paths.ts";
 
 type Kept = "login" | "notice";
@@ -21,7 +20,7 @@ export function readCookie<Purpose extends Kept>(
 ): Ticket<Purpose> | null {
   const name = cookieName(requestContext, purpose);
   const text = parse(request.headers.get("cookie") ?? "", name)[name];
-  return openTicket(keyringOf(requestContext.env).macKeys, purpose, text, requestContext.clock.now());
+  return openTicket(requestContext.keyring().macKeys, purpose, text, requestContext.clock.now());
 }
 
 /** A `Set-Cookie` value. Null removes the cookie. */
@@ -30,7 +29,7 @@ export function writeCookie<Purpose extends Kept>(
   purpose: Purpose,
   ticket: Ticket<Purpose> | null,
 ): string {
-  const value = ticket ? sealTicket(keyringOf(requestContext.env).macKey, purpose, ticket) : "";
+  const value = ticket ? sealTicket(requestContext.keyring().macKey, purpose, ticket) : "";
   return serialize(cookieName(requestContext, purpose), value, {
     ...(isSecure(requestContext) ? { secure: true, path: "/" } : { path: BASE }),
     httpOnly: true,

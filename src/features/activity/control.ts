@@ -1,24 +1,11 @@
 import { type Change, changeOperation } from "../../kernel/control/change.ts";
-import type { ControlPart } from "../../kernel/control/part.ts";
 import type { ControlScope } from "../../kernel/control/scope.ts";
-import { type Follower, receiptsAt } from "../../kernel/ledger/follower.ts";
-import { watchLedger } from "../../kernel/ledger/watching.ts";
+import type { ControlPart } from "../../kernel/feature.ts";
+import { receiptsAt } from "../../kernel/ledger/follower.ts";
 import { ADMINS } from "../../kernel/model/principal.ts";
-import { controlNotice } from "../notifications/control-events.ts";
-import { startDeliveries } from "../notifications/delivery.ts";
-import { outboxSchema, outboxStatus } from "../notifications/outbox.ts";
-import { ageIndex } from "./index/index-ageing.ts";
-import { fillIndex, restartIndexing } from "./index/indexing.ts";
-
-function followerOf(control: ControlScope): Follower {
-  return { ...control, home: "control", recentSnapshot: async () => control.snapshot };
-}
-
-async function notify(control: ControlScope): Promise<number | null> {
-  const follower = followerOf(control);
-  await watchLedger(follower, { noticeOf: controlNotice });
-  return startDeliveries(follower);
-}
+import { backgroundJob } from "../../kernel/runtime/background-job.ts";
+import { ageIndex } from "./search-index/index-ageing.ts";
+import { fillIndex, restartIndexing } from "./search-index/indexing.ts";
 
 const recordIndexRebuild: Change<null, null> = {
   operation: "gate.index.rebuild",
@@ -26,18 +13,24 @@ const recordIndexRebuild: Change<null, null> = {
   plan: () => ({ details: {}, apply: () => null }),
 };
 
-export const activityPart = {
-  schemas: [outboxSchema],
-  operations: {
-    receiptsAt: ({ ledger }: ControlScope, positions: number[]) => receiptsAt(ledger, positions),
-    outboxStatus: ({ sql }: ControlScope, receivers: string[]) => outboxStatus(sql, receivers),
-    recordIndexRebuild: changeOperation(recordIndexRebuild),
-    restartIndexing: ({ sql, commit }: ControlScope, _input: null) => commit(() => restartIndexing(sql)),
-  },
-  chores: {
-    notify,
-    fillIndex: (control) => fillIndex(followerOf(control)),
-    ageIndex: (control) => ageIndex(followerOf(control)),
-  },
-  quorumChanges: [],
-} satisfies ControlPart;
+const operations = {
+  receiptsAt: ({ ledger }: ControlScope, positions: number[]) => receiptsAt(ledger, positions),
+  recordIndexRebuild: changeOperation(recordIndexRebuild),
+  restartIndexing: ({ sql, commit }: ControlScope, _input: null) => commit(() => restartIndexing(sql)),
+};
+
+type Operations = typeof operations;
+
+declare module "../../kernel/control/operations.ts" {
+  interface ControlOperations extends Operations {}
+}
+
+export function activityControl(): ControlPart {
+  return {
+    operations,
+    jobs: {
+      fillIndex: backgroundJob<ControlScope>(fillIndex),
+      ageIndex: backgroundJob<ControlScope>(ageIndex),
+    },
+  };
+}

@@ -2,9 +2,9 @@ import { actorOf, ask, type CallerContext, retryIfStale } from "../../kernel/con
 import type { Changed } from "../../kernel/control/change.ts";
 import { isRefusal, type Refusal } from "../../kernel/model/refusal.ts";
 import { askControl } from "../../kernel/runtime/stubs.ts";
-import { indexedSizes } from "./index/index-reads.ts";
-import { emptyIndex } from "./index/index-writes.ts";
 import { indexUnavailable } from "./search.ts";
+import { indexedSizes } from "./search-index/index-reads.ts";
+import { emptyIndex } from "./search-index/index-writes.ts";
 
 export interface IndexProgress {
   ledger: string;

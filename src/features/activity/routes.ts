@@ -1,11 +1,15 @@
 import * as z from "zod";
 import { changeReply } from "../../app/api/changed.ts";
-import { type Endpoint, endpoint } from "../../app/api/endpoint.ts";
-import { pageSchema } from "../../app/api/schemas.ts";
-import { ADMINS, PEOPLE } from "../../kernel/model/principal.ts";
+import { type Endpoint, endpoint, Receipted } from "../../app/api/endpoint.ts";
+import { receiptSchema } from "../../app/api/receipt-schema.ts";
+import { pageSchema, paging } from "../../app/api/schemas.ts";
+import { ADMINS, PEOPLE, RESPONDERS } from "../../kernel/model/principal.ts";
 import { isRefusal } from "../../kernel/model/refusal.ts";
-import { receiverStatuses, testReceiver } from "../notifications/receivers.ts";
+import { recordFinding } from "./findings.ts";
+import { findingSchema } from "./model/finding.ts";
+import { receiptFilters } from "./model/search.ts";
 import { indexProgress, rebuildIndex } from "./rebuild.ts";
+import { searchReceipts } from "./search.ts";
 
 const readIndex = endpoint(
   {
@@ -34,37 +38,33 @@ const rebuild = endpoint(
   async ({ context }) => changeReply(await rebuildIndex(context), () => ({ started: true })),
 );
 
-const listReceivers = endpoint(
+const search = endpoint(
   {
     method: "get",
-    path: "/receivers",
-    name: "receiver.list",
-    summary: "See how notifications are getting through to each receiver",
+    path: "/receipts",
+    name: "receipt.list",
+    summary: "Search receipts, newest first. The newest may be missing for a moment",
     access: PEOPLE,
-    reply: pageSchema(
-      z.object({
-        id: z.string(),
-        waiting: z.int(),
-        delivered: z.int(),
-        dropped: z.int(),
-        last_delivered_at: z.string().nullable(),
-        last_failure: z.object({ at: z.string(), error: z.string() }).nullable(),
-      }),
-    ),
+    query: z.strictObject({ ...receiptFilters, ...paging }),
+    reply: pageSchema(receiptSchema),
   },
-  async ({ context }) => ({ items: await receiverStatuses(context), next: null }),
+  ({ context, query }) => searchReceipts(context, query),
 );
 
-const test = endpoint(
+const addFinding = endpoint(
   {
     method: "post",
-    path: "/receivers/{id}/test",
-    name: "receiver.test",
-    summary: "Send a test message to a receiver now, once",
-    access: ADMINS,
-    reply: z.object({ delivered: z.boolean(), error: z.string().nullable() }),
+    path: "/receipts/{id}/finding",
+    name: "finding",
+    summary: "Record whether a call with an unknown outcome ran, as a new receipt",
+    access: RESPONDERS,
+    body: findingSchema,
+    reply: receiptSchema,
   },
-  ({ context, param }) => testReceiver(context, param("id")),
+  async ({ context, param, body }) => {
+    const receipt = await recordFinding(context, param("id"), body);
+    return isRefusal(receipt) ? receipt : new Receipted(receipt, receipt.id);
+  },
 );
 
-export const activityEndpoints: Endpoint[] = [readIndex, rebuild, listReceivers, test];
+export const activityEndpoints: Endpoint[] = [search, addFinding, readIndex, rebuild];

@@ -5,8 +5,8 @@ import type { Receipt } from "../../kernel/model/ledger/receipt.ts";
 import { isRefusal, type Refusal, refuse } from "../../kernel/model/refusal.ts";
 import { logFault } from "../../kernel/runtime/log.ts";
 import { askControl } from "../../kernel/runtime/stubs.ts";
-import { type IndexedReceipt, type IndexKey, queryIndex } from "./index/index-reads.ts";
 import { momentOf, type ReceiptFilters } from "./model/search.ts";
+import { type IndexedReceipt, type IndexKey, queryIndex } from "./search-index/index-reads.ts";
 
 export interface ReceiptSearch extends ReceiptFilters {
   cursor?: string;

@@ -2,11 +2,13 @@ import * as z from "zod";
 import type { CallerContext } from "../../kernel/context.ts";
 import { parseJson } from "../../kernel/model/json/parse.ts";
 import { isJsonObject, type JsonObject } from "../../kernel/model/json/value.ts";
+import { settingsOf } from "../../kernel/model/policy/keys.ts";
 import { isRefusal } from "../../kernel/model/refusal.ts";
 import { shorten } from "../../kernel/model/text.ts";
 import { log } from "../../kernel/runtime/log.ts";
 import type { Conversation } from "./conversation.ts";
 import type { ModelSettings } from "./policy-keys.ts";
+import { intakeKeys } from "./policy-keys.ts";
 import type { Template } from "./template.ts";
 
 const MAX_REPLY_BYTES = 64 * 1024;
@@ -111,7 +113,7 @@ export async function askModel(
   conversation: Conversation,
   candidates: Template[],
 ): Promise<Advice | null> {
-  const settings = context.snapshot.policy.settings.intake.model;
+  const settings = settingsOf(context.snapshot.policy, intakeKeys).intake.model;
   if (!settings) return null;
   // An error's own text is not logged, since it can quote the reply.
   const failed = (cause: string): null => {

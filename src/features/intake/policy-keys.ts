@@ -1,4 +1,5 @@
 import * as z from "zod";
+import type { PolicyKeys } from "../../kernel/model/policy/keys.ts";
 import { duration, secretName, secureUrl } from "../../kernel/model/policy/schema/common.ts";
 import { SECOND } from "../../kernel/model/time.ts";
 
@@ -11,5 +12,6 @@ const modelSchema = z.strictObject({
 
 export type ModelSettings = z.infer<typeof modelSchema>;
 
-/** Top-level keys of the policy. */
-export const intakeKeys = { intake: z.strictObject({ model: modelSchema.optional() }).default({}) };
+export const intakeKeys = {
+  shape: { intake: z.strictObject({ model: modelSchema.optional() }).default({}) },
+} satisfies PolicyKeys;

@@ -1,4 +1,5 @@
 import * as z from "zod";
+import type { PolicyKeys } from "../../kernel/model/policy/keys.ts";
 import { secureUrl } from "../../kernel/model/policy/schema/common.ts";
 
 const accessSchema = z.strictObject({
@@ -10,5 +11,6 @@ const accessSchema = z.strictObject({
 
 export type AccessSettings = z.infer<typeof accessSchema>;
 
-/** Top-level keys of the policy. */
-export const consoleKeys = { console: z.strictObject({ access: accessSchema.optional() }).default({}) };
+export const loginKeys = {
+  shape: { console: z.strictObject({ access: accessSchema.optional() }).default({}) },
+} satisfies PolicyKeys;

@@ -3,11 +3,11 @@ import { changeReply } from "../../app/api/changed.ts";
 import { type Endpoint, endpoint } from "../../app/api/endpoint.ts";
 import { pageSchema } from "../../app/api/schemas.ts";
 import { actorOf } from "../../kernel/context.ts";
+import { passkeysOf } from "../../kernel/control/passkeys.ts";
 import { ADMINS, PEOPLE } from "../../kernel/model/principal.ts";
 import { refuse } from "../../kernel/model/refusal.ts";
 import { quoted } from "../../kernel/model/text.ts";
 import { askControl } from "../../kernel/runtime/stubs.ts";
-import { passkeysOf } from "./control/passkeys.ts";
 import { issueEnrolmentLink } from "./enrolment-link.ts";
 
 const text = z.string();

@@ -9,7 +9,7 @@ const killDetails = z.object({
   reason: z.string(),
 });
 
-export function controlNotice({ receipt }: LedgerRecord): NotificationEvent | null {
+export function controlEvent({ receipt }: LedgerRecord): NotificationEvent | null {
   const { id: receipt_id, operation, requester, details, recorded_at: timestamp } = receipt;
   if (receipt.execution_status !== "succeeded") return null;
   if (operation === "gate.restore.detect")

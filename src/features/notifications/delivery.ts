@@ -1,8 +1,11 @@
-import type { Follower } from "../../kernel/ledger/follower.ts";
+import type { LedgerOwner, LedgerRecord } from "../../kernel/ledger/follower.ts";
+import type { LedgerFollower } from "../../kernel/ledger/watching.ts";
+import { settingsOf } from "../../kernel/model/policy/keys.ts";
 import { logFault } from "../../kernel/runtime/log.ts";
 import type { Sql } from "../../kernel/runtime/sql.ts";
-import type { Receiver } from "../activity/policy-keys.ts";
-import { dueTimes, forgetReceiver, nextMessage, recordDelivery, recordFailure } from "./outbox.ts";
+import type { NotificationEvent } from "./model/event.ts";
+import { dueTimes, enqueue, forgetReceiver, nextMessage, recordDelivery, recordFailure } from "./outbox.ts";
+import { notificationKeys, type Receiver } from "./policy-keys.ts";
 import { POST_TIMEOUT, post } from "./post.ts";
 
 /** The platform lets six connections wait for an answer. */
@@ -10,35 +13,30 @@ const MAX_SENDERS = 5;
 /** A sender then starts over, under the policy of that time. */
 const MESSAGES_PER_TURN = 100;
 
-/** The receivers that each object is posting to. After a crash it is empty, and their messages are still due. */
-const senders = new WeakMap<Sql, Set<string>>();
-
 /** One message at a time, until one fails. Each result is a commit, which brings the chores round again. */
-async function sendDue(follower: Follower, receiver: Receiver, origin: string): Promise<void> {
+async function sendDue(owner: LedgerOwner, receiver: Receiver, origin: string): Promise<void> {
   for (let sent = 0; sent < MESSAGES_PER_TURN; sent++) {
-    const message = nextMessage(follower, receiver.id);
+    const message = nextMessage(owner, receiver.id);
     if (!message) return;
-    const failure = await post(follower, {
+    const failure = await post(owner, {
       id: message.id,
       receiver,
       origin,
       notice: JSON.parse(message.notice),
     });
     // A crash just here sends the message again, under the same id.
-    await follower.commit(() =>
-      failure ? recordFailure(follower, message, failure) : recordDelivery(follower, message),
+    await owner.commit(() =>
+      failure ? recordFailure(owner, message, failure) : recordDelivery(owner, message),
     );
     if (failure) return;
   }
 }
 
 /** Starts posting and does not wait, so a receiver that hangs holds up no other, and no other chore. */
-export async function startDeliveries(follower: Follower): Promise<number | null> {
-  const { sql, clock } = follower;
+async function startDeliveries(owner: LedgerOwner, busy: Set<string>): Promise<number | null> {
+  const { sql, clock } = owner;
   if (dueTimes(sql).length === 0) return null;
-  const { notifications } = (await follower.recentSnapshot()).policy.settings;
-  const busy = senders.get(sql) ?? new Set();
-  senders.set(sql, busy);
+  const { notifications } = settingsOf((await owner.recentSnapshot()).policy, notificationKeys);
   const wakes = dueTimes(sql).flatMap(({ receiver: id, at }) => {
     const receiver = notifications?.receivers.find((one) => one.id === id);
     if (!notifications || !receiver) {
@@ -48,11 +46,27 @@ export async function startDeliveries(follower: Follower): Promise<number | null
     if (at > clock.now()) return at;
     if (!busy.has(id) && busy.size < MAX_SENDERS) {
       busy.add(id);
-      sendDue(follower, receiver, notifications.public_url)
+      sendDue(owner, receiver, notifications.public_url)
         .catch((error) => logFault("notifications", error))
         .finally(() => busy.delete(id));
     }
     return clock.now() + POST_TIMEOUT;
   });
   return wakes.length > 0 ? Math.min(...wakes) : null;
+}
+
+/** Puts the events of one ledger into its outbox, and delivers them. */
+export function notifier(
+  eventOf: (record: LedgerRecord, sql: Sql) => NotificationEvent | null,
+): LedgerFollower {
+  // The receivers being posted to. After a crash it is empty, and their messages are still due.
+  const busy = new Set<string>();
+  return {
+    wants: (policy) => settingsOf(policy, notificationKeys).notifications !== undefined,
+    onBatch(owner, { policy }, records) {
+      const events = records.flatMap((record) => eventOf(record, owner.sql) ?? []);
+      enqueue(owner, settingsOf(policy, notificationKeys).notifications?.receivers ?? [], events);
+    },
+    after: (owner) => startDeliveries(owner, busy),
+  };
 }

@@ -3,8 +3,8 @@ import { DAY, MINUTE, SECOND, timestamp } from "../../kernel/model/time.ts";
 import type { Host } from "../../kernel/runtime/host.ts";
 import { log } from "../../kernel/runtime/log.ts";
 import { documents, type Schema, type Sql } from "../../kernel/runtime/sql.ts";
-import type { Receiver } from "../activity/policy-keys.ts";
 import { isFor, type NotificationEvent } from "./model/event.ts";
+import type { Receiver } from "./policy-keys.ts";
 
 /** For each receiver and ledger. At about 1 KB each, a dead receiver holds 5 MB of a shard. */
 const MAX_WAITING = 5000;

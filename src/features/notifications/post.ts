@@ -4,10 +4,10 @@ import { isRefusal } from "../../kernel/model/refusal.ts";
 import { formatDuration, SECOND } from "../../kernel/model/time.ts";
 import type { Host } from "../../kernel/runtime/host.ts";
 import { readSecret } from "../../kernel/upstream/secret.ts";
-import type { Receiver } from "../activity/policy-keys.ts";
 import { consolePathOf, type NotificationEvent } from "./model/event.ts";
 import { slackMessage } from "./model/slack.ts";
 import type { Undelivered } from "./outbox.ts";
+import type { Receiver } from "./policy-keys.ts";
 
 export const POST_TIMEOUT = 15 * SECOND;
 /** Standard Webhooks asks for a key of 24 to 64 bytes. */

@@ -1,15 +1,17 @@
 import { ask, type CallerContext } from "../../kernel/context.ts";
 import { newId } from "../../kernel/model/ids.ts";
+import { settingsOf } from "../../kernel/model/policy/keys.ts";
 import { suggestName } from "../../kernel/model/policy/nearest.ts";
 import { type Refusal, refuse } from "../../kernel/model/refusal.ts";
 import { quoted } from "../../kernel/model/text.ts";
 import { timestamp } from "../../kernel/model/time.ts";
 import { askControl } from "../../kernel/runtime/stubs.ts";
 import type { ReceiverStatus } from "./outbox.ts";
+import { notificationKeys } from "./policy-keys.ts";
 import { post } from "./post.ts";
 
 function receiverIds({ snapshot }: CallerContext): string[] {
-  return snapshot.policy.settings.notifications?.receivers.map(({ id }) => id) ?? [];
+  return settingsOf(snapshot.policy, notificationKeys).notifications?.receivers.map(({ id }) => id) ?? [];
 }
 
 function combined(a: ReceiverStatus, b: ReceiverStatus): ReceiverStatus {
@@ -41,7 +43,7 @@ export interface TestResult {
 }
 
 export async function testReceiver(context: CallerContext, id: string): Promise<TestResult | Refusal> {
-  const { notifications } = context.snapshot.policy.settings;
+  const { notifications } = settingsOf(context.snapshot.policy, notificationKeys);
   const receiver = notifications?.receivers.find((one) => one.id === id);
   if (!notifications || !receiver)
     return refuse(

@@ -53,7 +53,7 @@ function actionData(
   };
 }
 
-export function shardNotice(sql: Sql, record: LedgerRecord): NotificationEvent | null {
+export function shardEvent(record: LedgerRecord, sql: Sql): NotificationEvent | null {
   const { receipt, notes } = record;
   const { id, requester, operation, recorded_at } = receipt;
   if (receipt.execution_status === "unknown" && receipt.supersedes === null) {

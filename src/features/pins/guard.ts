@@ -1,12 +1,10 @@
 import type { CallerContext } from "../../kernel/context.ts";
-import type { SnapshotCache } from "../../kernel/isolate.ts";
+import type { ToolGuard } from "../../kernel/feature.ts";
 import { canonicalJson } from "../../kernel/model/json/canonical.ts";
 import { isRefusal, type Refusal, refuse } from "../../kernel/model/refusal.ts";
-import { type Connection, fetchTools } from "../../kernel/protocols/mcp/client.ts";
 import { protocolFault } from "../../kernel/protocols/mcp/faults.ts";
 import type { McpUpstream } from "../../kernel/protocols/mcp/request.ts";
 import { definitionOf, pinOf, type Tool } from "../../kernel/protocols/mcp/tools.ts";
-import { transportTo } from "../../kernel/protocols/mcp/transport.ts";
 import { askControl } from "../../kernel/runtime/stubs.ts";
 import type { ListedTool } from "./control/changes.ts";
 import { findPin, isNews, type Pin } from "./pin.ts";
@@ -14,7 +12,7 @@ import { findPin, isNews, type Pin } from "./pin.ts";
 const MAX_KEPT_DEFINITION = 128 * 1024;
 
 /** When this isolate last saw each pinned tool unchanged. */
-const matches = new WeakMap<SnapshotCache, Map<string, { pin: Pin; at: number }>>();
+type Matches = Map<string, { pin: Pin; at: number }>;
 
 function changedRefusal(operation: string): Refusal {
   return refuse(
@@ -23,13 +21,9 @@ function changedRefusal(operation: string): Refusal {
   );
 }
 
-/** Refuses a tool that is known to have changed. It asks nobody. */
-export function changedPinFault({ snapshot }: CallerContext, operation: string): Refusal | null {
-  return findPin(snapshot, operation)?.changed ? changedRefusal(operation) : null;
-}
-
 /** Compares listed tools with their pins and tells Control what is new. Gives the names of those to withhold. */
-export async function changedTools(
+async function changedTools(
+  matched: Matches,
   context: CallerContext,
   upstream: McpUpstream,
   tools: Tool[],
@@ -42,8 +36,6 @@ export async function changedTools(
   const changed = new Set(
     pinned.filter(({ pin, hash }) => pin.changed || hash !== pin.accepted).map(({ tool }) => tool.name),
   );
-  const matched = matches.get(context.cache) ?? new Map();
-  matches.set(context.cache, matched);
   const news: ListedTool[] = [];
   for (const { tool, pin, hash } of pinned) {
     const { operation } = pin;
@@ -57,36 +49,37 @@ export async function changedTools(
   return changed;
 }
 
-/** A client may never list the tools again, so a call to a pinned one looks for itself now and then. */
-export function isPinDue(
-  { snapshot, cache, clock }: CallerContext,
-  upstream: McpUpstream,
-  operation: string,
-): boolean {
-  const pin = findPin(snapshot, operation);
-  if (!pin) return false;
-  const last = matches.get(cache)?.get(operation);
-  const isCurrent = last?.pin.accepted === pin.accepted && last.pin.acceptedEpoch === pin.acceptedEpoch;
-  return !isCurrent || clock.now() >= last.at + upstream.settings.recheck_pins;
-}
+export function pinGuard(): ToolGuard {
+  const matched: Matches = new Map();
+  return {
+    refusalOf: ({ snapshot }, operation) =>
+      findPin(snapshot, operation)?.changed ? changedRefusal(operation) : null,
 
-/** Lists the tools over the call's own connection, since a server may show each client other ones. */
-export async function recheckPin(
-  context: CallerContext,
-  upstream: McpUpstream,
-  connection: Connection,
-  operation: string,
-): Promise<Refusal | null> {
-  const tools = await fetchTools(transportTo(context, upstream), connection);
-  if (isRefusal(tools)) {
-    const detail = `The pin of ${operation} could not be checked. ${tools.detail}`;
-    // The client must get this status too, to know that its session is over.
-    const isOver = tools.facts?.upstream_status === 404;
-    return isOver ? protocolFault("invalidRequest", detail, { status: 404 }) : refuse("unavailable", detail);
-  }
-  const name = operation.slice(upstream.name.length + 1);
-  if ((await changedTools(context, upstream, tools)).has(name)) return changedRefusal(operation);
-  return tools.some((tool) => tool.name === name)
-    ? null
-    : refuse("policy_blocked", `${operation} is pinned, and the server does not list it.`);
+    withheld: (context, upstream, tools) => changedTools(matched, context, upstream, tools),
+
+    // A client may never list the tools again, so a call to a pinned one looks for itself now and then.
+    isDue({ snapshot, clock }, upstream, operation) {
+      const pin = findPin(snapshot, operation);
+      if (!pin) return false;
+      const last = matched.get(operation);
+      const isCurrent = last?.pin.accepted === pin.accepted && last.pin.acceptedEpoch === pin.acceptedEpoch;
+      return !isCurrent || clock.now() >= last.at + upstream.settings.recheck_pins;
+    },
+
+    async recheck(context, upstream, operation, tools) {
+      if (isRefusal(tools)) {
+        const detail = `The pin of ${operation} could not be checked. ${tools.detail}`;
+        // The client must get this status too, to know that its session is over.
+        const isOver = tools.facts?.upstream_status === 404;
+        return isOver
+          ? protocolFault("invalidRequest", detail, { status: 404 })
+          : refuse("unavailable", detail);
+      }
+      const name = operation.slice(upstream.name.length + 1);
+      if ((await changedTools(matched, context, upstream, tools)).has(name)) return changedRefusal(operation);
+      return tools.some((tool) => tool.name === name)
+        ? null
+        : refuse("policy_blocked", `${operation} is pinned, and the server does not list it.`);
+    },
+  };
 }

@@ -17,14 +17,14 @@ const POLICIES_AT_ONCE = 8;
 
 type PolicyFinder = (hash: string | null) => Promise<Policy | null>;
 
-function policyFinder({ stubs, snapshot }: CallerContext): PolicyFinder {
+function policyFinder({ stubs, snapshot, policies }: CallerContext): PolicyFinder {
   const found = new Map<string, Policy | null>();
   return async (hash) => {
     if (hash === null || hash === snapshot.policy.hash) return snapshot.policy;
     if (!found.has(hash)) {
       if (found.size === POLICIES_AT_ONCE) found.clear();
       const stored = await askControl(stubs, "policyByHash", { hash });
-      const policy = stored && loadPolicy(stored.text);
+      const policy = stored && loadPolicy(stored.text, policies.keys);
       found.set(hash, Array.isArray(policy) ? null : policy);
     }
     return found.get(hash) ?? null;

@@ -29,12 +29,12 @@ interface Source {
 let latest: Source | undefined;
 
 /** Null if the policy is no longer kept, or no longer loads. */
-async function sourceOf({ snapshot, stubs }: CallerContext, hash: string): Promise<Source | null> {
+async function sourceOf({ snapshot, stubs, policies }: CallerContext, hash: string): Promise<Source | null> {
   if (latest?.policy.hash === hash) return latest;
   const active = snapshot.get(POLICY);
   const stored = active.hash === hash ? active : await askControl(stubs, "policyByHash", { hash });
   if (!stored) return null;
-  const policy = stored === active ? snapshot.policy : loadPolicy(stored.text);
+  const policy = stored === active ? snapshot.policy : loadPolicy(stored.text, policies.keys);
   if (Array.isArray(policy)) return null;
   latest = { policy, written: new YamlFile(stored.text).value };
   return latest;

@@ -11,7 +11,6 @@ import { isRefusal, type Refusal, refuse } from "../../kernel/model/refusal.ts";
 import { formatDuration, timestamp } from "../../kernel/model/time.ts";
 import { type TrustedKeys, thumbprint, trustKeys } from "../../kernel/model/token/signing.ts";
 import { ownIssuer } from "../../kernel/model/token/token.ts";
-import { keyringOf } from "../../kernel/runtime/keyring.ts";
 import type { StoredAction } from "../../kernel/shard/actions.ts";
 import { NO_SUCH_ACTION } from "../../kernel/shard/approvals.ts";
 import { assessmentParts } from "./assessment.ts";
@@ -109,26 +108,22 @@ export async function signedPacket(
   id: string,
 ): Promise<{ packet: JsonObject } | Refusal> {
   const made = await assemble(context, id);
-  return isRefusal(made)
-    ? made
-    : { packet: sealPacket(made.packet, keyringOf(context.env).signer, made.checked) };
+  return isRefusal(made) ? made : { packet: sealPacket(made.packet, context.keyring().signer, made.checked) };
 }
 
 /** What a review of the action's packet would say now. It signs nothing. */
 export async function reviewAction(context: CallerContext, id: string): Promise<Review | Refusal> {
   const made = await assemble(context, id);
-  return isRefusal(made)
-    ? made
-    : reviewAsAuthor(made.packet, keyringOf(context.env).signer.kid, made.checked);
+  return isRefusal(made) ? made : reviewAsAuthor(made.packet, context.keyring().signer.kid, made.checked);
 }
 
 /** The gateway's own keys, and the Ed25519 keys of the issuers that may approve the packet's operation. */
-export function keysTrustedFor({ env, snapshot }: CallerContext, { action }: JsonObject): TrustedKeys {
+export function keysTrustedFor({ keyring, snapshot }: CallerContext, { action }: JsonObject): TrustedKeys {
   const operation = isJsonObject(action) ? action.operation : null;
   const issuers = snapshot.get(POLICY).version > 0 ? snapshot.policy.settings.issuers : [];
   const outside = issuers
     .filter(({ operations }) => typeof operation === "string" && matchesAny(operations, operation))
     .flatMap(({ jwks }) => jwks.keys)
     .flatMap((key) => (key.crv === "Ed25519" ? [{ ...key, kid: key.kid ?? thumbprint(key) }] : []));
-  return trustKeys({ keys: [...outside, ...keyringOf(env).published] });
+  return trustKeys({ keys: [...outside, ...keyring().published] });
 }

@@ -2,6 +2,7 @@ import { findAction } from "../../kernel/actions/find.ts";
 import { heldActionText } from "../../kernel/actions/held-request.ts";
 import { ask, type CallerContext } from "../../kernel/context.ts";
 import type { Action } from "../../kernel/model/action/action.ts";
+import { isAgentsOwn } from "../../kernel/model/independence.ts";
 import { parseOwnJson } from "../../kernel/model/json/parse.ts";
 import type { Principal } from "../../kernel/model/principal.ts";
 import { isRefusal, type Refusal, refuse } from "../../kernel/model/refusal.ts";
@@ -9,7 +10,6 @@ import { quoted } from "../../kernel/model/text.ts";
 import { importPublicKey, thumbprint, verifySignature } from "../../kernel/model/token/signing.ts";
 import type { ReceiptRef } from "../../kernel/shard/approvals.ts";
 import { beyondScope } from "./model/controls/binding.ts";
-import { isAgentsOwn } from "./model/independence.ts";
 import { type Evidence, type Heartbeat, signedText } from "./model/statements.ts";
 
 /** A verifier speaks only for itself, and only with the key that it was registered with. */

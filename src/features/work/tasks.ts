@@ -2,7 +2,7 @@ import { randomInt } from "node:crypto";
 import { shardOf } from "../../kernel/actions/find.ts";
 import { ask, type CallerContext } from "../../kernel/context.ts";
 import { isRefusal, type Refusal } from "../../kernel/model/refusal.ts";
-import { sleep } from "../../kernel/runtime/host.ts";
+import { sleep } from "../../kernel/runtime/clock.ts";
 import { logFault } from "../../kernel/runtime/log.ts";
 import type { Task } from "./model/evidence.ts";
 import type { VerifierPhase, WorkVerdict } from "./model/verdict.ts";

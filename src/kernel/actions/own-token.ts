@@ -1,11 +1,10 @@
 import type { CallerContext } from "../context.ts";
 import { SECOND } from "../model/time.ts";
 import { MAX_TOKEN_LIFE, ownIssuer, signJwt, TOKEN_TYPE, type TokenClaims } from "../model/token/token.ts";
-import { keyringOf } from "../runtime/keyring.ts";
 import type { StoredAction } from "../shard/actions.ts";
 
 /** An approved action's grant as a token. It is never stored: signing it again gives the same text. */
-export function tokenFor({ env, snapshot }: CallerContext, action: StoredAction): string | undefined {
+export function tokenFor({ keyring, snapshot }: CallerContext, action: StoredAction): string | undefined {
   if (action.status !== "approved" || action.approvedAt === null) return undefined;
   const { gateway } = snapshot.policy;
   const iat = Math.floor(action.approvedAt / SECOND);
@@ -22,5 +21,5 @@ export function tokenFor({ env, snapshot }: CallerContext, action: StoredAction)
     action_hash: action.actionHash,
     max_uses: action.count,
   };
-  return signJwt(keyringOf(env).signer, TOKEN_TYPE, claims);
+  return signJwt(keyring().signer, TOKEN_TYPE, claims);
 }

@@ -2,7 +2,7 @@ import { ask, type CallerContext } from "../context.ts";
 import type { StandingLimits } from "../model/policy/decide.ts";
 import { isRefusal, type Refusal } from "../model/refusal.ts";
 import type { ReceiptRef } from "../shard/approvals.ts";
-import { NO_SUCH_GRANT } from "../shard/standing/index.ts";
+import { NO_SUCH_GRANT } from "../shard/standing/give.ts";
 import type { StandingGrant } from "../shard/standing/table.ts";
 import { shardOf } from "./find.ts";
 import { prepareApproval, type VoteRequest } from "./votes.ts";

@@ -4,22 +4,27 @@ import type { Askable } from "../runtime/env.ts";
 import type { Host } from "../runtime/host.ts";
 import { migrate } from "../runtime/sql.ts";
 import { bootstrap } from "./bootstrap.ts";
-import { controlChores, controlOperations, controlSchemas } from "./operations.ts";
+import { controlJobs, controlOperations, controlSchemas } from "./operations.ts";
 import { readUpdate } from "./published.ts";
 import type { ControlScope } from "./scope.ts";
 import { ControlSnapshot } from "./snapshot.ts";
 
 /** Control on any host. */
 export function startControl(host: Host): Askable & { alarm(): Promise<void> } {
-  migrate(host.sql, controlSchemas);
-  const chores = new AlarmJobs(host, controlChores);
+  const parts = host.features.flatMap(({ control }) => control?.() ?? []);
+  migrate(host.sql, [...controlSchemas, ...parts.flatMap(({ schemas = [] }) => schemas)]);
+  const jobs = new AlarmJobs(host, controlJobs(parts));
   const operations = new Map<string, (control: ControlScope, input: never) => unknown>(
-    Object.entries(controlOperations),
+    [controlOperations, ...parts.map(({ operations = {} }) => operations)].flatMap(Object.entries),
   );
-  let snapshot = ControlSnapshot.EMPTY.updated(readUpdate(host.sql, { since: 0 }));
+  let snapshot = new ControlSnapshot(host.policies).updated(readUpdate(host.sql, { since: 0 }));
 
   const control: ControlScope = {
     ...host,
+    home: "control",
+    parts,
+    tokenQueues: new Map(),
+    recentSnapshot: async () => snapshot,
     ledger: new Ledger(host),
     get snapshot() {
       return snapshot;
@@ -27,7 +32,7 @@ export function startControl(host: Host): Askable & { alarm(): Promise<void> } {
     commit(work) {
       const result = host.sql.transaction(work);
       snapshot = snapshot.updated(readUpdate(host.sql, { since: snapshot.epoch }));
-      chores.soon();
+      jobs.soon();
       return result;
     },
   };
@@ -39,10 +44,10 @@ export function startControl(host: Host): Askable & { alarm(): Promise<void> } {
       const operation = operations.get(name);
       if (!operation) throw new Error(`Control has no operation "${name}".`);
       // Each start has its anchor checked, also when nothing is written.
-      if (!hasBeenAsked) chores.soon();
+      if (!hasBeenAsked) jobs.soon();
       hasBeenAsked = true;
       return operation(control, input as never);
     },
-    alarm: () => chores.run(control),
+    alarm: () => jobs.run(control),
   };
 }

@@ -2,7 +2,7 @@ import { actorOf, ask, type CallerContext } from "../context.ts";
 import { type Coverage, covers, type Kill } from "../model/kill.ts";
 import { isRefusal, type Refusal } from "../model/refusal.ts";
 import { SECOND } from "../model/time.ts";
-import { within } from "../runtime/host.ts";
+import { within } from "../runtime/clock.ts";
 import { askControl } from "../runtime/stubs.ts";
 import type { InFlightCall } from "../shard/attempts.ts";
 import { SETTLE_WITHIN } from "../shard/settle.ts";

@@ -1,5 +1,5 @@
 import { SECOND } from "../model/time.ts";
-import { sleep, within } from "../runtime/host.ts";
+import { sleep, within } from "../runtime/clock.ts";
 import type { Schema } from "../runtime/sql.ts";
 import { askShard } from "../runtime/stubs.ts";
 import { readUpdate } from "./published.ts";

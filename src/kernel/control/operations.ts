@@ -1,8 +1,6 @@
-import { activityPart } from "../../features/activity/control.ts";
-import { loginPart } from "../../features/login/control/index.ts";
-import { mcpPart } from "../../features/pins/control/index.ts";
-import { workPart } from "../../features/work/control/index.ts";
+import type { ControlPart } from "../feature.ts";
 import { ledgerSchema } from "../ledger/ledger.ts";
+import { followerJob } from "../ledger/watching.ts";
 import type { AlarmJob } from "../runtime/alarm-jobs.ts";
 import { metaSchema } from "../runtime/meta.ts";
 import type { Schema } from "../runtime/sql.ts";
@@ -10,26 +8,21 @@ import { type Change, changeOperation } from "./change.ts";
 import { killChange, killsSchema, listKills, releaseChange } from "./kills.ts";
 import { grantLease, leasesSchema, shardsActiveSince } from "./leases.ts";
 import { controlLedgerReads } from "./ledger-reads.ts";
-import { oauthPart } from "./oauth/index.ts";
-import type { ControlPart } from "./part.ts";
+import { oauthToken } from "./oauth/tokens.ts";
+import { vaultSchema } from "./oauth/vault.ts";
 import { activatePolicy, policiesSchema } from "./policies.ts";
+import { policyByHash, policyByVersion, policyVersions } from "./policy-versions.ts";
 import { addKey, deactivatePrincipal, registerPrincipal, revokeKey } from "./principals.ts";
 import { publishedSchema, readUpdate, type UpdateRequest } from "./published.ts";
 import { quorumSchema, waitingChanges } from "./quorum.ts";
-import { evidencePart } from "./restore/index.ts";
+import { anchorJob } from "./restore/anchor.ts";
+import { recordCheckpoint } from "./restore/checkpoints.ts";
+import { macKeyUse } from "./restore/key-changes.ts";
+import { recordedSchema } from "./restore/recorded.ts";
+import { recover } from "./restore/recovery.ts";
+import { checkMark, reportRestore } from "./restore/restores.ts";
 import type { ControlScope } from "./scope.ts";
-import { versionsPart } from "./versions/index.ts";
 import { approveChange, type ChangeDecision, withdrawChange } from "./waiting-changes.ts";
-
-const parts: ControlPart[] = [
-  oauthPart,
-  mcpPart,
-  loginPart,
-  activityPart,
-  evidencePart,
-  workPart,
-  versionsPart,
-];
 
 export const controlSchemas: Schema[] = [
   metaSchema,
@@ -39,7 +32,8 @@ export const controlSchemas: Schema[] = [
   policiesSchema,
   killsSchema,
   quorumSchema,
-  ...parts.flatMap(({ schemas }) => schemas),
+  vaultSchema,
+  recordedSchema,
 ];
 
 /** The changes that can wait for a second admin. */
@@ -48,10 +42,9 @@ const quorumChanges: Change<unknown, unknown>[] = [
   addKey,
   activatePolicy,
   releaseChange,
-  ...parts.flatMap((part) => part.quorumChanges),
+  recover,
 ];
 
-/** Everything that Control can be asked. */
 export const controlOperations = {
   snapshot: ({ sql }: ControlScope, request: UpdateRequest) => readUpdate(sql, request),
   grantLease,
@@ -66,20 +59,29 @@ export const controlOperations = {
   listKills,
   waitingChanges: (control: ControlScope, _input: null) => waitingChanges(control),
   approveChange: (control: ControlScope, decision: ChangeDecision) =>
-    approveChange(quorumChanges, control, decision),
+    approveChange(
+      [...quorumChanges, ...control.parts.flatMap((part) => part.quorumChanges ?? [])],
+      control,
+      decision,
+    ),
   withdrawChange,
   ...controlLedgerReads,
-  ...oauthPart.operations,
-  ...mcpPart.operations,
-  ...loginPart.operations,
-  ...activityPart.operations,
-  ...evidencePart.operations,
-  ...workPart.operations,
-  ...versionsPart.operations,
+  policyByHash,
+  policyByVersion,
+  policyVersions,
+  oauthToken,
+  recordCheckpoint,
+  checkMark,
+  reportRestore,
+  recover: changeOperation(recover),
+  macKeyUse,
 };
 
-export type ControlOperations = typeof controlOperations;
+type KernelOperations = typeof controlOperations;
 
-export const controlChores: Record<string, AlarmJob<ControlScope>> = Object.fromEntries(
-  parts.flatMap(({ chores }) => Object.entries(chores)),
-);
+/** Everything that Control can be asked. Features add to it. */
+export interface ControlOperations extends KernelOperations {}
+
+export function controlJobs(parts: ControlPart[]): Record<string, AlarmJob<ControlScope>> {
+  return Object.assign({ anchor: anchorJob(), follow: followerJob(parts) }, ...parts.map(({ jobs }) => jobs));
+}

@@ -29,8 +29,8 @@ export interface Activation {
 export const activatePolicy: Change<Activation, Omit<ActivePolicy, "text">> = {
   operation: "gate.policy.activate",
   access: ADMINS,
-  plan({ snapshot, sql }, { input: { text, ifMatch }, by, now }) {
-    const policy = loadPolicy(text);
+  plan({ snapshot, sql, policies }, { input: { text, ifMatch }, by, now }) {
+    const policy = loadPolicy(text, policies.keys);
     if (Array.isArray(policy)) return policyRefusal(policy);
     const active = snapshot.get(POLICY);
     if (policy.hash === active.hash) return { unchanged: { version: active.version, hash: active.hash } };

@@ -3,7 +3,6 @@ import { isRefusal, type Refusal, refuse } from "../model/refusal.ts";
 import { quoted } from "../model/text.ts";
 import { timestamp } from "../model/time.ts";
 import { hashApiKey, keyIdOf, mintApiKey } from "../model/token/api-key.ts";
-import { keyringOf } from "../runtime/keyring.ts";
 import type { Change } from "./change.ts";
 import type { Publication } from "./published.ts";
 import { countAdmins, publishQuorum, QUORUM } from "./quorum.ts";
@@ -47,7 +46,7 @@ function issueKey(
   principal: Principal,
   options: KeyOptions,
 ): IssuedKey {
-  const key = mintApiKey(keyringOf(control.env).macKey, {
+  const key = mintApiKey(control.keyring().macKey, {
     principal: principal.id,
     epoch: publication.epoch,
   });

@@ -1,10 +1,14 @@
-import type { Ledger } from "../ledger/ledger.ts";
-import type { Host } from "../runtime/host.ts";
+import type { ControlPart } from "../feature.ts";
+import type { LedgerOwner } from "../ledger/follower.ts";
+import type { TokenQueue } from "./oauth/tokens.ts";
 import type { ControlSnapshot } from "./snapshot.ts";
 
 /** What Control's operations and chores work with. */
-export interface ControlScope extends Host {
-  readonly ledger: Ledger;
+export interface ControlScope extends LedgerOwner {
+  /** The features' parts. */
+  readonly parts: ControlPart[];
+  /** By the slot of their credential. */
+  readonly tokenQueues: Map<string, TokenQueue>;
   /** Always the committed state. */
   readonly snapshot: ControlSnapshot;
   /** Runs a transaction, then brings `directory` up to date and schedules the chores. */

@@ -1,5 +1,5 @@
 import { covers, type Kill, type Reach, type Voiding } from "../model/kill.ts";
-import { loadPolicy } from "../model/policy/load.ts";
+import type { PolicyCache } from "../model/policy/cache.ts";
 import type { Policy } from "../model/policy/policy.ts";
 import type { Principal } from "../model/principal.ts";
 
@@ -36,24 +36,23 @@ export interface SnapshotUpdate {
   settings: [string, unknown][];
 }
 
-/** The Worker and the shards in one isolate compile a policy once between them. */
-let compiled: Policy | undefined;
-
 /** Control's state at one epoch. It never changes: an update makes a new one. */
 export class ControlSnapshot {
-  static readonly EMPTY = new ControlSnapshot(0, new Map(), new Map());
-
   readonly epoch: number;
   /** A shard's copy leaves out the agents of other shards. */
   readonly principals: ReadonlyMap<string, Principal>;
   readonly #settings: ReadonlyMap<string, unknown>;
+  readonly #policies: PolicyCache;
   #policy: Policy | undefined;
 
+  /** With only `policies`, it is the empty snapshot from before epoch 1. */
   constructor(
-    epoch: number,
-    principals: ReadonlyMap<string, Principal>,
-    settings: ReadonlyMap<string, unknown>,
+    policies: PolicyCache,
+    epoch = 0,
+    principals: ReadonlyMap<string, Principal> = new Map(),
+    settings: ReadonlyMap<string, unknown> = new Map(),
   ) {
+    this.#policies = policies;
     this.epoch = epoch;
     this.principals = principals;
     this.#settings = settings;
@@ -61,9 +60,10 @@ export class ControlSnapshot {
 
   updated({ since, epoch, principals, settings }: SnapshotUpdate): ControlSnapshot {
     if (since === epoch && epoch === this.epoch) return this;
-    const base = since === 0 ? ControlSnapshot.EMPTY : this;
+    const base = since === 0 ? new ControlSnapshot(this.#policies) : this;
     const changed = principals.map((principal): [string, Principal] => [principal.id, principal]);
     return new ControlSnapshot(
+      this.#policies,
       epoch,
       changed.length > 0 ? new Map([...base.principals, ...changed]) : base.principals,
       new Map([...base.#settings, ...settings]),
@@ -76,13 +76,7 @@ export class ControlSnapshot {
 
   /** Compiled on first use, so that a stored policy which no longer loads can still be replaced. */
   get policy(): Policy {
-    if (!this.#policy) {
-      const { hash, text } = this.get(POLICY);
-      const policy = compiled?.hash === hash ? compiled : loadPolicy(text);
-      if (Array.isArray(policy)) throw new Error(`The active policy does not load: ${policy[0]?.message}`);
-      compiled = policy;
-      this.#policy = policy;
-    }
+    this.#policy ??= this.#policies.compiled(this.get(POLICY));
     return this.#policy;
   }
 

@@ -5,7 +5,6 @@ import { sealManifest } from "../model/ledger/manifest.ts";
 import type { Receipt } from "../model/ledger/receipt.ts";
 import { isRefusal } from "../model/refusal.ts";
 import { timestamp } from "../model/time.ts";
-import { keyringOf } from "../runtime/keyring.ts";
 import { logFault } from "../runtime/log.ts";
 import { askControl } from "../runtime/stubs.ts";
 import { excerpts, type HomedExcerpt } from "./all-ledgers.ts";
@@ -108,7 +107,7 @@ async function* lines(
     actions: request.actions ? included.actions : undefined,
     policies: request.policies ? policies : undefined,
   };
-  yield jsonLine({ manifest: sealManifest(facts, keyringOf(context.env).signer) });
+  yield jsonLine({ manifest: sealManifest(facts, context.keyring().signer) });
 }
 
 /** Every ledger up to its head as it is now. If it fails midway it lacks its manifest, and so does not verify. */

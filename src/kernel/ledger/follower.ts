@@ -6,10 +6,11 @@ import type { Host } from "../runtime/host.ts";
 import type { Ledger } from "./ledger.ts";
 import { type Range, readRows, readSignedRows } from "./reads.ts";
 
-/** What the chores that follow a ledger need, whether it is Control's or a shard's. */
-export interface Follower extends Host {
+/** Control or a shard, to the jobs that work on either one's ledger. */
+export interface LedgerOwner extends Host {
   readonly home: Home;
   readonly ledger: Ledger;
+  /** At most a few seconds old. */
   recentSnapshot(): Promise<ControlSnapshot>;
   /** Runs a transaction. If it writes, the chores run again soon. */
   commit<Result>(work: () => Result): Result | Promise<Result>;

@@ -3,7 +3,6 @@ import type { CallNotes } from "../model/ledger/notes.ts";
 import { type Receipt, type ReceiptDraft, sealReceipt } from "../model/ledger/receipt.ts";
 import { timestamp } from "../model/time.ts";
 import type { Host } from "../runtime/host.ts";
-import { keyringOf } from "../runtime/keyring.ts";
 import { metaValue } from "../runtime/meta.ts";
 import type { Schema } from "../runtime/sql.ts";
 import { Archive, SEGMENTS_TABLE } from "./archive.ts";
@@ -90,8 +89,8 @@ export class Ledger {
   }
 
   append(draft: ReceiptDraft, { action = null, notes, matched = true }: Attachments = {}): Receipt {
-    const { env, clock, sql } = this.#host;
-    const { signer } = keyringOf(env);
+    const { keyring, clock, sql } = this.#host;
+    const { signer } = keyring();
     const { receipt, text } = sealReceipt(draft, { signer, recordedAt: timestamp(clock.now()), matched });
     const entry = nextEntry(this.head(), receipt.receipt_hash, signer);
     sql.run(

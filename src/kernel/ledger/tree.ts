@@ -1,7 +1,6 @@
 import { signCheckpoint } from "../model/ledger/checkpoint.ts";
 import { leafHash, nodeHash, rootOf, type Span, splitOf } from "../model/ledger/merkle.ts";
 import type { Host } from "../runtime/host.ts";
-import { keyringOf } from "../runtime/keyring.ts";
 import type { Sql } from "../runtime/sql.ts";
 import type { Ledger } from "./ledger.ts";
 import { readSignedRows } from "./reads.ts";
@@ -10,7 +9,7 @@ import { readSignedRows } from "./reads.ts";
 export const BLOCK = 256;
 
 /** Control or a shard. */
-export interface LedgerScope extends Pick<Host, "sql" | "env"> {
+export interface LedgerScope extends Pick<Host, "sql" | "keyring"> {
   ledger: Ledger;
 }
 
@@ -78,5 +77,5 @@ export async function subtreeRoots(scope: LedgerScope, spans: Span[]): Promise<s
 /** Signs the ledger's first `size` entries. Signing them again gives the same text, so it is not stored. */
 export async function checkpointAt(scope: LedgerScope, size: number): Promise<string> {
   const [root = ""] = await subtreeRoots(scope, [[0, size]]);
-  return signCheckpoint({ ledger: scope.ledger.head().ledger, size, root }, keyringOf(scope.env).signer);
+  return signCheckpoint({ ledger: scope.ledger.head().ledger, size, root }, scope.keyring().signer);
 }

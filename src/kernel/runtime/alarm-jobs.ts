@@ -11,13 +11,13 @@ const AFTER_FAULT = 10 * SECOND;
 /** Shares a Durable Object's one alarm among its chores. */
 export class AlarmJobs<Scope> {
   readonly #host: Host;
-  readonly #chores: Record<string, AlarmJob<Scope>>;
+  readonly #jobs: Record<string, AlarmJob<Scope>>;
   /** Setting the alarm is a billed write, so calls in the same second share one. */
   #dueAt: number | null = null;
 
-  constructor(host: Host, chores: Record<string, AlarmJob<Scope>>) {
+  constructor(host: Host, jobs: Record<string, AlarmJob<Scope>>) {
     this.#host = host;
-    this.#chores = chores;
+    this.#jobs = jobs;
   }
 
   soon(): void {
@@ -33,11 +33,11 @@ export class AlarmJobs<Scope> {
     // Armed before the work, so that a crash in it cannot end the chores for good.
     setAlarm(clock.now() + AFTER_FAULT);
     const times = await Promise.all(
-      Object.entries(this.#chores).map(async ([name, chore]) => {
+      Object.entries(this.#jobs).map(async ([name, job]) => {
         try {
-          return await chore(scope);
+          return await job(scope);
         } catch (error) {
-          logFault(`chore.${name}`, error);
+          logFault(`job.${name}`, error);
           return clock.now() + AFTER_FAULT;
         }
       }),

@@ -1,48 +1,45 @@
+import type { Feature } from "../feature.ts";
+import type { PolicyCache } from "../model/policy/cache.ts";
+import { type Clock, systemClock } from "./clock.ts";
 import type { Env } from "./env.ts";
+import { type Keyring, readKeyring } from "./keyring.ts";
 import type { Sql, SqlValue } from "./sql.ts";
 import { type Stubs, stubsOf } from "./stubs.ts";
 
-export interface Clock {
-  now(): number;
-  /** Returns a function that cancels it. */
-  after(milliseconds: number, work: () => void): () => void;
-}
-
-/** All that Control and a shard take from the platform. A simulation supplies its own. */
-export interface Host {
+/** What the Worker, Control and the shards all run on. A simulation supplies its own. */
+export interface Platform {
   env: Env;
-  sql: Sql;
   clock: Clock;
   stubs: Stubs;
+  /** Throws a `SecretFault` if one of the gateway's own secrets is missing. */
+  keyring(): Keyring;
+  policies: PolicyCache;
+  features: Feature[];
+}
+
+/** A Durable Object's platform. */
+export interface Host extends Platform {
+  sql: Sql;
   setAlarm(at: number | null): void;
   databaseSize(): number;
 }
 
-export const systemClock: Clock = {
-  now: () => Date.now(),
-  after(milliseconds, work) {
-    const timer = setTimeout(work, milliseconds);
-    return () => clearTimeout(timer);
-  },
-};
-
-export function sleep(clock: Clock, milliseconds: number): Promise<void> {
-  return new Promise((resolve) => clock.after(milliseconds, resolve));
+export function platformOf(env: Env, features: Feature[], policies: PolicyCache): Platform {
+  let keyring: Keyring | undefined;
+  return {
+    env,
+    clock: systemClock,
+    stubs: stubsOf(env),
+    keyring() {
+      keyring ??= readKeyring(env);
+      return keyring;
+    },
+    policies,
+    features,
+  };
 }
 
-/** The work's result, or undefined if it takes longer. The work itself goes on. */
-export function within<Result>(
-  clock: Clock,
-  milliseconds: number,
-  work: Promise<Result>,
-): Promise<Result | undefined> {
-  return new Promise((resolve, reject) => {
-    const cancel = clock.after(milliseconds, () => resolve(undefined));
-    work.then(resolve, reject).finally(cancel);
-  });
-}
-
-export function durableHost({ storage }: DurableObjectState, env: Env): Host {
+export function durableHost({ storage }: DurableObjectState, platform: Platform): Host {
   const all = <Row>(query: string, ...values: SqlValue[]): Row[] =>
     storage.sql.exec<Row & Record<string, SqlStorageValue>>(query, ...values).toArray();
   let written = 0;
@@ -50,10 +47,8 @@ export function durableHost({ storage }: DurableObjectState, env: Env): Host {
     written += storage.sql.exec(query, ...values).rowsWritten;
   };
   return {
-    env,
+    ...platform,
     sql: { all, run, writes: () => written, transaction: (work) => storage.transactionSync(work) },
-    clock: systemClock,
-    stubs: stubsOf(env),
     setAlarm: (at) => void (at === null ? storage.deleteAlarm() : storage.setAlarm(at)),
     databaseSize: () => storage.sql.databaseSize,
   };

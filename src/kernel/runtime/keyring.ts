@@ -31,8 +31,6 @@ export interface Keyring {
 export class SecretFault extends Error {}
 
 const MIN_MAC_KEY_LENGTH = 32;
-const keyrings = new WeakMap<Env, Keyring>();
-
 const signingKeySchema = privateJwkSchema.extend({ active_from: z.iso.datetime().optional() });
 
 function readSigningKey(text: string | undefined): { signer: Signer; current: DatedJwk } {
@@ -65,7 +63,7 @@ function readMacKey(env: Env, name: string): string {
   );
 }
 
-function readKeyring(env: Env): Keyring {
+export function readKeyring(env: Env): Keyring {
   const { signer, current } = readSigningKey(env.SIGNING_KEY);
   const published = [current, ...readRetiredKeys(env.RETIRED_KEYS).filter(({ kid }) => kid !== signer.kid)];
   const macKeyNames = Object.keys(env).filter(isMacKeyName).sort().reverse();
@@ -79,10 +77,4 @@ function readKeyring(env: Env): Keyring {
     macKeys: macKeyNames.map((name) => readMacKey(env, name)),
     macKeyNames,
   };
-}
-
-export function keyringOf(env: Env): Keyring {
-  const keyring = keyrings.get(env) ?? readKeyring(env);
-  keyrings.set(env, keyring);
-  return keyring;
 }

@@ -1,13 +1,10 @@
-import type { ShardScope } from "../shard/scope.ts";
+/** Runs asynchronous work one piece at a time, in the order of asking. */
+export class Mutex {
+  #last: Promise<unknown> = Promise.resolve();
 
-const queues = new WeakMap<ShardScope, Promise<unknown>>();
-
-/** Archiving copies parameters across awaits, so it must not overlap with anything that erases them. */
-export function inTurn<Result>(shard: ShardScope, work: () => Promise<Result>): Promise<Result> {
-  const result = (queues.get(shard) ?? Promise.resolve()).then(work);
-  queues.set(
-    shard,
-    result.catch(() => null),
-  );
-  return result;
+  run<Result>(work: () => Promise<Result>): Promise<Result> {
+    const result = this.#last.then(work);
+    this.#last = result.catch(() => null);
+    return result;
+  }
 }

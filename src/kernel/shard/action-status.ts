@@ -1,4 +1,4 @@
-import { passkeysOf } from "../../features/login/control/passkeys.ts";
+import { passkeysOf } from "../control/passkeys.ts";
 import type { ControlSnapshot } from "../control/snapshot.ts";
 import { gateReceipt, SYSTEM } from "../ledger/gate-receipt.ts";
 import { type Approval, emptySeats, type Requirement } from "../model/action/quorum.ts";
@@ -34,7 +34,7 @@ export interface ActionEvent {
 export function recordActionEvent(shard: ShardScope, action: StoredAction, event: ActionEvent): string {
   saveAction(shard, action);
   const receipt = gateReceipt(
-    { home: shard.number, now: shard.clock.now(), requester: event.by, operation: event.operation },
+    { home: shard.home, now: shard.clock.now(), requester: event.by, operation: event.operation },
     {
       action_id: action.id,
       action_hash: action.actionHash,

@@ -1,4 +1,3 @@
-import { reviewBarrier } from "../../features/review/shard/checks.ts";
 import type { CallNotes } from "../model/ledger/notes.ts";
 import type { Decision } from "../model/policy/decide.ts";
 import { escalate } from "../model/policy/escalate.ts";
@@ -40,7 +39,7 @@ export function admit(shard: LeasedShard, admission: Admission): Admitted | Quer
   const over = exceeded.find((budget) => budget.on_exceed === "BLOCK" || admission.claim.kind === "outside");
   if (over) return refused(shard, admission, budgetRefusal(over));
   if (!grant) return askPeople(shard, admission, decision);
-  const unreviewed = reviewBarrier(shard, admission, grant);
+  const unreviewed = shard.parts.map((part) => part.checkGrant?.(shard, admission, grant)).find(isRefusal);
   return unreviewed ? refused(shard, admission, unreviewed) : spend(shard, admission, grant, charges);
 }
 

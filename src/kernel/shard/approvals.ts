@@ -1,4 +1,3 @@
-import { approvalBarrier } from "../../features/review/shard/checks.ts";
 import type { Actor } from "../control/scope.ts";
 import { SYSTEM } from "../ledger/gate-receipt.ts";
 import {
@@ -128,7 +127,7 @@ export function approve(
   if (isRefusal(action)) return action;
   const refusal = ineligible(shard, action, vote, action.decision.requirements) ?? objection?.(action);
   if (refusal) return refusal;
-  const blocked = approvalBarrier(shard, action);
+  const blocked = shard.parts.map((part) => part.checkApproval?.(shard, action)).find(isRefusal);
   if (blocked) {
     // Kept, so that its packet and the reviewers' queue show what today's rules ask for.
     saveAction(shard, action);

@@ -7,11 +7,11 @@ import type { ShardScope } from "./scope.ts";
  * So however old the record is, the ledger has grown from it, unless the shard has been restored.
  */
 export async function reportIfBehind(
-  { stubs, ledger, number }: Pick<ShardScope, "stubs" | "ledger" | "number">,
+  { stubs, ledger, home }: Pick<ShardScope, "stubs" | "ledger" | "home">,
   recorded: RecordedCheckpoint,
 ): Promise<boolean> {
   if (ledger.grewFrom(recorded)) return false;
   const size = ledger.isOpen ? ledger.head().size : 0;
-  await askControl(stubs, "reportRestore", { shard: number, generation: recorded.generation, size });
+  await askControl(stubs, "reportRestore", { shard: home, generation: recorded.generation, size });
   return true;
 }

@@ -2,7 +2,8 @@ import { NOTHING_RECORDED } from "../control/restore/marks.ts";
 import { checkpointAt, subtreeRoots } from "../ledger/tree.ts";
 import { consistencySpans } from "../model/ledger/merkle.ts";
 import { SECOND } from "../model/time.ts";
-import { within } from "../runtime/host.ts";
+import type { AlarmJob } from "../runtime/alarm-jobs.ts";
+import { within } from "../runtime/clock.ts";
 import { metaValue } from "../runtime/meta.ts";
 import { askControl } from "../runtime/stubs.ts";
 import { reportIfBehind } from "./behind.ts";
@@ -16,17 +17,15 @@ const WHILE_RESTORED = 60 * SECOND;
 /** What Control last said that it has recorded. The ledger has grown from it. */
 export const RECORDED = metaValue("recorded_checkpoint", NOTHING_RECORDED);
 
-const offeredAt = new WeakMap<ShardScope, number>();
-
 /** False when the shard turns out to have been restored. */
 async function offer(shard: ShardScope): Promise<boolean> {
-  const { sql, ledger, stubs, number } = shard;
+  const { sql, ledger, stubs, home } = shard;
   const after = RECORDED.get(sql);
   const { size, head } = ledger.head();
   const checkpoint = await checkpointAt(shard, size);
   const proof = await subtreeRoots(shard, consistencySpans(after.size, size));
   const recorded = await askControl(stubs, "recordCheckpoint", {
-    shard: number,
+    shard: home,
     after,
     checkpoint,
     head,
@@ -48,13 +47,16 @@ export async function recordUpTo(shard: ShardScope, size: number): Promise<boole
   return true;
 }
 
-export async function checkpointLedger(shard: ShardScope): Promise<number | null> {
-  const { ledger, clock, sql } = shard;
-  const isRecorded = (): boolean => !ledger.isOpen || RECORDED.get(sql).size >= ledger.head().size;
-  if (isRecorded()) return null;
-  const due = (offeredAt.get(shard) ?? 0) + CHECKPOINT_EVERY;
-  if (clock.now() < due) return due;
-  offeredAt.set(shard, clock.now());
-  if (!(await recordUpTo(shard, ledger.head().size))) return clock.now() + WHILE_RESTORED;
-  return isRecorded() ? null : clock.now() + CHECKPOINT_EVERY;
+export function checkpointJob(): AlarmJob<ShardScope> {
+  let offeredAt = 0;
+  return async (shard) => {
+    const { ledger, clock, sql } = shard;
+    const isRecorded = (): boolean => !ledger.isOpen || RECORDED.get(sql).size >= ledger.head().size;
+    if (isRecorded()) return null;
+    const due = offeredAt + CHECKPOINT_EVERY;
+    if (clock.now() < due) return due;
+    offeredAt = clock.now();
+    if (!(await recordUpTo(shard, ledger.head().size))) return clock.now() + WHILE_RESTORED;
+    return isRecorded() ? null : clock.now() + CHECKPOINT_EVERY;
+  };
 }

@@ -42,7 +42,7 @@ export class Floods {
 
 function floodReceipt(shard: ShardScope, caller: string, facts: Partial<ReceiptDraft>): ReceiptDraft {
   const event = {
-    home: shard.number,
+    home: shard.home,
     now: shard.clock.now(),
     requester: caller,
     operation: "gate.flood",

@@ -3,7 +3,8 @@ import { epochMark } from "../control/restore/marks.ts";
 import { ControlSnapshot, LEDGER_PREFIX } from "../control/snapshot.ts";
 import type { Ledger } from "../ledger/ledger.ts";
 import { SECOND } from "../model/time.ts";
-import { type Host, within } from "../runtime/host.ts";
+import { within } from "../runtime/clock.ts";
+import type { Host } from "../runtime/host.ts";
 import { logFault } from "../runtime/log.ts";
 import { metaValue } from "../runtime/meta.ts";
 import { askControl, SHARD_NAME_PREFIX } from "../runtime/stubs.ts";
@@ -21,13 +22,14 @@ export class Lease {
   readonly #host: Host;
   readonly #shard: number;
   readonly #ledger: Ledger;
-  #snapshot = ControlSnapshot.EMPTY;
+  #snapshot: ControlSnapshot;
   #highestEpoch: number;
   #askedAt = Number.NEGATIVE_INFINITY;
   #renewal: Promise<void> | null = null;
 
   constructor(host: Host, shard: number, ledger: Ledger) {
     this.#host = host;
+    this.#snapshot = new ControlSnapshot(host.policies);
     this.#shard = shard;
     this.#ledger = ledger;
     this.#highestEpoch = HIGHEST_EPOCH.get(host.sql);
@@ -76,7 +78,7 @@ export class Lease {
     const marks = [CONTROL_MARK.get(sql), epochMark(this.#highestEpoch)];
     const request = { shard, since: this.#snapshot.epoch, marks };
     const granted = await askControl(stubs, "grantLease", request);
-    const isBehind = await reportIfBehind({ stubs, ledger: this.#ledger, number: shard }, granted.recorded);
+    const isBehind = await reportIfBehind({ stubs, ledger: this.#ledger, home: shard }, granted.recorded);
     // Only a directory from after the report says whether the shard must refuse.
     return isBehind ? askControl(stubs, "grantLease", request) : granted;
   }

@@ -1,39 +1,32 @@
-import { activityPart } from "../../features/activity/shard/index.ts";
-import { evidencePart } from "../../features/archive/shard/index.ts";
-import { reviewPart } from "../../features/review/shard/index.ts";
-import { workPart } from "../../features/work/shard/index.ts";
+import type { ShardPart } from "../feature.ts";
 import { ledgerSchema } from "../ledger/ledger.ts";
+import { followerJob } from "../ledger/watching.ts";
 import type { AlarmJob } from "../runtime/alarm-jobs.ts";
 import { metaSchema } from "../runtime/meta.ts";
 import type { Schema } from "../runtime/sql.ts";
 import { actionViews, readAction, untilDecided } from "./action-reads.ts";
 import { expireActions } from "./action-status.ts";
-import { actionsSchema } from "./actions.ts";
+import { actionsSchema, payloadOf } from "./actions.ts";
 import { admit } from "./admit.ts";
 import { approve, cancel, deny } from "./approvals.ts";
 import { attemptsSchema, openCalls } from "./attempts.ts";
 import { budgetsSchema, pruneBudgets } from "./budgets.ts";
-import { consolePart } from "./console-part.ts";
+import { checkpointJob } from "./checkpoints.ts";
 import { closeFloods, floodsSchema } from "./floods.ts";
+import { readInbox } from "./inbox.ts";
+import { countKillEffects } from "./kill-preview.ts";
 import { shardLedgerReads } from "./ledger-reads.ts";
-import { mcpPart } from "./mcp/index.ts";
+import { cancellationsSchema, noteMcpCancellation, wasMcpCancelled } from "./mcp-cancellations.ts";
 import { noncesSchema } from "./nonces.ts";
 import { propose } from "./propose.ts";
 import { recordOnce } from "./refusals.ts";
 import { runsSchema } from "./runs.ts";
-import { leased, type ShardPart, type ShardScope, unleased } from "./scope.ts";
+import { leased, type ShardScope, unleased } from "./scope.ts";
 import { settleAttempt, settleOverdue } from "./settle.ts";
-import { standingPart } from "./standing/index.ts";
-
-const parts: ShardPart[] = [
-  consolePart,
-  standingPart,
-  mcpPart,
-  activityPart,
-  evidencePart,
-  reviewPart,
-  workPart,
-];
+import { approveWithGrant, endStanding } from "./standing/give.ts";
+import { standingTables } from "./standing/table.ts";
+import { liveStanding } from "./standing/use.ts";
+import { storageOf } from "./storage.ts";
 
 export const shardSchemas: Schema[] = [
   metaSchema,
@@ -44,10 +37,10 @@ export const shardSchemas: Schema[] = [
   runsSchema,
   budgetsSchema,
   floodsSchema,
-  ...parts.flatMap(({ schemas }) => schemas),
+  standingTables,
+  cancellationsSchema,
 ];
 
-/** Everything that a shard can be asked. */
 export const shardOperations = {
   hearEpoch: unleased(({ lease, waiters }, { epoch }: { epoch: number }) => {
     lease.hear(epoch);
@@ -67,21 +60,30 @@ export const shardOperations = {
   awaitDecision: unleased(untilDecided),
   callsInFlight: unleased(({ sql }, _input: null) => openCalls(sql)),
   ...shardLedgerReads,
-  ...consolePart.operations,
-  ...standingPart.operations,
-  ...mcpPart.operations,
-  ...activityPart.operations,
-  ...evidencePart.operations,
-  ...reviewPart.operations,
-  ...workPart.operations,
+  readInbox: leased(readInbox),
+  previewKill: leased(countKillEffects),
+  approveStanding: leased(approveWithGrant),
+  revokeStanding: leased(endStanding),
+  listStanding: leased((shard, { agent }: { agent?: string }) => liveStanding(shard, agent)),
+  noteMcpCancellation: leased(noteMcpCancellation),
+  wasMcpCancelled: leased(wasMcpCancelled),
+  heldPayload: unleased(({ sql }, { id }: { id: string }) => payloadOf(sql, id)),
+  shardStorage: unleased(storageOf),
 };
 
-export type ShardOperations = typeof shardOperations;
+type KernelOperations = typeof shardOperations;
 
-export const shardChores: Record<string, AlarmJob<ShardScope>> = {
-  settleOverdue,
-  expireActions,
-  closeFloods,
-  pruneBudgets,
-  ...Object.fromEntries(parts.flatMap(({ chores }) => Object.entries(chores))),
-};
+/** Everything that a shard can be asked. Features add to it. */
+export interface ShardOperations extends KernelOperations {}
+
+export function shardJobs(parts: ShardPart[]): Record<string, AlarmJob<ShardScope>> {
+  const own = {
+    settleOverdue,
+    expireActions,
+    closeFloods,
+    pruneBudgets,
+    checkpoint: checkpointJob(),
+    follow: followerJob(parts),
+  };
+  return Object.assign(own, ...parts.map(({ jobs }) => jobs));
+}

@@ -1,16 +1,15 @@
 import type { ControlSnapshot } from "../control/snapshot.ts";
-import type { Ledger } from "../ledger/ledger.ts";
-import type { AlarmJob } from "../runtime/alarm-jobs.ts";
-import type { Host } from "../runtime/host.ts";
-import type { Schema } from "../runtime/sql.ts";
+import type { ShardPart } from "../feature.ts";
+import type { LedgerOwner } from "../ledger/follower.ts";
 import type { Floods } from "./floods.ts";
 import type { Lease } from "./lease.ts";
 import type { Waiters } from "./waiters.ts";
 
 /** What a shard's operations and chores work with. */
-export interface ShardScope extends Host {
-  readonly number: number;
-  readonly ledger: Ledger;
+export interface ShardScope extends LedgerOwner {
+  readonly home: number;
+  /** The features' parts. */
+  readonly parts: ShardPart[];
   readonly lease: Lease;
   readonly waiters: Waiters;
   readonly floods: Floods;
@@ -27,12 +26,12 @@ export interface LeasedShard extends ShardScope {
 export type ShardReply<Value> = { value: Value } | { stale: true };
 
 export interface LeasedOperation<Input, Output> {
-  gated: true;
+  leased: true;
   run(shard: LeasedShard, input: Input): Output;
 }
 
 export interface UnleasedOperation<Input, Output> {
-  gated: false;
+  leased: false;
   run(shard: ShardScope, input: Input): Output;
 }
 
@@ -40,19 +39,14 @@ export interface UnleasedOperation<Input, Output> {
 export function leased<Input, Output>(
   run: (shard: LeasedShard, input: Input) => Output,
 ): LeasedOperation<Input, Output> {
-  return { gated: true, run };
+  return { leased: true, run };
 }
 
 /** For what must work without Control, or waits. It writes through `shard.commit`. */
 export function unleased<Input, Output>(
   run: (shard: ShardScope, input: Input) => Output,
 ): UnleasedOperation<Input, Output> {
-  return { gated: false, run };
+  return { leased: false, run };
 }
 
-/** What one subject adds to a shard. */
-export interface ShardPart {
-  schemas: Schema[];
-  operations: Record<string, LeasedOperation<never, unknown> | UnleasedOperation<never, unknown>>;
-  chores: Record<string, AlarmJob<ShardScope>>;
-}
+export type ShardOperation = LeasedOperation<never, unknown> | UnleasedOperation<never, unknown>;

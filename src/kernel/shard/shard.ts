@@ -6,15 +6,15 @@ import { migrate } from "../runtime/sql.ts";
 import { Floods } from "./floods.ts";
 import { GroupCommit } from "./group-commit.ts";
 import { Lease } from "./lease.ts";
-import { shardChores, shardOperations, shardSchemas } from "./operations.ts";
-import type { LeasedOperation, ShardReply, ShardScope, UnleasedOperation } from "./scope.ts";
+import { shardJobs, shardOperations, shardSchemas } from "./operations.ts";
+import type { LeasedOperation, ShardOperation, ShardReply, ShardScope } from "./scope.ts";
 import { storageBarrier } from "./storage.ts";
 import { Waiters } from "./waiters.ts";
 
 /** A lease can lapse, or a change arrive, between renewing and committing. */
 const MAX_LEASE_TRIES = 5;
 
-async function runGated(
+async function runLeased(
   shard: ShardScope,
   name: string,
   operation: LeasedOperation<never, unknown>,
@@ -40,19 +40,23 @@ async function runGated(
 /** A shard on any host. */
 export function startShard(host: Host, number: number): Askable & { alarm(): Promise<void> } {
   if (!Number.isInteger(number)) throw new Error("The shard has no number.");
-  migrate(host.sql, shardSchemas);
-  const chores = new AlarmJobs(host, shardChores);
-  const commits = new GroupCommit(host, () => chores.soon());
+  const parts = host.features.flatMap(({ shard }) => shard?.() ?? []);
+  migrate(host.sql, [...shardSchemas, ...parts.flatMap(({ schemas = [] }) => schemas)]);
+  const jobs = new AlarmJobs(host, shardJobs(parts));
+  const commits = new GroupCommit(host, () => jobs.soon());
   const ledger = new Ledger(host);
-  const operations = new Map<string, LeasedOperation<never, unknown> | UnleasedOperation<never, unknown>>(
-    Object.entries(shardOperations),
+  const operations = new Map<string, ShardOperation>(
+    [shardOperations, ...parts.map(({ operations = {} }) => operations)].flatMap(Object.entries),
   );
+  const lease = new Lease(host, number, ledger);
 
   const shard: ShardScope = {
     ...host,
-    number,
+    home: number,
+    parts,
     ledger,
-    lease: new Lease(host, number, ledger),
+    lease,
+    recentSnapshot: () => lease.recent(),
     waiters: new Waiters(host.clock),
     floods: new Floods(),
     commit: (work, options) => commits.run(work, options?.patient ?? false),
@@ -62,9 +66,9 @@ export function startShard(host: Host, number: number): Askable & { alarm(): Pro
     async ask(name, input, epoch = 0) {
       const operation = operations.get(name);
       if (!operation) throw new Error(`A shard has no operation "${name}".`);
-      if (operation.gated) return runGated(shard, name, operation, input as never, epoch);
+      if (operation.leased) return runLeased(shard, name, operation, input as never, epoch);
       return { value: await operation.run(shard, input as never) };
     },
-    alarm: () => chores.run(shard),
+    alarm: () => jobs.run(shard),
   };
 }

@@ -1,4 +1,4 @@
-import type { Clock } from "../runtime/host.ts";
+import type { Clock } from "../runtime/clock.ts";
 
 /** Long polls on an id. They live in memory: after a restart the asker's request fails, and it asks again. */
 export class Waiters {

@@ -1,11 +1,11 @@
+import type { Isolate } from "../isolate.ts";
 import type { Description, UpstreamRequest } from "../model/action/action.ts";
 import type { Upstream } from "../model/policy/upstream.ts";
 import type { Refusal } from "../model/refusal.ts";
-import type { Env } from "../runtime/env.ts";
 
 /** An admitted call on its way out. */
 export interface Outbound {
-  env: Env;
+  isolate: Isolate;
   upstream: Upstream;
   request: UpstreamRequest;
   description: Description;

@@ -1,9 +1,8 @@
 import { Buffer } from "node:buffer";
+import type { Isolate } from "../isolate.ts";
 import type { Credential } from "../model/policy/schema/credential.ts";
 import type { Upstream } from "../model/policy/upstream.ts";
 import { isRefusal, type Refusal, refuse } from "../model/refusal.ts";
-import type { Env } from "../runtime/env.ts";
-import { accessToken, rejectToken } from "./oauth.ts";
 import { readSecret } from "./secret.ts";
 
 export interface Injection {
@@ -38,7 +37,7 @@ const bearer = (token: string): Injection => ({
 
 /** What an agent's call to this upstream gets in place of the agent's own key. */
 export async function injectionFor(
-  env: Env,
+  { env, accessTokens }: Isolate,
   upstream: Upstream,
   agent: string,
 ): Promise<Injection | Refusal> {
@@ -46,8 +45,10 @@ export async function injectionFor(
   if (!credential) return NO_CREDENTIAL;
   if (isRefusal(credential)) return credential;
   if ("token_url" in credential) {
-    const token = await accessToken(env, credential);
-    return isRefusal(token) ? token : { ...bearer(token), onRejected: () => rejectToken(credential, token) };
+    const token = await accessTokens.get(credential);
+    return isRefusal(token)
+      ? token
+      : { ...bearer(token), onRejected: () => accessTokens.reject(credential, token) };
   }
   const secret = readSecret(env, credential.secret);
   if (isRefusal(secret)) return secret;

@@ -62,5 +62,8 @@ export const sendFile: Adapter = async (outbound) => {
   if (scope === undefined) return refuse("policy_blocked", "The action names no file.");
   // The gateway's bucket also holds the ledger's archive and held requests.
   const root = own.binding ? "" : `files/${outbound.upstream.name}/`;
-  return { response: await operate(own.binding ?? outbound.env.BUCKET, root, scope, outbound), secrets: [] };
+  return {
+    response: await operate(own.binding ?? outbound.isolate.env.BUCKET, root, scope, outbound),
+    secrets: [],
+  };
 };

@@ -22,11 +22,11 @@ function bodyOf({ upstream, request: { method, body }, description }: Outbound):
 
 /** Sends over the network, or through the upstream's service binding if it has one. */
 export const sendHttp: Adapter = async (outbound) => {
-  const { env, upstream, request, description, agent, signal } = outbound;
+  const { isolate, upstream, request, description, agent, signal } = outbound;
   const service = bindingOf(outbound, "fetch");
   if (isRefusal(service)) return service;
   const { baseUrl, takesCredential } = destinationOf(upstream, description.subjects[0].operation);
-  const injection = takesCredential ? await injectionFor(env, upstream, agent) : NO_CREDENTIAL;
+  const injection = takesCredential ? await injectionFor(isolate, upstream, agent) : NO_CREDENTIAL;
   if (isRefusal(injection)) return injection;
 
   const query = [request.query, injection.query].filter(Boolean).join("&");

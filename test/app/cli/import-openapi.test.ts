@@ -4,10 +4,10 @@ import { join } from "node:path";
 import { afterAll, expect, test } from "vitest";
 import { parse } from "yaml";
 import { draftFromOpenApi } from "../../../src/app/cli/openapi/draft.ts";
-import { loadPolicy } from "../../../src/kernel/model/policy/load.ts";
 import { matchOperation } from "../../../src/kernel/protocols/http/path.ts";
 import { countersign } from "../../support/cli.ts";
 import { temporaryDir } from "../../support/gateway.ts";
+import { loadPolicy } from "../../support/policy.ts";
 
 const SHOP = join(import.meta.dirname, "shop.openapi.yaml");
 const shop = readFileSync(SHOP, "utf8");

@@ -1,7 +1,7 @@
 import * as fc from "fast-check";
 import { expect, test } from "vitest";
 import { trips } from "../../../src/features/activity/model/strikes.ts";
-import { loadPolicy } from "../../../src/kernel/model/policy/load.ts";
+import { loadPolicy } from "../../support/policy.ts";
 
 const receiver = (text) => `notifications: { public_url: "https://gate.example", receivers: [${text}] }`;
 const hook = 'type: webhook, url: "https://hooks.example/in", secret: UPSTREAM_HOOK';

@@ -1,10 +1,10 @@
 import { expect, test } from "vitest";
-import { loadPolicy } from "../../../src/kernel/model/policy/load.ts";
 import { DAY, HOUR, MINUTE, SECOND } from "../../../src/kernel/model/time.ts";
 import { useStorage } from "../../kernel/ledger/support/storage.ts";
 import { countersign } from "../../support/cli.ts";
 import { createIssuer } from "../../support/issuer.ts";
 import { paymentsPolicy, refund, refundRequest } from "../../support/payments.ts";
+import { loadPolicy } from "../../support/policy.ts";
 
 const issuer = await createIssuer();
 const world = useStorage((url) =>

@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { rankTemplates } from "../../../src/features/intake/search.ts";
 import { httpTemplates } from "../../../src/features/intake/template.ts";
-import { loadPolicy } from "../../../src/kernel/model/policy/load.ts";
+import { loadPolicy } from "../../support/policy.ts";
 
 describe("search over a large API", () => {
   const policy = loadPolicy(

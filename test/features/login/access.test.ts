@@ -1,9 +1,9 @@
 import { exportJWK, generateKeyPair, SignJWT } from "jose";
 import { afterAll, expect, test } from "vitest";
-import { loadPolicy } from "../../../src/kernel/model/policy/load.ts";
 import { consolePolicy, rulingFields, waitingRefund } from "../../app/console/fixtures.ts";
 import { consoleClient } from "../../support/passkey.ts";
 import { refund, usePayments } from "../../support/payments.ts";
+import { loadPolicy } from "../../support/policy.ts";
 import { startUpstream } from "../../support/upstream.ts";
 
 const [keys, otherKeys] = await Promise.all([generateKeyPair("RS256"), generateKeyPair("RS256")]);

@@ -5,10 +5,10 @@ import { PatternTally, patternFor } from "../../../src/features/replay/model/cal
 import { draftFromSuggestions } from "../../../src/features/replay/model/draft.ts";
 import { suggestionsFrom } from "../../../src/features/replay/model/suggestions.ts";
 import { diffPolicies } from "../../../src/kernel/model/policy/diff.ts";
-import { loadPolicy } from "../../../src/kernel/model/policy/load.ts";
 import { policyWarnings } from "../../../src/kernel/model/policy/warnings.ts";
 import { countersign } from "../../support/cli.ts";
 import { paymentsPolicy, refund, usePayments } from "../../support/payments.ts";
+import { loadPolicy } from "../../support/policy.ts";
 
 const withCrm = (url) =>
   `# Kept by the platform team.${paymentsPolicy(url)}`.replace(

@@ -6,7 +6,7 @@ import { openCheckpoint } from "../../../src/kernel/model/ledger/checkpoint.ts";
 import { verifyExport } from "../../../src/kernel/model/ledger/verify.ts";
 import { DAY, MINUTE } from "../../../src/kernel/model/time.ts";
 import { createSigner, trustKeys } from "../../../src/kernel/model/token/signing.ts";
-import { keyringOf } from "../../../src/kernel/runtime/keyring.ts";
+import { readKeyring } from "../../../src/kernel/runtime/keyring.ts";
 import { callerOf } from "../../support/caller.ts";
 import { countersign } from "../../support/cli.ts";
 import { PAY_SECRET, refund, usePayments } from "../../support/payments.ts";
@@ -49,7 +49,7 @@ test("after both keys are rotated, old receipts, tokens and API keys still work,
 });
 
 test("a retired key's tokens are honoured only for as long as a token lives", () => {
-  const { tokenKeysAt, published } = keyringOf(localFile().secrets);
+  const { tokenKeysAt, published } = readKeyring(localFile().secrets);
   const retiredAt = Date.parse(published[1].retired_at);
   expect(tokenKeysAt(retiredAt + DAY - MINUTE)).toEqual(published);
   expect(tokenKeysAt(retiredAt + DAY)).toEqual([published[0]]);

@@ -1,8 +1,8 @@
 import { describe, expect, test } from "vitest";
 import { decide } from "../../../src/kernel/model/policy/decide.ts";
-import { loadPolicy } from "../../../src/kernel/model/policy/load.ts";
 import { describeRequest } from "../../../src/kernel/protocols/describe.ts";
 import { paymentsPolicy } from "../../support/payments.ts";
+import { loadPolicy } from "../../support/policy.ts";
 
 const policyText = (options) => paymentsPolicy("https://pay.example", options);
 const rule = (when, decision = "BLOCK", operation = "pay.files") =>

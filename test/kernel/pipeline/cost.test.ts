@@ -11,7 +11,7 @@ const world = usePayments((url) => paymentsPolicy(url, { more: `issuers: [${issu
 });
 
 beforeAll(async () => {
-  // Alarms are then set a day ahead, so no chore writes while the test counts.
+  // Alarms are then set a day ahead, so no job writes while the test counts.
   await world.gateway.advanceClock(DAY);
   await world.gateway.restart();
   await world.gateway.advanceClock(DAY);

@@ -10,20 +10,20 @@ const clock = {
   },
 };
 
-test("a chore that hangs gives the alarm back, is not started twice, and reports its fault later", async () => {
+test("a job that hangs gives the alarm back, is not started twice, and reports its fault later", async () => {
   const runs = [];
-  const chore = backgroundJob(() => new Promise((resolve, reject) => runs.push({ resolve, reject })));
+  const job = backgroundJob(() => new Promise((resolve, reject) => runs.push({ resolve, reject })));
   const follower = { sql: {}, clock };
-  expect(await Promise.all([chore(follower), chore(follower)])).toEqual([1000, 1000]);
+  expect(await Promise.all([job(follower), job(follower)])).toEqual([1000, 1000]);
   expect(runs).toHaveLength(1);
   runs[0].reject(new Error("D1 timed out"));
-  await expect(chore(follower)).rejects.toThrow("D1 timed out");
+  await expect(job(follower)).rejects.toThrow("D1 timed out");
 
-  await chore(follower);
+  await job(follower);
   runs[1].resolve(null);
   // What it read is old by now, so it must come round once more.
-  expect(await chore(follower)).toBe(1000);
-  const fresh = chore(follower);
+  expect(await job(follower)).toBe(1000);
+  const fresh = job(follower);
   runs[2].resolve(null);
   expect(await fresh).toBeNull();
 });

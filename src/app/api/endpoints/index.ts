@@ -1,9 +1,3 @@
-import { activityEndpoints } from "../../../features/activity/routes.ts";
-import { intakeEndpoints } from "../../../features/intake/routes.ts";
-import { enrolmentEndpoints } from "../../../features/login/routes.ts";
-import { pinEndpoints } from "../../../features/pins/routes.ts";
-import { reviewEndpoints } from "../../../features/review/routes/reviews.ts";
-import { workEndpoints } from "../../../features/work/routes/work.ts";
 import type { Endpoint } from "../endpoint.ts";
 import { actionEndpoints } from "./actions.ts";
 import { changeEndpoints } from "./changes.ts";
@@ -24,11 +18,5 @@ export const endpoints: Endpoint[] = [
   ...changeEndpoints,
   ...receiptEndpoints,
   ...ledgerEndpoints,
-  ...pinEndpoints,
-  ...enrolmentEndpoints,
-  ...activityEndpoints,
-  ...reviewEndpoints,
-  ...workEndpoints,
-  ...intakeEndpoints,
   ...statusEndpoints,
 ];

@@ -1,14 +1,12 @@
 import * as z from "zod";
-import { erase } from "../../../features/archive/erase.ts";
 import { actorOf, ask } from "../../../kernel/context.ts";
 import { RESTORES } from "../../../kernel/control/restore/marks.ts";
 import { ledgerName } from "../../../kernel/ledger/all-ledgers.ts";
 import { ADMINS, AUDITORS } from "../../../kernel/model/principal.ts";
-import { isRefusal } from "../../../kernel/model/refusal.ts";
 import { timestamp } from "../../../kernel/model/time.ts";
 import { askControl } from "../../../kernel/runtime/stubs.ts";
 import { changeReply } from "../changed.ts";
-import { type Endpoint, endpoint, Receipted } from "../endpoint.ts";
+import { type Endpoint, endpoint } from "../endpoint.ts";
 import { reason } from "../schemas.ts";
 import { evidenceEndpoints } from "./evidence.ts";
 
@@ -75,32 +73,6 @@ const recover = endpoint(
     ),
 );
 
-const erasedSchema = z.object({
-  action_id: text.nullable(),
-  receipt_id: text.describe("Of the erasure."),
-  complete: z.boolean().describe("False while copies in R2 remain. The shard keeps trying."),
-});
-
-export type ErasedReply = z.infer<typeof erasedSchema>;
-
-const erasure = endpoint(
-  {
-    method: "post",
-    path: "/ledger/erasures",
-    name: "erase",
-    summary: "Erase the parameters of an action or a call. Its receipts stay",
-    access: ADMINS,
-    body: z.strictObject({ id: text.max(200).describe("An action's or a receipt's."), reason }),
-    reply: erasedSchema,
-  },
-  async ({ context, body }) => {
-    const erased = await erase(context, body.id, body.reason);
-    if (isRefusal(erased)) return erased;
-    const { actionId, receiptId, complete } = erased;
-    return new Receipted({ action_id: actionId, receipt_id: receiptId, complete }, receiptId);
-  },
-);
-
 const macKeys = endpoint(
   {
     method: "get",
@@ -116,4 +88,4 @@ const macKeys = endpoint(
   ({ context }) => askControl(context.stubs, "macKeyUse", null),
 );
 
-export const ledgerEndpoints: Endpoint[] = [...evidenceEndpoints, status, recover, erasure, macKeys];
+export const ledgerEndpoints: Endpoint[] = [...evidenceEndpoints, status, recover, macKeys];

@@ -1,24 +1,16 @@
 import * as z from "zod";
-import { findCallPatterns } from "../../../features/replay/find-patterns.ts";
-import { callPatternSchema } from "../../../features/replay/model/call-patterns.ts";
-import { replayReportSchema } from "../../../features/replay/model/report.ts";
-import { replayLedgers } from "../../../features/replay/replay.ts";
 import { actorOf } from "../../../kernel/context.ts";
 import { POLICY } from "../../../kernel/control/snapshot.ts";
 import { waitingPolicies } from "../../../kernel/control/waiting-policies.ts";
-import { loadPolicy, policyRefusal } from "../../../kernel/model/policy/load.ts";
 import { MAX_YAML_LENGTH } from "../../../kernel/model/policy/yaml-file.ts";
 import { ADMINS, AUDITORS } from "../../../kernel/model/principal.ts";
 import { refuse } from "../../../kernel/model/refusal.ts";
 import { askControl } from "../../../kernel/runtime/stubs.ts";
 import { changeReply } from "../changed.ts";
 import { type Endpoint, endpoint } from "../endpoint.ts";
-import { pageSchema, paging, time } from "../schemas.ts";
+import { pageSchema, paging } from "../schemas.ts";
 
 const YAML = "application/yaml";
-/** Keeps one request far below a Worker's 30 s of processor time and its limit on subrequests. */
-const REPLAY_PAGE = 10_000;
-
 const text = z.string();
 
 const read = endpoint(
@@ -114,48 +106,4 @@ const readWaiting = endpoint(
   },
 );
 
-const replay = endpoint(
-  {
-    method: "post",
-    path: "/policy/replay",
-    name: "policy.replay",
-    summary: "Judge a page of the recorded calls under a candidate, newest first. Add the pages up",
-    access: ADMINS,
-    body: z.strictObject({
-      policy: text,
-      since: time.optional(),
-      cursor: text.max(20_000).optional(),
-      limit: z.int().min(1).max(REPLAY_PAGE).default(REPLAY_PAGE).describe("About how many entries to read."),
-    }),
-    bodyLimit: 3 * MAX_YAML_LENGTH,
-    reply: replayReportSchema.extend({ next: text.nullable() }),
-    readsOnly: true,
-  },
-  async ({ context, body: { policy, ...scan } }) => {
-    const candidate = loadPolicy(policy);
-    return Array.isArray(candidate) ? policyRefusal(candidate) : replayLedgers(context, candidate, scan);
-  },
-);
-
-const habits = endpoint(
-  {
-    method: "get",
-    path: "/policy/habits",
-    name: "policy.habits",
-    summary: "What no rule covers, and what people approve or deny, in the latest entries",
-    access: ADMINS,
-    query: z.strictObject({ since: time.optional() }),
-    reply: z.object({ calls: z.int(), complete: z.boolean(), habits: z.array(callPatternSchema) }),
-  },
-  ({ context, query }) => findCallPatterns(context, query.since),
-);
-
-export const policyEndpoints: Endpoint[] = [
-  read,
-  activate,
-  history,
-  readVersion,
-  readWaiting,
-  replay,
-  habits,
-];
+export const policyEndpoints: Endpoint[] = [read, activate, history, readVersion, readWaiting];

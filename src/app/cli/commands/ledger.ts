@@ -1,5 +1,6 @@
 import { type Command, Option } from "commander";
-import type { ErasedReply, LedgerStatus } from "../../api/endpoints/ledger.ts";
+import type { ErasedReply } from "../../../features/archive/routes.ts";
+import type { LedgerStatus } from "../../api/endpoints/ledger.ts";
 import { connect } from "../client.ts";
 import type { ExportFlags } from "../evidence/export.ts";
 import type { TailFlags } from "../evidence/tail.ts";

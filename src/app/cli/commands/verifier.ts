@@ -1,5 +1,5 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
-import { type Dimension, undeclaredDimensions } from "../../../features/review/model/independence.ts";
+import { type Dimension, undeclaredDimensions } from "../../../kernel/model/independence.ts";
 import { DIMENSIONS, type Dimensions } from "../../../kernel/model/principal.ts";
 import { DAY, parseDuration } from "../../../kernel/model/time.ts";
 import { connect } from "../client.ts";

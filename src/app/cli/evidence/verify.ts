@@ -2,6 +2,7 @@ import {
   checkAttestationFile,
   startsAttestation,
 } from "../../../features/work/commands/check-attestation.ts";
+import { attestationProblem } from "../../../features/work/model/attestation.ts";
 import { isJsonObject } from "../../../kernel/model/json/value.ts";
 import { type Checkpoint, openCheckpoint } from "../../../kernel/model/ledger/checkpoint.ts";
 import { Flaw, parseLine } from "../../../kernel/model/ledger/export-line.ts";
@@ -39,7 +40,7 @@ async function allOf(lines: AsyncIterable<string>): Promise<string[]> {
 /** What an export, a proof or a bare checkpoint commits the gateway to. Only its signatures are checked. */
 async function checkpointsIn(path: string, keys: TrustedKeys): Promise<Checkpoint[]> {
   const { first, all } = await peek(fileLines(path));
-  if (first === PROOF_HEADER) return [checkProof(await allOf(all), keys).checkpoint];
+  if (first === PROOF_HEADER) return [checkProof(await allOf(all), keys, [attestationProblem]).checkpoint];
   if (!first.startsWith("{")) {
     const checkpoint = openCheckpoint(noteOf(await allOf(all)), keys);
     if (!checkpoint)
@@ -107,7 +108,7 @@ export async function verifyFile(path: string, flags: VerifyFlags): Promise<void
     if (first === PROOF_HEADER) {
       if (since)
         throw wrongUse("--since needs an export. To tie a proof to one: verify EXPORT --since PROOF");
-      const proved = checkProof(await allOf(all), keys);
+      const proved = checkProof(await allOf(all), keys, [attestationProblem]);
       show({ ok: true, ...proved }, () => proofText(proved));
       return;
     }
@@ -115,7 +116,9 @@ export async function verifyFile(path: string, flags: VerifyFlags): Promise<void
       if (since || path === "-") throw wrongUse("An attestation is checked alone, from a file.");
       return checkAttestationFile(path, flags);
     }
-    const verdict = await verifyExport(all, keys, earlier).finally(() => progress.clear());
+    const verdict = await verifyExport(all, keys, earlier, [attestationProblem]).finally(() =>
+      progress.clear(),
+    );
     if (!verdict.ok) {
       const entry = verdict.ledger === null ? "" : `, entry ${verdict.index} of ${verdict.ledger}`;
       throw new Failure(`FAILED at line ${verdict.line}${entry}: ${verdict.problem}`, 1, verdict);

@@ -6,6 +6,7 @@ import { parseRoute, RouteTable } from "../../../kernel/model/policy/routes.ts";
 import { secureUrl } from "../../../kernel/model/policy/schema/common.ts";
 import { quoted } from "../../../kernel/model/text.ts";
 import { Failure, wrongUse } from "../failure.ts";
+import { policyKeys } from "../policy-keys.ts";
 import { listOf, OpenApiDocument, textOf } from "./document.ts";
 import { draftOperation, endpointsOf, type OpenApiEndpoint } from "./operation.ts";
 
@@ -143,7 +144,7 @@ export function draftFromOpenApi(
     operations,
   });
 
-  const loaded = loadPolicy(policy);
+  const loaded = loadPolicy(policy, policyKeys);
   if (!Array.isArray(loaded)) return { policy, operations: operations.size, notes };
   const problems = loaded.slice(0, 10).map(({ message }) => message);
   throw new Failure(

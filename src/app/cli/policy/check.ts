@@ -4,6 +4,7 @@ import { policyWarnings } from "../../../kernel/model/policy/warnings.ts";
 import { formatProblem } from "../../../kernel/model/policy/yaml-file.ts";
 import { jsonText, show } from "../output.ts";
 import { readPolicyFile } from "../policy-file.ts";
+import { policyKeys } from "../policy-keys.ts";
 import { casesSchema } from "./cases.ts";
 
 export function checkPolicy(path: string, { strict = false }: { strict?: boolean }): void {
@@ -25,5 +26,7 @@ export function checkPolicy(path: string, { strict = false }: { strict?: boolean
 }
 
 export function printSchema({ tests = false }: { tests?: boolean }): void {
-  console.log(jsonText(tests ? editorSchema(casesSchema, "Countersign policy tests") : policyJsonSchema()));
+  console.log(
+    jsonText(tests ? editorSchema(casesSchema, "Countersign policy tests") : policyJsonSchema(policyKeys)),
+  );
 }

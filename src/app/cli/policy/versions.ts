@@ -10,6 +10,7 @@ import { Failure, wrongUse } from "../failure.ts";
 import type { Paging } from "../options.ts";
 import { confirm, moreHint, output, plain, show, table } from "../output.ts";
 import { readPolicyFile } from "../policy-file.ts";
+import { policyKeys } from "../policy-keys.ts";
 
 export interface CandidateFlags {
   change?: string;
@@ -66,7 +67,7 @@ function printDiff({ alerts, lines }: PolicyDiff): void {
 
 async function activate(client: Client, text: string, flags: { yes?: boolean }): Promise<void> {
   const active = await activePolicy(client);
-  const diff = diffPolicies(active.text, text);
+  const diff = diffPolicies(active.text, text, policyKeys);
   const changed = hashPolicy(text) !== active.hash;
   printDiff(diff);
   if (changed) await confirm("Make this the active policy?", flags);
@@ -98,7 +99,7 @@ export async function rollBack(version: number | undefined, flags: { yes?: boole
 
 export async function showDiff(file: string | undefined, flags: CandidateFlags): Promise<void> {
   const text = await candidateText(file, flags);
-  const diff = diffPolicies((await activePolicy(connect())).text, text);
+  const diff = diffPolicies((await activePolicy(connect())).text, text, policyKeys);
   printDiff(diff);
   if (output.json || diff.lines.length === 0) show(diff, () => "It is the same as the active policy.");
 }

@@ -3,7 +3,7 @@ import type { CallerContext } from "../../../kernel/context.ts";
 import type { Decision } from "../../../kernel/model/policy/decide.ts";
 import { isRefusal } from "../../../kernel/model/refusal.ts";
 import { shorten } from "../../../kernel/model/text.ts";
-import { within } from "../../../kernel/runtime/host.ts";
+import { within } from "../../../kernel/runtime/clock.ts";
 import type { StoredAction } from "../../../kernel/shard/actions.ts";
 import { href, receiptHref } from "../paths.ts";
 import { Card, Code, Empty, Facts, RiskBadge, Stats, Table, Text } from "../ui/components.tsx";

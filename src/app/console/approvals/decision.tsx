@@ -1,5 +1,5 @@
-import { passkeysOf } from "../../../features/login/control/passkeys.ts";
 import type { CallerContext } from "../../../kernel/context.ts";
+import { passkeysOf } from "../../../kernel/control/passkeys.ts";
 import { POLICY } from "../../../kernel/control/snapshot.ts";
 import { qualifies } from "../../../kernel/model/action/quorum.ts";
 import { narrowest } from "../../../kernel/model/action/standing.ts";

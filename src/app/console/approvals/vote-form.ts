@@ -26,7 +26,7 @@ const typed = z.string().trim().max(100).optional();
 export const voteFormSchema: z.ZodType<VoteForm> = z
   .object({
     decision: z.enum(["approve", "deny"]),
-    recorded: batchOf(z.string().regex(/^\w{1,100} sha256:[0-9a-f]{64}$/, "must be an action's id and hash")),
+    ruled: batchOf(z.string().regex(/^\w{1,100} sha256:[0-9a-f]{64}$/, "must be an action's id and hash")),
     comment: z.string().trim().max(2000).optional(),
     standing: z.literal("on").optional(),
     calls: typed,
@@ -34,17 +34,17 @@ export const voteFormSchema: z.ZodType<VoteForm> = z
     for: typed,
     passkey: z.string().optional(),
   })
-  .transform(({ decision, recorded, comment, standing, passkey, ...asked }, context) => {
+  .transform(({ decision, ruled, comment, standing, passkey, ...asked }, context) => {
     const isStanding = standing && decision === "approve";
     const limits = isStanding ? standingSchema.safeParse({ ...asked, calls: Number(asked.calls) }) : null;
     for (const { path, message } of limits?.error?.issues ?? [])
       context.addIssue({ code: "custom", path, message });
-    if (isStanding && recorded.length > 1)
+    if (isStanding && ruled.length > 1)
       context.addIssue({
         code: "custom",
         message: "A standing grant goes with one action, and not with a batch",
       });
-    const actions = recorded.map((pair) => {
+    const actions = ruled.map((pair) => {
       const [id = "", action_hash = ""] = pair.split(" ");
       return { id, action_hash };
     });

@@ -1,9 +1,9 @@
 import * as z from "zod";
-import { passkeysOf } from "../../../features/login/control/passkeys.ts";
 import { newChallenge, openChallenge } from "../../../features/login/pages/challenge.ts";
 import { approveStanding } from "../../../kernel/actions/standing.ts";
 import { approveAction, denyAction, type VoteRequest } from "../../../kernel/actions/votes.ts";
 import { type CallerContext, faultRefusal, retryIfStale } from "../../../kernel/context.ts";
+import { passkeysOf } from "../../../kernel/control/passkeys.ts";
 import { parseJson } from "../../../kernel/model/json/parse.ts";
 import { assertionProblem, assertionSchema } from "../../../kernel/model/passkey/assertion.ts";
 import { type SignedVote, statementChallenge } from "../../../kernel/model/passkey/statement.ts";

@@ -3,7 +3,7 @@ import type { InFlight } from "../../../kernel/control/engage-kill.ts";
 import { type Coverage, covers } from "../../../kernel/model/kill.ts";
 import { counted } from "../../../kernel/model/plural.ts";
 import { SECOND } from "../../../kernel/model/time.ts";
-import { within } from "../../../kernel/runtime/host.ts";
+import { within } from "../../../kernel/runtime/clock.ts";
 import type { KillPreview } from "../../../kernel/shard/kill-preview.ts";
 import { principalHref, receiptHref } from "../paths.ts";
 import { Card, Notice, Stats, Table, Text } from "../ui/components.tsx";

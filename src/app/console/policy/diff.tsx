@@ -1,4 +1,5 @@
 import { diffPolicies } from "../../../kernel/model/policy/diff.ts";
+import type { PolicyKeys } from "../../../kernel/model/policy/keys.ts";
 import { Card, Code, Empty, Notice, Table, Text } from "../ui/components.tsx";
 import type { Markup } from "../ui/view.ts";
 
@@ -8,8 +9,16 @@ function Value({ text }: { text: string | null }): Markup {
   return text === null ? <span class="muted">not set</span> : <Code>{text}</Code>;
 }
 
-export function DiffCards({ before, after }: { before: string; after: string }): Markup {
-  const { alerts, lines } = diffPolicies(before, after);
+export function DiffCards({
+  before,
+  after,
+  keys,
+}: {
+  before: string;
+  after: string;
+  keys: PolicyKeys[];
+}): Markup {
+  const { alerts, lines } = diffPolicies(before, after, keys);
   return (
     <>
       {alerts.length > 0 && (

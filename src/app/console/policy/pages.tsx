@@ -137,7 +137,7 @@ export const versionPage = page(
             }}
           />
         </Card>,
-        previous && <DiffCards before={previous.text} after={stored.text} />,
+        previous && <DiffCards keys={context.policies.keys} before={previous.text} after={stored.text} />,
         <Card title="Text">
           <CodeBlock>{stored.text.replaceAll("\r\n", "\n").trim()}</CodeBlock>
         </Card>,
@@ -153,7 +153,7 @@ export const changePage = page(
     if (!change)
       return refuse("not_found", "No such policy is waiting. It may have been applied or withdrawn.");
     const { id, text, consents, needs } = change;
-    const candidate = loadPolicy(text);
+    const candidate = loadPolicy(text, context.policies.keys);
     if (Array.isArray(candidate)) return policyRefusal(candidate);
     const report = await replayLedgers(context, candidate, { limit: REPLAYED_ENTRIES });
     if (isRefusal(report)) return report;
@@ -163,7 +163,7 @@ export const changePage = page(
       lead: "What it changes from the active policy, and what it would have decided.",
       tools: <Badge tone="warn">{`${consents.length} of ${needs} agreed`}</Badge>,
       body: [
-        <DiffCards before={context.snapshot.get(POLICY).text} after={text} />,
+        <DiffCards keys={context.policies.keys} before={context.snapshot.get(POLICY).text} after={text} />,
         <ReplayCards report={report} changeId={id} />,
         <Card>
           <Facts

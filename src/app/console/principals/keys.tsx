@@ -1,6 +1,6 @@
 import type { Child } from "hono/jsx";
-import { passkeysOf } from "../../../features/login/control/passkeys.ts";
 import type { CallerContext } from "../../../kernel/context.ts";
+import { passkeysOf } from "../../../kernel/control/passkeys.ts";
 import { ADMINS, hasAccess, type KeyRecord, type Principal } from "../../../kernel/model/principal.ts";
 import { principalHref } from "../paths.ts";
 import { Badge, Card, Code, Field, Table, Text } from "../ui/components.tsx";

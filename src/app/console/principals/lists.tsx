@@ -1,7 +1,7 @@
 import type { Child } from "hono/jsx";
 import * as z from "zod";
-import { passkeysOf } from "../../../features/login/control/passkeys.ts";
 import type { CallerContext } from "../../../kernel/context.ts";
+import { passkeysOf } from "../../../kernel/control/passkeys.ts";
 import { ACTIVE_KILLS } from "../../../kernel/control/snapshot.ts";
 import { ADMINS, hasAccess, PEOPLE, type Principal } from "../../../kernel/model/principal.ts";
 import { href, principalHref } from "../paths.ts";

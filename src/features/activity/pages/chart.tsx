@@ -2,9 +2,9 @@ import { href } from "../../../app/console/paths.ts";
 import { Card, Tabs } from "../../../app/console/ui/components.tsx";
 import type { Markup } from "../../../app/console/ui/view.ts";
 import { DAY, HOUR, timestamp } from "../../../kernel/model/time.ts";
-import type { Bar, TimeSpan } from "../index/index-reads.ts";
-import { COUNT_STEP } from "../index/index-writes.ts";
 import { CALL_KINDS, type CallKind } from "../model/outcome.ts";
+import type { Bar, TimeSpan } from "../search-index/index-reads.ts";
+import { COUNT_STEP } from "../search-index/index-writes.ts";
 
 export const PERIODS = ["3h", "24h", "7d", "30d"] as const;
 type Period = (typeof PERIODS)[number];

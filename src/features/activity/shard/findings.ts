@@ -33,7 +33,7 @@ export function saveFinding(shard: LeasedShard, { by, found, comment, unknown }:
   const earlier = latestFinding(shard.sql, unknown.id);
   if (earlier?.by === by && earlier.found === found && earlier.commentHash === commentHash) return earlier.id;
   const draft = gateReceipt(
-    { home: shard.number, now: shard.now, requester: by, operation: "gate.finding" },
+    { home: shard.home, now: shard.now, requester: by, operation: "gate.finding" },
     {
       supersedes: earlier?.id ?? unknown.id,
       action_id: unknown.action_id,

@@ -1,14 +1,16 @@
 import type { ControlSnapshot } from "../../../kernel/control/snapshot.ts";
-import type { LedgerRecord } from "../../../kernel/ledger/follower.ts";
+import type { LedgerOwner, LedgerRecord } from "../../../kernel/ledger/follower.ts";
+import type { LedgerFollower } from "../../../kernel/ledger/watching.ts";
 import type { Coverage } from "../../../kernel/model/kill.ts";
+import { settingsOf } from "../../../kernel/model/policy/keys.ts";
 import { selectsAgent } from "../../../kernel/model/policy/policy.ts";
 import { isRefusal } from "../../../kernel/model/refusal.ts";
 import { formatDuration, MINUTE } from "../../../kernel/model/time.ts";
 import { documents, type Schema, type Sql } from "../../../kernel/runtime/sql.ts";
 import { askControl } from "../../../kernel/runtime/stubs.ts";
-import type { ShardScope } from "../../../kernel/shard/scope.ts";
 import { type Strike, strikeOf, trips } from "../model/strikes.ts";
 import type { Tripwire } from "../policy-keys.ts";
+import { activityKeys } from "../policy-keys.ts";
 
 /** A flood's totals come a minute after the time that they count at. The rest allows for a late alarm. */
 const LATE_STRIKES = 5 * MINUTE;
@@ -55,12 +57,12 @@ function addStrikes(sql: Sql, tripwire: Tripwire, agent: string, added: Strike[]
 }
 
 /** Runs in the transaction that moves the cursor past these receipts. */
-export function countStrikes(sql: Sql, snapshot: ControlSnapshot, records: LedgerRecord[]): void {
+function countStrikes({ sql }: LedgerOwner, snapshot: ControlSnapshot, records: LedgerRecord[]): void {
   const refused = records.map(({ receipt }) => receipt).filter(({ refusal }) => refusal !== null);
   for (const [id, receipts] of Map.groupBy(refused, ({ requester }) => requester)) {
     const agent = snapshot.principals.get(id);
     if (agent?.kind !== "agent" || !agent.active) continue;
-    for (const tripwire of snapshot.policy.settings.tripwires) {
+    for (const tripwire of settingsOf(snapshot.policy, activityKeys).tripwires) {
       if (!selectsAgent({ ...tripwire, operations: ["*"] }, agent)) continue;
       const added = receipts.map((receipt) => strikeOf(tripwire, receipt)).filter((one) => one !== null);
       if (added.length > 0) addStrikes(sql, tripwire, id, added);
@@ -69,7 +71,7 @@ export function countStrikes(sql: Sql, snapshot: ControlSnapshot, records: Ledge
 }
 
 /** A trip is kept until Control has acknowledged its kill, so it outlives a crash or an outage. */
-export async function engageTrips({ sql, stubs, clock, commit }: ShardScope): Promise<void> {
+async function engageTrips({ sql, stubs, clock, commit }: LedgerOwner): Promise<null> {
   for (const { tripwire, agent, kill } of documents<Trip>(sql, "SELECT doc FROM trips")) {
     const engaged = await askControl(stubs, "engageKill", { actor: null, input: kill });
     if (isRefusal(engaged)) throw new Error(`Control refused the kill of a tripwire: ${engaged.detail}`);
@@ -78,4 +80,11 @@ export async function engageTrips({ sql, stubs, clock, commit }: ShardScope): Pr
       sql.run("DELETE FROM trips WHERE tripwire = ? AND agent = ?", tripwire, agent);
     });
   }
+  return null;
 }
+
+export const tripwireFollower: LedgerFollower = {
+  wants: (policy) => settingsOf(policy, activityKeys).tripwires.length > 0,
+  onBatch: countStrikes,
+  after: engageTrips,
+};

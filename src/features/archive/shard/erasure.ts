@@ -4,9 +4,9 @@ import { gateReceipt } from "../../../kernel/ledger/gate-receipt.ts";
 import type { Receipt } from "../../../kernel/model/ledger/receipt.ts";
 import { type Refusal, refuse } from "../../../kernel/model/refusal.ts";
 import { SECOND } from "../../../kernel/model/time.ts";
-import { within } from "../../../kernel/runtime/host.ts";
+import { within } from "../../../kernel/runtime/clock.ts";
 import { logFault } from "../../../kernel/runtime/log.ts";
-import { inTurn } from "../../../kernel/runtime/mutex.ts";
+import type { Mutex } from "../../../kernel/runtime/mutex.ts";
 import { documents, type Schema, type Sql } from "../../../kernel/runtime/sql.ts";
 import { currentAction, voidAction } from "../../../kernel/shard/action-status.ts";
 import { eraseAction } from "../../../kernel/shard/actions.ts";
@@ -48,7 +48,7 @@ export function beginErasure(
   shard: LeasedShard,
   { by, reason, actionId, receiptIds }: Erased & { by: string; reason: string },
 ): Pick<Receipt, "id"> | Refusal {
-  const { sql, ledger, number, now } = shard;
+  const { sql, ledger, home, now } = shard;
   if (actionId && isRunning(sql, actionId)) {
     return refuse("conflict", "A call of this action is running. Erase it once that has its receipt.");
   }
@@ -57,7 +57,7 @@ export function beginErasure(
     const isOpen = action.status === "pending" || action.status === "approved";
     eraseAction(shard, isOpen ? voidAction(shard, action, "its parameters were erased") : action);
   }
-  const event = { home: number, now, requester: by, operation: "gate.erase" } as const;
+  const event = { home, now, requester: by, operation: "gate.erase" } as const;
   const facts = { action_id: actionId, details: { reason, receipt_ids: receiptIds } };
   const { id } = ledger.append(gateReceipt(event, facts));
   const erasure: Erasure = { id, actionId, receiptIds };
@@ -115,13 +115,15 @@ export async function finishErasure(shard: ShardScope): Promise<boolean> {
 }
 
 /** Whether every copy is gone by now. */
-export async function awaitErasure(shard: ShardScope, { id }: { id: string }): Promise<boolean> {
-  const finished = inTurn(shard, async () => {
-    const [erasure] = documents<Erasure>(shard.sql, "SELECT doc FROM unfinished_erasures WHERE id = ?", id);
-    return erasure ? finish(shard, erasure) : true;
-  }).catch((error) => {
-    logFault("erasure", error);
-    return false;
-  });
+export async function awaitErasure(shard: ShardScope, mutex: Mutex, id: string): Promise<boolean> {
+  const finished = mutex
+    .run(async () => {
+      const [erasure] = documents<Erasure>(shard.sql, "SELECT doc FROM unfinished_erasures WHERE id = ?", id);
+      return erasure ? finish(shard, erasure) : true;
+    })
+    .catch((error) => {
+      logFault("erasure", error);
+      return false;
+    });
   return (await within(shard.clock, FINISH_WITHIN, finished)) ?? false;
 }

@@ -1,33 +1,31 @@
-import { payloadOf } from "../../../kernel/shard/actions.ts";
-import { checkpointLedger, RECORDED } from "../../../kernel/shard/checkpoints.ts";
-import { leased, type ShardPart, type ShardScope, unleased } from "../../../kernel/shard/scope.ts";
-import { fullness } from "../../../kernel/shard/storage.ts";
+import type { Parameters } from "../../../app/console/approvals/parameters.tsx";
+import type { ShardPart } from "../../../kernel/feature.ts";
+import { Mutex } from "../../../kernel/runtime/mutex.ts";
+import {
+  type LeasedOperation,
+  leased,
+  type UnleasedOperation,
+  unleased,
+} from "../../../kernel/shard/scope.ts";
 import { awaitErasure, beginErasure, erasureSchema } from "./erasure.ts";
-import { upkeep } from "./upkeep.ts";
+import { upkeepJob } from "./upkeep.ts";
 
-export interface ShardStorage {
-  archived: number;
-  checkpointed: number;
-  bytes: number;
-  fullness: number;
+declare module "../../../kernel/shard/operations.ts" {
+  interface ShardOperations {
+    beginErasure: LeasedOperation<Parameters<typeof beginErasure>[1], ReturnType<typeof beginErasure>>;
+    awaitErasure: UnleasedOperation<{ id: string }, Promise<boolean>>;
+  }
 }
 
-function storageOf(shard: ShardScope, _input: null): ShardStorage {
+export function archiveShard(): ShardPart {
+  // Archiving copies parameters across awaits, so it must not overlap with anything that erases them.
+  const mutex = new Mutex();
   return {
-    archived: shard.ledger.archive.end(),
-    checkpointed: RECORDED.get(shard.sql).size,
-    bytes: shard.databaseSize(),
-    fullness: fullness(shard),
+    schemas: [erasureSchema],
+    operations: {
+      beginErasure: leased(beginErasure),
+      awaitErasure: unleased((shard, { id }: { id: string }) => awaitErasure(shard, mutex, id)),
+    },
+    jobs: { upkeep: upkeepJob(mutex) },
   };
 }
-
-export const evidencePart = {
-  schemas: [erasureSchema],
-  operations: {
-    beginErasure: leased(beginErasure),
-    awaitErasure: unleased(awaitErasure),
-    heldPayload: unleased(({ sql }, { id }: { id: string }) => payloadOf(sql, id)),
-    shardStorage: unleased(storageOf),
-  },
-  chores: { checkpointLedger, upkeep },
-} satisfies ShardPart;

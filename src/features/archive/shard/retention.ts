@@ -58,10 +58,10 @@ export async function pruneArchive(shard: ShardScope, recordedBy: string): Promi
 }
 
 /** Deletes, a page at a time, the large requests in R2 whose action was pruned or never opened. */
-export async function sweepHeld({ sql, env, clock, number }: ShardScope): Promise<boolean> {
+export async function sweepHeld({ sql, env, clock, home }: ShardScope): Promise<boolean> {
   const { dueAt, after } = SWEEP.get(sql);
   if (clock.now() < dueAt) return false;
-  const { objects, truncated } = await env.BUCKET.list({ prefix: heldPrefix(number), startAfter: after });
+  const { objects, truncated } = await env.BUCKET.list({ prefix: heldPrefix(home), startAfter: after });
   const orphans = objects
     .filter(({ uploaded }) => uploaded.getTime() <= clock.now() - ORPHANED_AFTER)
     .map(({ key }) => key)

@@ -1,8 +1,9 @@
 import { SOONEST_ARCHIVING } from "../../../kernel/model/policy/schema/retention.ts";
 import { HOUR, MINUTE, SECOND, timestamp } from "../../../kernel/model/time.ts";
-import { within } from "../../../kernel/runtime/host.ts";
+import type { AlarmJob } from "../../../kernel/runtime/alarm-jobs.ts";
+import { within } from "../../../kernel/runtime/clock.ts";
 import { logFault } from "../../../kernel/runtime/log.ts";
-import { inTurn } from "../../../kernel/runtime/mutex.ts";
+import type { Mutex } from "../../../kernel/runtime/mutex.ts";
 import type { ShardScope } from "../../../kernel/shard/scope.ts";
 import { fullness } from "../../../kernel/shard/storage.ts";
 import { finishErasure } from "./erasure.ts";
@@ -24,8 +25,6 @@ interface Pace {
   isRunning: boolean;
 }
 
-const paces = new WeakMap<ShardScope, Pace>();
-
 /** Each task does one step, and says whether there may be more. */
 async function tasksOf(shard: ShardScope): Promise<Record<string, () => Promise<boolean>>> {
   const { settings } = (await shard.lease.recent()).policy;
@@ -41,12 +40,12 @@ async function tasksOf(shard: ShardScope): Promise<Record<string, () => Promise<
 }
 
 /** Gives the time until the next round is needed. A task that fails holds up no other. */
-async function round(shard: ShardScope): Promise<number> {
+async function round(shard: ShardScope, mutex: Mutex): Promise<number> {
   let wait = WHEN_IDLE;
   for (const [name, step] of Object.entries(await tasksOf(shard))) {
     try {
       let steps = 0;
-      while (steps < STEPS_A_ROUND && (await inTurn(shard, step))) steps++;
+      while (steps < STEPS_A_ROUND && (await mutex.run(step))) steps++;
       if (steps === STEPS_A_ROUND) wait = 0;
     } catch (error) {
       logFault(`upkeep.${name}`, error);
@@ -56,9 +55,9 @@ async function round(shard: ShardScope): Promise<number> {
   return fullness(shard) >= HURRY_FROM ? Math.min(wait, UNDER_TRAFFIC) : wait;
 }
 
-async function pacedRound(shard: ShardScope, pace: Pace): Promise<void> {
+async function pacedRound(shard: ShardScope, mutex: Mutex, pace: Pace): Promise<void> {
   pace.isRunning = true;
-  const wait = await round(shard).catch((error) => {
+  const wait = await round(shard, mutex).catch((error) => {
     logFault("upkeep", error);
     return AFTER_FAULT;
   });
@@ -69,14 +68,15 @@ async function pacedRound(shard: ShardScope, pace: Pace): Promise<void> {
 }
 
 /** Archiving, retention and unfinished erasures. */
-export async function upkeep(shard: ShardScope): Promise<number | null> {
-  const { clock, ledger } = shard;
-  if (!ledger.isOpen) return null;
-  const pace = paces.get(shard) ?? { notBefore: 0, wakeAt: 0, isRunning: false };
-  paces.set(shard, pace);
-  if (!pace.isRunning && clock.now() >= pace.notBefore)
-    await within(clock, PATIENCE, pacedRound(shard, pace));
-  // What was written since the last round, such as an erasure, is seen to as soon as the pace allows.
-  else if (!pace.isRunning) return pace.notBefore;
-  return pace.isRunning ? clock.now() + SECOND : pace.wakeAt;
+export function upkeepJob(mutex: Mutex): AlarmJob<ShardScope> {
+  const pace: Pace = { notBefore: 0, wakeAt: 0, isRunning: false };
+  return async (shard) => {
+    const { clock, ledger } = shard;
+    if (!ledger.isOpen) return null;
+    if (!pace.isRunning && clock.now() >= pace.notBefore)
+      await within(clock, PATIENCE, pacedRound(shard, mutex, pace));
+    // What was written since the last round, such as an erasure, is seen to as soon as the pace allows.
+    else if (!pace.isRunning) return pace.notBefore;
+    return pace.isRunning ? clock.now() + SECOND : pace.wakeAt;
+  };
 }

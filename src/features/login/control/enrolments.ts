@@ -1,4 +1,5 @@
 import { acknowledged, type Change, type Changed, makeChange } from "../../../kernel/control/change.ts";
+import { findPasskey, type Passkey, passkeysOf } from "../../../kernel/control/passkeys.ts";
 import type { Actor, ControlScope } from "../../../kernel/control/scope.ts";
 import { newId } from "../../../kernel/model/ids.ts";
 import type { PasskeyCredential } from "../../../kernel/model/passkey/assertion.ts";
@@ -7,9 +8,7 @@ import { isRefusal, type Refusal, refuse } from "../../../kernel/model/refusal.t
 import { quoted } from "../../../kernel/model/text.ts";
 import { DAY, timestamp } from "../../../kernel/model/time.ts";
 import { sealTicket } from "../../../kernel/model/token/ticket.ts";
-import { keyringOf } from "../../../kernel/runtime/keyring.ts";
 import { documents, type Schema } from "../../../kernel/runtime/sql.ts";
-import { findPasskey, type Passkey, passkeysOf } from "./passkeys.ts";
 
 const LINK_LASTS = DAY;
 const MAX_PASSKEYS = 10;
@@ -39,7 +38,7 @@ export const LINK_ENDED = refuse(
 export const issueEnrolment: Change<{ id: string; keyId: string | null }, IssuedLink> = {
   operation: "gate.enrolment.issue",
   access: ADMINS,
-  plan({ snapshot, sql, env }, { input: { id, keyId }, by, now }) {
+  plan({ snapshot, sql, keyring }, { input: { id, keyId }, by, now }) {
     const person = snapshot.principals.get(id);
     if (!person) return refuse("not_found", `There is no principal ${quoted(id)}.`);
     if (person.kind !== "person")
@@ -57,7 +56,7 @@ export const issueEnrolment: Change<{ id: string; keyId: string | null }, Issued
       apply() {
         sql.run("INSERT OR REPLACE INTO enrolment_links VALUES (?, ?)", id, JSON.stringify(link));
         const ticket = { link: link.id, person: id, expiresAt };
-        return { ticket: sealTicket(keyringOf(env).macKey, "enrolment", ticket), expiresAt };
+        return { ticket: sealTicket(keyring().macKey, "enrolment", ticket), expiresAt };
       },
     };
   },

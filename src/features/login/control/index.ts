@@ -1,21 +1,26 @@
 import { changeOperation } from "../../../kernel/control/change.ts";
-import type { ControlPart } from "../../../kernel/control/part.ts";
+import type { ControlPart } from "../../../kernel/feature.ts";
 import { enrolmentsSchema, enrolPasskey, isLinkOpen, issueEnrolment } from "./enrolments.ts";
 import { closeLogin, isLoginOpen, loginsSchema, openLogin, spendChallenge } from "./logins.ts";
 import { removePasskey } from "./passkeys.ts";
 
-export const loginPart = {
-  schemas: [enrolmentsSchema, loginsSchema],
-  operations: {
-    issueEnrolment: changeOperation(issueEnrolment),
-    isEnrolmentLinkOpen: isLinkOpen,
-    enrolPasskey,
-    removePasskey: changeOperation(removePasskey),
-    spendChallenge,
-    openLogin,
-    isLoginOpen,
-    closeLogin,
-  },
-  chores: {},
-  quorumChanges: [issueEnrolment],
-} satisfies ControlPart;
+const operations = {
+  issueEnrolment: changeOperation(issueEnrolment),
+  isEnrolmentLinkOpen: isLinkOpen,
+  enrolPasskey,
+  removePasskey: changeOperation(removePasskey),
+  spendChallenge,
+  openLogin,
+  isLoginOpen,
+  closeLogin,
+};
+
+type Operations = typeof operations;
+
+declare module "../../../kernel/control/operations.ts" {
+  interface ControlOperations extends Operations {}
+}
+
+export function loginControl(): ControlPart {
+  return { operations, schemas: [enrolmentsSchema, loginsSchema], quorumChanges: [issueEnrolment] };
+}

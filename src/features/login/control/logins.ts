@@ -1,3 +1,4 @@
+import { passkeysOf } from "../../../kernel/control/passkeys.ts";
 import type { ControlScope } from "../../../kernel/control/scope.ts";
 import { gateReceipt } from "../../../kernel/ledger/gate-receipt.ts";
 import { newId } from "../../../kernel/model/ids.ts";
@@ -6,7 +7,6 @@ import { type Refusal, refuse } from "../../../kernel/model/refusal.ts";
 import { HOUR } from "../../../kernel/model/time.ts";
 import type { Ticket } from "../../../kernel/model/token/ticket.ts";
 import type { Schema } from "../../../kernel/runtime/sql.ts";
-import { passkeysOf } from "./passkeys.ts";
 
 const LOGIN_LASTS = 12 * HOUR;
 

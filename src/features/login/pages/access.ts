@@ -3,10 +3,11 @@ import * as z from "zod";
 import type { RequestContext } from "../../../kernel/context.ts";
 import type { ControlSnapshot } from "../../../kernel/control/snapshot.ts";
 import type { Credentials } from "../../../kernel/identify.ts";
+import { settingsOf } from "../../../kernel/model/policy/keys.ts";
 import { isRefusal, type Refusal, refuse } from "../../../kernel/model/refusal.ts";
 import { quoted } from "../../../kernel/model/text.ts";
 import type { AccessSettings } from "../policy-keys.ts";
-import { snapshotForStranger } from "./stranger.ts";
+import { loginKeys } from "../policy-keys.ts";
 
 export const ACCESS_HEADER = "cf-access-jwt-assertion";
 
@@ -21,7 +22,7 @@ const NOT_SET_UP = refuse("unknown_caller", "Company sign-in is not set up in th
 const keySets = new Map<string, JWTVerifyGetKey>();
 
 function settingsIn(snapshot: ControlSnapshot): AccessSettings | undefined {
-  return snapshot.epoch === 0 ? undefined : snapshot.policy.settings.console.access;
+  return snapshot.epoch === 0 ? undefined : settingsOf(snapshot.policy, loginKeys).console.access;
 }
 
 async function verifiedEmail(
@@ -56,14 +57,14 @@ export async function accessCredentials(
   let settings = settingsIn(requestContext.cache.current);
   let email = await verifiedEmail(requestContext, jwt, settings);
   if (isRefusal(email)) {
-    const newer = settingsIn(await snapshotForStranger(requestContext));
+    const newer = settingsIn(await requestContext.cache.reloadForStranger());
     if (newer !== settings) [settings, email] = [newer, await verifiedEmail(requestContext, jwt, newer)];
   }
   if (isRefusal(email)) return email;
   const address = email;
   const holderIn = ({ principals }: ControlSnapshot) =>
     [...principals.values()].find((one) => one.active && one.kind === "person" && one.email === address);
-  if (!holderIn(requestContext.cache.current)) await snapshotForStranger(requestContext);
+  if (!holderIn(requestContext.cache.current)) await requestContext.cache.reloadForStranger();
   return {
     epoch: 0,
     identify(snapshot) {

@@ -3,17 +3,15 @@ import { writeCookie } from "../../../app/console/cookies.ts";
 import { readForm } from "../../../app/console/input.ts";
 import type { ConsoleRoute } from "../../../app/console/route.ts";
 import type { RequestContext } from "../../../kernel/context.ts";
+import { findPasskey } from "../../../kernel/control/passkeys.ts";
 import { assertionProblem, assertionSchema, challengeFor } from "../../../kernel/model/passkey/assertion.ts";
 import { isRefusal, type Refusal, refuse } from "../../../kernel/model/refusal.ts";
 import { openTicket, type Ticket } from "../../../kernel/model/token/ticket.ts";
-import { keyringOf } from "../../../kernel/runtime/keyring.ts";
 import { askControl } from "../../../kernel/runtime/stubs.ts";
 import { LINK_ENDED } from "../control/enrolments.ts";
 import type { LoginRequest } from "../control/logins.ts";
-import { findPasskey } from "../control/passkeys.ts";
 import { newChallenge, openChallenge } from "./challenge.ts";
 import { passkeyAttestationSchema, registrationOptions, verifyRegistration } from "./registration.ts";
-import { snapshotForStranger } from "./stranger.ts";
 
 const ticket = z.string().max(4096);
 
@@ -52,7 +50,7 @@ const finishSignIn = step(
     if (isRefusal(challenge)) return challenge;
     const found =
       findPasskey(requestContext.cache.current, body.credential_id) ??
-      findPasskey(await snapshotForStranger(requestContext), body.credential_id);
+      findPasskey(await requestContext.cache.reloadForStranger(), body.credential_id);
     if (!found)
       return refuse(
         "unknown_caller",
@@ -64,8 +62,8 @@ const finishSignIn = step(
   },
 );
 
-function openLink({ env, clock }: RequestContext, link: string): Ticket<"enrolment"> | null {
-  return openTicket(keyringOf(env).macKeys, "enrolment", link, clock.now());
+function openLink({ keyring, clock }: RequestContext, link: string): Ticket<"enrolment"> | null {
+  return openTicket(keyring().macKeys, "enrolment", link, clock.now());
 }
 
 const startEnrolment = step(

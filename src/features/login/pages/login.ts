@@ -1,10 +1,10 @@
 import { readCookie } from "../../../app/console/cookies.ts";
 import { asCaller, type CallerContext, confirmEpoch, type RequestContext } from "../../../kernel/context.ts";
+import { passkeysOf } from "../../../kernel/control/passkeys.ts";
 import { type Credentials, inactivity } from "../../../kernel/identify.ts";
 import { isRefusal, type Refusal, refuse } from "../../../kernel/model/refusal.ts";
 import type { Ticket } from "../../../kernel/model/token/ticket.ts";
 import { askControl } from "../../../kernel/runtime/stubs.ts";
-import { passkeysOf } from "../control/passkeys.ts";
 import { ACCESS_HEADER, accessCredentials } from "./access.ts";
 
 const SIGNED_OUT = refuse("unknown_caller", "");

@@ -2,6 +2,7 @@ import { Buffer } from "node:buffer";
 import { hash } from "node:crypto";
 import type { PublicKeyCredentialCreationOptionsJSON } from "@simplewebauthn/server";
 import * as z from "zod";
+import { passkeysOf } from "../../../kernel/control/passkeys.ts";
 import { type ControlSnapshot, LEDGER_PREFIX } from "../../../kernel/control/snapshot.ts";
 import {
   base64url,
@@ -10,7 +11,6 @@ import {
 } from "../../../kernel/model/passkey/assertion.ts";
 import { type Refusal, refuse } from "../../../kernel/model/refusal.ts";
 import { errorMessage, quoted } from "../../../kernel/model/text.ts";
-import { passkeysOf } from "../control/passkeys.ts";
 
 /** COSE's numbers for Ed25519, ES256 and RS256. */
 const ALGORITHMS = [-8, -7, -257];

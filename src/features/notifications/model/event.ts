@@ -1,5 +1,5 @@
 import type { JsonObject } from "../../../kernel/model/json/value.ts";
-import type { Receiver } from "../../activity/policy-keys.ts";
+import type { Receiver } from "../policy-keys.ts";
 
 const ACTION_EVENTS = [
   "action.pending",

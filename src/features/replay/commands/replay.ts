@@ -4,6 +4,7 @@ import { wrongUse } from "../../../app/cli/failure.ts";
 import { show } from "../../../app/cli/output.ts";
 import { activePolicy, type CandidateFlags, candidateText } from "../../../app/cli/policy/versions.ts";
 import { problemsFailure } from "../../../app/cli/policy-file.ts";
+import { policyKeys } from "../../../app/cli/policy-keys.ts";
 import { counted } from "../../../kernel/model/plural.ts";
 import { diffPolicies } from "../../../kernel/model/policy/diff.ts";
 import { loadPolicy } from "../../../kernel/model/policy/load.ts";
@@ -77,7 +78,7 @@ function writeNew(path: string, text: string): void {
 export async function suggestRules({ since, min, out }: SuggestFlags): Promise<void> {
   const client = connect();
   const { text } = await activePolicy(client);
-  const policy = loadPolicy(text);
+  const policy = loadPolicy(text, policyKeys);
   if (Array.isArray(policy)) throw problemsFailure("The active policy", policy);
   const { calls, complete, habits } = await client.get<CallPatterns>("/policy/habits", { since });
   const suggestions = suggestionsFrom(policy, habits, min);
@@ -87,7 +88,7 @@ export async function suggestRules({ since, min, out }: SuggestFlags): Promise<v
     return;
   }
   const draft = draftFromSuggestions(text, policy, suggestions);
-  const loaded = loadPolicy(draft);
+  const loaded = loadPolicy(draft, policyKeys);
   if (Array.isArray(loaded)) throw problemsFailure("The draft", loaded);
   if (out) writeNew(out, draft);
   const next = out
@@ -95,7 +96,7 @@ export async function suggestRules({ since, min, out }: SuggestFlags): Promise<v
     : "Add --out FILE to save the draft.";
   show({ calls, complete, suggestions, draft }, () =>
     [
-      ...diffPolicies(text, draft).lines,
+      ...diffPolicies(text, draft, policyKeys).lines,
       "",
       `${counted(suggestions.length, "suggestion")} from ${scope}. Nothing has been changed. ${next}`,
     ].join("\n"),

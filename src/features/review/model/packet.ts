@@ -1,6 +1,6 @@
 import * as z from "zod";
+import { MAX_REVIEWERS } from "../../../kernel/model/independence.ts";
 import { parseDuration } from "../../../kernel/model/time.ts";
-import { MAX_REVIEWERS } from "./independence.ts";
 import {
   digest,
   evidenceSchema,

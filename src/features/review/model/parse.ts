@@ -1,11 +1,11 @@
 import { Buffer } from "node:buffer";
 import { fieldValue } from "../../../kernel/model/action/fields.ts";
+import { MAX_REVIEWERS } from "../../../kernel/model/independence.ts";
 import { memberSources } from "../../../kernel/model/json/members.ts";
 import { MAX_JSON_DEPTH, parseJson } from "../../../kernel/model/json/parse.ts";
 import { isJsonObject, type JsonObject } from "../../../kernel/model/json/value.ts";
 import { isRefusal, type Refusal, refuse } from "../../../kernel/model/refusal.ts";
 import { placeOf } from "./differences.ts";
-import { MAX_REVIEWERS } from "./independence.ts";
 import { MAX_EVENTS, MAX_EVIDENCE } from "./packet.ts";
 
 export const MAX_PACKET_BYTES = 8 * 1024 * 1024;

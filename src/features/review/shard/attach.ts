@@ -1,4 +1,5 @@
 import { hashJson } from "../../../kernel/model/hash.ts";
+import { MAX_REVIEWERS } from "../../../kernel/model/independence.ts";
 import { type Refusal, refuse } from "../../../kernel/model/refusal.ts";
 import { currentAction, recordActionEvent, voidAction } from "../../../kernel/shard/action-status.ts";
 import { actionsFor, type StoredAction, saveAction } from "../../../kernel/shard/actions.ts";
@@ -6,7 +7,6 @@ import { NO_SUCH_ACTION, type ReceiptRef } from "../../../kernel/shard/approvals
 import type { LeasedShard } from "../../../kernel/shard/scope.ts";
 import { withdrawStanding } from "../../../kernel/shard/standing/table.ts";
 import { checkEvidence } from "../model/controls/evidence.ts";
-import { MAX_REVIEWERS } from "../model/independence.ts";
 import type { Evidence } from "../model/statements.ts";
 import { evidenceFacts } from "./checks.ts";
 import { evidenceOn, otherReviewersOf, saveEvidence } from "./evidence.ts";

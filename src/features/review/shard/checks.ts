@@ -65,7 +65,7 @@ function monitoringFailure(
  * Why a pending action's review is BLOCKED, by the three controls that can fail here: its assessment
  * has only just been made, and binding and replay do not apply yet.
  */
-export function approvalBarrier(shard: LeasedShard, action: StoredAction): Refusal | null {
+export function checkReviewedApproval(shard: LeasedShard, action: StoredAction): Refusal | null {
   const { decision, agent, id } = action;
   const failure =
     reviewersFailure(shard, action, decision.reviewers) ?? monitoringFailure(shard, agent, decision);
@@ -76,7 +76,7 @@ export function approvalBarrier(shard: LeasedShard, action: StoredAction): Refus
 }
 
 /** What stops a call that has its grant: stale monitoring, or reviewers' support that no longer holds. */
-export function reviewBarrier(
+export function checkReviewedGrant(
   shard: LeasedShard,
   { call, claim, decision }: Admission,
   { counter }: Grant,

@@ -51,7 +51,7 @@ export function currentEvents(shard: LeasedShard, agent: string, every: number):
 function startChain(shard: LeasedShard, event: Heartbeat): ReceiptRef {
   saveChain(shard.sql, { earlier: [], last: event, broken: false });
   const receipt = gateReceipt(
-    { home: shard.number, now: shard.now, requester: event.monitor, operation: "gate.monitor.start" },
+    { home: shard.home, now: shard.now, requester: event.monitor, operation: "gate.monitor.start" },
     { details: { agent: event.agent } },
   );
   return { receiptId: shard.ledger.append(receipt).id };

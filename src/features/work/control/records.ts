@@ -1,5 +1,6 @@
 import { acknowledged, type Change, makeChange } from "../../../kernel/control/change.ts";
 import type { ControlScope } from "../../../kernel/control/scope.ts";
+import type { ControlPart } from "../../../kernel/feature.ts";
 import type { WorkRecord } from "../../../kernel/model/agent-record.ts";
 import { AGENTS } from "../../../kernel/model/principal.ts";
 import { Rounds } from "./rounds.ts";
@@ -32,15 +33,23 @@ const recordChange: Change<AgentRecord[], null> = {
   },
 };
 
-const queues = new WeakMap<ControlScope, { rounds: Rounds; waiting: AgentRecord[] }>();
+declare module "../../../kernel/control/operations.ts" {
+  interface ControlOperations {
+    /** Resolves once no shard can admit a call that was judged on an older record. */
+    publishWorkRecords(control: ControlScope, records: AgentRecord[]): Promise<void>;
+  }
+}
 
-/** Resolves once no shard can admit a call that was judged on an older record. */
-export function publishWorkRecords(control: ControlScope, records: AgentRecord[]): Promise<void> {
-  const queue = queues.get(control) ?? { rounds: new Rounds(control.clock, BETWEEN_EPOCHS), waiting: [] };
-  queues.set(control, queue);
-  queue.waiting.push(...records);
-  return queue.rounds.join(async () => {
-    const input = queue.waiting.splice(0);
-    await acknowledged(control, () => makeChange(control, recordChange, { actor: null, input }));
-  });
+export function workControl(): ControlPart {
+  const waiting: AgentRecord[] = [];
+  let rounds: Rounds | undefined;
+  function publishWorkRecords(control: ControlScope, records: AgentRecord[]): Promise<void> {
+    rounds ??= new Rounds(control.clock, BETWEEN_EPOCHS);
+    waiting.push(...records);
+    return rounds.join(async () => {
+      const input = waiting.splice(0);
+      await acknowledged(control, () => makeChange(control, recordChange, { actor: null, input }));
+    });
+  }
+  return { operations: { publishWorkRecords } };
 }

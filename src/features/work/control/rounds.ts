@@ -1,4 +1,4 @@
-import { type Clock, sleep } from "../../../kernel/runtime/host.ts";
+import { type Clock, sleep } from "../../../kernel/runtime/clock.ts";
 
 /** Runs a job one round at a time. Whoever asks waits for a round that begins after the asking, and shares it. */
 export class Rounds {

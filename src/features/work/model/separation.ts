@@ -1,5 +1,5 @@
+import { correlation, isAgentsOwn, undeclaredDimensions } from "../../../kernel/model/independence.ts";
 import type { Dimensions, PublicJwk } from "../../../kernel/model/principal.ts";
-import { correlation, isAgentsOwn, undeclaredDimensions } from "../../review/model/independence.ts";
 
 export interface Checker {
   id: string;

@@ -28,11 +28,11 @@ export function taskTopic(phase: number): string {
 }
 
 export function workReceipt(
-  { number, clock, ledger }: ShardScope,
+  { home, clock, ledger }: ShardScope,
   { requester, operation }: { requester: string; operation: `gate.${string}` },
   facts: Partial<ReceiptDraft> & { work_id: string },
 ): Receipt {
-  return ledger.append(gateReceipt({ home: number, now: clock.now(), requester, operation }, facts));
+  return ledger.append(gateReceipt({ home, now: clock.now(), requester, operation }, facts));
 }
 
 /** Adds a phase's result. The work then waits for the next phase, or ends with its attestation. */

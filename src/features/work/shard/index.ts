@@ -1,27 +1,40 @@
-import { leased, type ShardPart, unleased } from "../../../kernel/shard/scope.ts";
+import type { ShardPart } from "../../../kernel/feature.ts";
+import { leased, type UnleasedOperation, unleased } from "../../../kernel/shard/scope.ts";
 import { abandonOverdueWork, currentWork, forgetOldWork } from "./attest.ts";
-import { publishRecords, storedWorkRecord } from "./records.ts";
+import { recordPublisher, storedWorkRecord } from "./records.ts";
 import { openWork, saveSubmission } from "./submit.ts";
 import { awaitWorkTask, giveWorkVerdict, takeWorkTask, workForVerifier } from "./tasks.ts";
 import { listWorks, storedWork, type WorkSearch, worksSchema, workWindows } from "./works.ts";
 
-export const workPart = {
-  schemas: [worksSchema],
-  operations: {
-    startWork: leased(openWork),
-    submitWork: leased(saveSubmission),
-    readWork: leased((shard, { id }: { id: string }) => currentWork(shard, id) ?? null),
-    listWorks: leased(({ sql }, search: WorkSearch) => listWorks(sql, search)),
-    awaitAttestation: unleased(({ sql, waiters }, { id, wait }: { id: string; wait: number }) =>
-      waiters.until(id, wait, () => storedWork(sql, id)?.attestation !== null),
-    ),
-    readWorkRecord: unleased(({ sql }, { agent }: { agent: string }) => storedWorkRecord(sql, agent)),
-    publishWorkRecords: unleased((shard, _input: null) => publishRecords(shard)),
-    awaitWorkTask: unleased(awaitWorkTask),
-    takeWorkTask: leased(takeWorkTask),
-    workForVerifier: leased(workForVerifier),
-    workWindows: unleased(({ sql }, request: { agent: string; ids: string[] }) => workWindows(sql, request)),
-    giveWorkVerdict: leased(giveWorkVerdict),
-  },
-  chores: { abandonOverdueWork, forgetOldWork, publishWorkRecords: publishRecords },
-} satisfies ShardPart;
+const operations = {
+  startWork: leased(openWork),
+  submitWork: leased(saveSubmission),
+  readWork: leased((shard, { id }: { id: string }) => currentWork(shard, id) ?? null),
+  listWorks: leased(({ sql }, search: WorkSearch) => listWorks(sql, search)),
+  awaitAttestation: unleased(({ sql, waiters }, { id, wait }: { id: string; wait: number }) =>
+    waiters.until(id, wait, () => storedWork(sql, id)?.attestation !== null),
+  ),
+  readWorkRecord: unleased(({ sql }, { agent }: { agent: string }) => storedWorkRecord(sql, agent)),
+  awaitWorkTask: unleased(awaitWorkTask),
+  takeWorkTask: leased(takeWorkTask),
+  workForVerifier: leased(workForVerifier),
+  workWindows: unleased(({ sql }, request: { agent: string; ids: string[] }) => workWindows(sql, request)),
+  giveWorkVerdict: leased(giveWorkVerdict),
+};
+
+type Operations = typeof operations;
+
+declare module "../../../kernel/shard/operations.ts" {
+  interface ShardOperations extends Operations {
+    publishWorkRecords: UnleasedOperation<null, Promise<null>>;
+  }
+}
+
+export function workShard(): ShardPart {
+  const publish = recordPublisher();
+  return {
+    schemas: [worksSchema],
+    operations: { ...operations, publishWorkRecords: unleased(publish) },
+    jobs: { abandonOverdueWork, forgetOldWork, publishWorkRecords: publish },
+  };
+}

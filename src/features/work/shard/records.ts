@@ -66,23 +66,23 @@ function unpublished(sql: Sql): { agent: string; doc: string }[] {
   return sql.all("SELECT agent, doc FROM work_records WHERE unpublished");
 }
 
-const rounds = new WeakMap<Sql, Rounds>();
-
-/** Resolves once rules read the records as they are now. A shard has one such request to Control at a time. */
-export async function publishRecords(shard: ShardScope): Promise<null> {
-  const { sql, clock, stubs } = shard;
-  if (unpublished(sql).length === 0) return null;
-  const own = rounds.get(sql) ?? new Rounds(clock, 0);
-  rounds.set(sql, own);
-  await own.join(async () => {
-    const rows = unpublished(sql);
-    if (rows.length === 0) return;
-    const records = rows.map(({ agent, doc }): AgentRecord => [agent, JSON.parse(doc)]);
-    await askControl(stubs, "publishWorkRecords", records);
-    await shard.commit(() => {
-      for (const { agent, doc } of rows)
-        sql.run("UPDATE work_records SET unpublished = 0 WHERE agent = ? AND doc = ?", agent, doc);
+/** Its function resolves once rules read the records as they are now. A shard has one such request to Control at a time. */
+export function recordPublisher(): (shard: ShardScope) => Promise<null> {
+  let rounds: Rounds | undefined;
+  return async (shard) => {
+    const { sql, clock, stubs } = shard;
+    if (unpublished(sql).length === 0) return null;
+    rounds ??= new Rounds(clock, 0);
+    await rounds.join(async () => {
+      const rows = unpublished(sql);
+      if (rows.length === 0) return;
+      const records = rows.map(({ agent, doc }): AgentRecord => [agent, JSON.parse(doc)]);
+      await askControl(stubs, "publishWorkRecords", records);
+      await shard.commit(() => {
+        for (const { agent, doc } of rows)
+          sql.run("UPDATE work_records SET unpublished = 0 WHERE agent = ? AND doc = ?", agent, doc);
+      });
     });
-  });
-  return null;
+    return null;
+  };
 }

@@ -65,7 +65,7 @@ function submittedAgain(shard: LeasedShard, work: Work, { facts }: Submission): 
     ? `The continuity_seed has been used already. The earlier submission stands, and is ${statusAfter(phases)}.`
     : (phases[0]?.reason ?? "");
   const event = {
-    home: shard.number,
+    home: shard.home,
     now: shard.now,
     requester: agent,
     operation: SUBMIT_OPERATION,

@@ -3,7 +3,7 @@ import * as z from "zod";
 import type { OAuthCredential } from "../../model/policy/schema/credential.ts";
 import { type Refusal, refuse } from "../../model/refusal.ts";
 import { MINUTE, SECOND } from "../../model/time.ts";
-import type { Clock } from "../../runtime/host.ts";
+import type { Clock } from "../../runtime/clock.ts";
 
 const TIMEOUT = 10 * SECOND;
 /** For a token whose issuer does not say. A 401 ends it sooner. */

@@ -1,6 +1,5 @@
 import { openCheckpoint } from "../../model/ledger/checkpoint.ts";
 import { provesConsistency } from "../../model/ledger/merkle.ts";
-import { keyringOf } from "../../runtime/keyring.ts";
 import type { ControlScope } from "../scope.ts";
 import type { RecordedCheckpoint } from "./marks.ts";
 import { checkpointRecordOf, saveRecord } from "./recorded.ts";
@@ -22,7 +21,7 @@ export function recordCheckpoint(control: ControlScope, offer: CheckpointOffer):
   const { generation } = record;
   if (after.generation !== generation || after.size !== record.size || isHalted(control, shard))
     return record;
-  const offered = openCheckpoint(checkpoint, keyringOf(control.env).trusted);
+  const offered = openCheckpoint(checkpoint, control.keyring().trusted);
   // During a rotation the shard may have the new key first.
   if (!offered) throw new Error(`The checkpoint of shard ${shard} is not signed by a key that Control has.`);
   const { size, root } = offered;

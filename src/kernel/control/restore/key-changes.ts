@@ -1,6 +1,5 @@
 import { gateReceipt, SYSTEM } from "../../ledger/gate-receipt.ts";
 import { timestamp } from "../../model/time.ts";
-import { keyringOf } from "../../runtime/keyring.ts";
 import { metaValue } from "../../runtime/meta.ts";
 import type { ControlScope } from "../scope.ts";
 
@@ -16,8 +15,8 @@ const IN_USE = metaValue<KeysInUse | null>("keys_in_use", null);
 
 /** Secrets change outside the gateway. The receipt is written when Control first starts with them. */
 export function recordKeyChanges(control: ControlScope): void {
-  const { sql, env, ledger, clock } = control;
-  const { signer, macKeyNames } = keyringOf(env);
+  const { sql, keyring, ledger, clock } = control;
+  const { signer, macKeyNames } = keyring();
   const before = IN_USE.get(sql);
   if (before?.kid === signer.kid && before.macKeyNames.join() === macKeyNames.join()) return;
   const now = clock.now();
@@ -43,8 +42,8 @@ export interface MacKeyUse {
   older_api_keys: { principal: string; key_id: string }[];
 }
 
-export function macKeyUse({ sql, env, snapshot, clock }: ControlScope, _input: null): MacKeyUse {
-  const { macKeyNames } = keyringOf(env);
+export function macKeyUse({ sql, keyring, snapshot, clock }: ControlScope, _input: null): MacKeyUse {
+  const { macKeyNames } = keyring();
   const since = macKeyNames.length > 1 ? (IN_USE.get(sql)?.mintingSince ?? timestamp(clock.now())) : "";
   const older_api_keys = [...snapshot.principals.values()]
     .filter(({ active }) => active)

@@ -1,5 +1,4 @@
 import * as z from "zod";
-import { attestationProblem } from "../../../features/work/model/attestation.ts";
 import { hashJson } from "../hash.ts";
 import type { JsonObject } from "../json/value.ts";
 import { quoted } from "../text.ts";
@@ -40,6 +39,9 @@ const actionLineSchema = z.strictObject({ action: z.record(text, z.unknown()) })
 
 export type EntryLine = z.infer<typeof entryLineSchema>;
 
+/** A feature's check of what it keeps in a receipt's `details`. Gives the problem, if there is one. */
+export type ReceiptCheck = (receipt: EntryLine["receipt"]) => string | null;
+
 export function untrustedKey(what: string, kid: string): string {
   return `${what} is signed by the key ${quoted(kid)}, which is not among the trusted keys. If the gateway's key was rotated, get its keys again.`;
 }
@@ -63,10 +65,10 @@ function problemOf({ entry, receipt }: EntryLine, members: JsonObject, keys: Tru
 }
 
 /** All that an entry and its receipt show by themselves. Their place in the ledger is the caller's to check. */
-export function checkEntryLine(members: JsonObject, keys: TrustedKeys): EntryLine {
+export function checkEntryLine(members: JsonObject, keys: TrustedKeys, checks: ReceiptCheck[]): EntryLine {
   const place = entryLineSchema.shape.entry.safeParse(members.entry).data ?? null;
   const line = shaped(entryLineSchema, members, place);
-  const problem = problemOf(line, members, keys) ?? attestationProblem(line.receipt);
+  const problem = problemOf(line, members, keys) ?? checks.map((check) => check(line.receipt)).find(Boolean);
   if (problem) throw new Flaw(problem, line.entry);
   return line;
 }

@@ -1,7 +1,7 @@
 import { Buffer } from "node:buffer";
 import type { Json } from "../json/value.ts";
 import type { TrustedKeys } from "../token/signing.ts";
-import { checkActionLine, checkEntryLine } from "./check-entry.ts";
+import { checkActionLine, checkEntryLine, type ReceiptCheck } from "./check-entry.ts";
 import { type Checkpoint, openCheckpoint } from "./checkpoint.ts";
 import { Flaw, parseLine } from "./export-line.ts";
 import { leafHash, provesInclusion } from "./merkle.ts";
@@ -56,10 +56,10 @@ export interface Proved {
 }
 
 /** Throws a `Flaw` unless the receipt is signed, and is in the ledger that the checkpoint signs. */
-export function checkProof(text: string[], keys: TrustedKeys): Proved {
+export function checkProof(text: string[], keys: TrustedKeys, checks: ReceiptCheck[] = []): Proved {
   const { lines, index, path, ...parts } = readProof(text);
   const [entryLine = {}, actionLine, surplus] = lines.trimEnd().split("\n").map(parseLine);
-  const checked = checkEntryLine(entryLine, keys);
+  const checked = checkEntryLine(entryLine, keys, checks);
   const { entry } = checked;
   if (actionLine) checkActionLine(actionLine, checked);
   if (surplus) throw new Flaw("The proof holds more than an entry and its action.", entry);

@@ -3,7 +3,7 @@ import { hashPolicy } from "../hash.ts";
 import type { JsonObject } from "../json/value.ts";
 import type { TrustedKeys } from "../token/signing.ts";
 import { Chain, type Start, startSchema } from "./chain.ts";
-import { checkActionLine, checkEntryLine, type EntryLine } from "./check-entry.ts";
+import { checkActionLine, checkEntryLine, type EntryLine, type ReceiptCheck } from "./check-entry.ts";
 import type { Checkpoint } from "./checkpoint.ts";
 import type { LedgerHead } from "./entry.ts";
 import { Flaw, parseLine, shaped } from "./export-line.ts";
@@ -41,6 +41,7 @@ type Place = { line: number; ledger: string; index: number };
 
 class ExportCheck {
   readonly #keys: TrustedKeys;
+  readonly #checks: ReceiptCheck[];
   readonly #earlier: Map<string, Checkpoint>;
   readonly #chains = new Map<string, Chain>();
   readonly #passkeys = new PasskeyCheck<Place>();
@@ -49,7 +50,8 @@ class ExportCheck {
   #last: EntryLine | null = null;
   #mayTakeAction = false;
 
-  constructor(keys: TrustedKeys, earlier: Checkpoint[]) {
+  constructor(keys: TrustedKeys, earlier: Checkpoint[], checks: ReceiptCheck[]) {
+    this.#checks = checks;
     this.#keys = keys;
     this.#earlier = new Map(earlier.map((checkpoint) => [checkpoint.ledger, checkpoint]));
   }
@@ -88,7 +90,7 @@ class ExportCheck {
   }
 
   #entry(members: JsonObject, line: number): void {
-    const checked = checkEntryLine(members, this.#keys);
+    const checked = checkEntryLine(members, this.#keys, this.#checks);
     const { ledger, index } = checked.entry;
     this.#chain(ledger).append(checked.entry);
     const problem = this.#passkeys.feed(members.receipt, { line, ledger, index });
@@ -146,8 +148,9 @@ export async function verifyExport(
   lines: AsyncIterable<string> | Iterable<string>,
   keys: TrustedKeys,
   earlier: Checkpoint[] = [],
+  checks: ReceiptCheck[] = [],
 ): Promise<ExportVerdict> {
-  const check = new ExportCheck(keys, earlier);
+  const check = new ExportCheck(keys, earlier, checks);
   let verdict: ExportVerdict | null = null;
   let line = 0;
   try {

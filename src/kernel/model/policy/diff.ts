@@ -1,6 +1,7 @@
 import { structuredPatch } from "diff";
 import { canonicalJson } from "../json/canonical.ts";
 import { isJsonObject } from "../json/value.ts";
+import type { PolicyKeys } from "./keys.ts";
 import { loadPolicy } from "./load.ts";
 import { BINDING_URL } from "./presets/index.ts";
 
@@ -60,8 +61,8 @@ function* watchedValues(value: unknown, path: string[]): Generator<[string, stri
   }
 }
 
-function watched(text: string): Map<string, string> {
-  const policy = loadPolicy(text);
+function watched(text: string, features: PolicyKeys[]): Map<string, string> {
+  const policy = loadPolicy(text, features);
   if (Array.isArray(policy)) return new Map();
   const { issuers, ...settings } = policy.settings;
   return new Map([
@@ -70,8 +71,8 @@ function watched(text: string): Map<string, string> {
   ]);
 }
 
-function alertsBetween(beforeText: string, afterText: string): Alert[] {
-  const [before, after] = [watched(beforeText), watched(afterText)];
+function alertsBetween(beforeText: string, afterText: string, features: PolicyKeys[]): Alert[] {
+  const [before, after] = [watched(beforeText, features), watched(afterText, features)];
   const isUsual = ({ key, before, after }: Alert): boolean =>
     (before === null || after === null) && USUAL.has(`${key.split(".").at(-1)} ${before ?? after}`);
   return [...new Set([...after.keys(), ...before.keys()])]
@@ -99,6 +100,9 @@ function changedLines(before: string[], after: string[]): string[] {
   ]);
 }
 
-export function diffPolicies(before: string, after: string): PolicyDiff {
-  return { alerts: alertsBetween(before, after), lines: changedLines(linesOf(before), linesOf(after)) };
+export function diffPolicies(before: string, after: string, features: PolicyKeys[]): PolicyDiff {
+  return {
+    alerts: alertsBetween(before, after, features),
+    lines: changedLines(linesOf(before), linesOf(after)),
+  };
 }

@@ -1,5 +1,6 @@
 import * as z from "zod";
-import { policySchema } from "./schema/policy.ts";
+import type { PolicyKeys } from "./keys.ts";
+import { policySchemaWith } from "./schema/policy.ts";
 
 /** A schema for editors. It describes the file as it is written, before defaults and durations are read. */
 export function editorSchema(schema: z.ZodType, title: string): object {
@@ -18,6 +19,6 @@ export function editorSchema(schema: z.ZodType, title: string): object {
   return { ...generated, title };
 }
 
-export function policyJsonSchema(): object {
-  return editorSchema(policySchema, "Countersign policy");
+export function policyJsonSchema(features: PolicyKeys[]): object {
+  return editorSchema(policySchemaWith(features), "Countersign policy");
 }

@@ -2,18 +2,19 @@ import { hashPolicy } from "../hash.ts";
 import { type Refusal, refuse } from "../refusal.ts";
 import { RULE_VARIABLES } from "./cel/bindings.ts";
 import { crossCheck } from "./cross-check.ts";
+import { type PolicyKeys, reportUnenforced } from "./keys.ts";
 import { compileAt } from "./operation.ts";
 import { Policy } from "./policy.ts";
-import { policySchema } from "./schema/policy.ts";
+import { policySchemaWith } from "./schema/policy.ts";
 import { compileUpstream, type Upstream } from "./upstream.ts";
 import { formatProblem, type Problem, type Report, YamlFile } from "./yaml-file.ts";
 
 const MAX_REPORTED_PROBLEMS = 20;
 
 /** Returns the policy, or everything that is wrong with it, in the file's order. */
-export function loadPolicy(text: string): Policy | Problem[] {
+export function loadPolicy(text: string, features: PolicyKeys[]): Policy | Problem[] {
   const file = new YamlFile(text);
-  const settings = file.parse(policySchema);
+  const settings = file.parse(policySchemaWith(features));
   const problems = (): Problem[] => file.problems.toSorted((a, b) => a.line - b.line);
   if (!settings) return problems();
 
@@ -28,6 +29,7 @@ export function loadPolicy(text: string): Policy | Problem[] {
   }));
   const policy = new Policy(hashPolicy(text), settings, upstreams, rules);
   crossCheck(policy, file.report);
+  reportUnenforced(policy, features, file.report);
   return file.problems.length > 0 ? problems() : policy;
 }
 

@@ -1,4 +1,3 @@
-import { changedTools } from "../../../features/pins/guard.ts";
 import type { CallerContext } from "../../context.ts";
 import { agentOf } from "../../judge.ts";
 import type { Json } from "../../model/json/value.ts";
@@ -17,10 +16,14 @@ export async function shownTools(
   listed: Json[],
 ): Promise<Tool[]> {
   const tools = listed.filter(isTool);
-  const changed = await changedTools(context, upstream, tools);
+  const withheld = await Promise.all(
+    context.toolGuards.map((guard) => guard.withheld(context, upstream, tools)),
+  );
   const agent = agentOf(context.caller);
   return tools.filter(
-    ({ name }) => !changed.has(name) && canEverCall(context.snapshot.policy, upstream, agent, name),
+    ({ name }) =>
+      !withheld.some((names) => names.has(name)) &&
+      canEverCall(context.snapshot.policy, upstream, agent, name),
   );
 }
 

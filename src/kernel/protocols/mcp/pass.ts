@@ -1,4 +1,3 @@
-import { isPinDue, recheckPin } from "../../../features/pins/guard.ts";
 import { type AdmittedCall, admitCall } from "../../admit.ts";
 import type { Call } from "../../call.ts";
 import type { Claimed } from "../../claim.ts";
@@ -12,7 +11,7 @@ import { isStateless, type RequestId, SESSION_HEADER, VERSION_HEADER } from "../
 import { isRefusal, type Refusal } from "../../model/refusal.ts";
 import { decodeUtf8 } from "../../model/text.ts";
 import { SECOND } from "../../model/time.ts";
-import { type Connection, connectMcp, disconnectMcp, parcelOf } from "./client.ts";
+import { type Connection, connectMcp, disconnectMcp, fetchTools, parcelOf } from "./client.ts";
 import { writeMessage } from "./message.ts";
 import { keepMembers } from "./meta.ts";
 import { AnswerFinder } from "./replies.ts";
@@ -140,7 +139,7 @@ async function prepare(passage: Passage, judging: Judging): Promise<Refusal | nu
   const { subjects } = judging.description;
   const { passed } = call.request;
   const mustConnect = !turn && !passed[SESSION_HEADER] && !isStateless(passed[VERSION_HEADER]);
-  const mustCheck = isPinDue(context, upstream, subjects[0].operation);
+  const mustCheck = context.toolGuards.find((guard) => guard.isDue(context, upstream, subjects[0].operation));
   if (!mustConnect && !mustCheck) return null;
   // Admission refuses this call, so the upstream need not hear of it.
   if (judgeCall(judging, 1).decision.decision === "BLOCK") return null;
@@ -150,7 +149,12 @@ async function prepare(passage: Passage, judging: Judging): Promise<Refusal | nu
   if (isRefusal(own)) return own;
   passage.own = own;
   return mustCheck
-    ? recheckPin(context, upstream, own ?? connectionOf(passage), subjects[0].operation)
+    ? mustCheck.recheck(
+        context,
+        upstream,
+        subjects[0].operation,
+        await fetchTools(transportTo(context, upstream), own ?? connectionOf(passage)),
+      )
     : null;
 }
 

@@ -2,7 +2,6 @@ import { Buffer } from "node:buffer";
 import { createHmac, timingSafeEqual } from "node:crypto";
 import type { CallerContext } from "../../context.ts";
 import type { Upstream } from "../../model/policy/upstream.ts";
-import { keyringOf } from "../../runtime/keyring.ts";
 
 type Purpose = "session" | "state";
 
@@ -19,7 +18,7 @@ function macOf(
 
 /** Text that a client holds for the gateway. It can be read, but not changed or used by another agent or upstream. */
 export function seal(context: CallerContext, upstream: Upstream, purpose: Purpose, text: string): string {
-  return `${text}.${macOf(keyringOf(context.env).macKey, context, upstream, purpose, text)}`;
+  return `${text}.${macOf(context.keyring().macKey, context, upstream, purpose, text)}`;
 }
 
 export function unseal(
@@ -30,8 +29,10 @@ export function unseal(
 ): string | null {
   const [, text, presented = ""] = /^(.*)\.([\w-]{43})$/s.exec(sealed) ?? [];
   if (text === undefined) return null;
-  const isAuthentic = keyringOf(context.env).macKeys.some((secret) =>
-    timingSafeEqual(Buffer.from(macOf(secret, context, upstream, purpose, text)), Buffer.from(presented)),
-  );
+  const isAuthentic = context
+    .keyring()
+    .macKeys.some((secret) =>
+      timingSafeEqual(Buffer.from(macOf(secret, context, upstream, purpose, text)), Buffer.from(presented)),
+    );
   return isAuthentic ? text : null;
 }

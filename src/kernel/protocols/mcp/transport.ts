@@ -31,7 +31,7 @@ export async function killFault(
 
 /** Sends a message that needs no rule. */
 export async function sendUnjudged(
-  { env, caller, id }: CallerContext,
+  context: CallerContext,
   upstream: Upstream,
   request: UpstreamRequest,
   signal: AbortSignal,
@@ -49,14 +49,14 @@ export async function sendUnjudged(
   const scopes = { filesystemScope: [], networkScope: upstream.networkScope };
   try {
     return await send({
-      env,
+      isolate: context,
       upstream,
       request,
       description: { subjects: [subject], parameters, ...scopes, digest: digestOf(request) },
-      agent: caller.id,
+      agent: context.caller.id,
       actionHash: "",
       approvers: [],
-      receiptId: id,
+      receiptId: context.id,
       signal,
     });
   } catch {

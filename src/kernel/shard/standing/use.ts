@@ -1,4 +1,3 @@
-import { isRefuted } from "../../../features/review/shard/evidence.ts";
 import { toUnits } from "../../model/action/amount.ts";
 import type { Approval } from "../../model/action/quorum.ts";
 import { narrowest } from "../../model/action/standing.ts";
@@ -53,7 +52,8 @@ export function standingGrant(shard: LeasedShard, admission: Admission, decision
   if (!decision.standing) return null;
   const { call, allowance } = admission;
   const grant = liveStanding(shard, call.agent).find((one) => coversCall(shard, one, admission, decision));
-  if (!grant || recentDenial(shard, admission) || isRefuted(shard.sql, call)) return null;
+  if (!grant || recentDenial(shard, admission) || shard.parts.some((part) => part.disputes?.(shard, call)))
+    return null;
   const approvals = withoutAssertions(standingApprovals(shard.snapshot, call, grant.approvals));
   const approvedAt = Math.max(...approvals.map(({ at }) => at));
   return {

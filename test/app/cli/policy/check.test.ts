@@ -1,12 +1,15 @@
 import { describe, expect, test } from "vitest";
 import { parse } from "yaml";
 import * as z from "zod";
-import { diffPolicies } from "../../../../src/kernel/model/policy/diff.ts";
+import { policyKeys } from "../../../../src/app/cli/policy-keys.ts";
+import { diffPolicies as diffWith } from "../../../../src/kernel/model/policy/diff.ts";
 import { policyJsonSchema } from "../../../../src/kernel/model/policy/json-schema.ts";
-import { loadPolicy } from "../../../../src/kernel/model/policy/load.ts";
-import { policySchema } from "../../../../src/kernel/model/policy/schema/policy.ts";
+import { policySchemaWith } from "../../../../src/kernel/model/policy/schema/policy.ts";
 import { policyWarnings } from "../../../../src/kernel/model/policy/warnings.ts";
 import { paymentsPolicy } from "../../../support/payments.ts";
+import { loadPolicy } from "../../../support/policy.ts";
+
+const diffPolicies = (before, after) => diffWith(before, after, policyKeys);
 
 const URL = "https://api.pay.example";
 const CLOSES = "  - { id: closes, operations: [pay.close], decision: REQUIRE_APPROVAL }";
@@ -118,11 +121,11 @@ describe("the diff", () => {
 });
 
 describe("the JSON Schema", () => {
-  const schema = policyJsonSchema();
+  const schema = policyJsonSchema(policyKeys);
   const accepts = (text) => z.fromJSONSchema(schema).safeParse(parse(text)).success;
 
   test("has every key of a policy, and accepts what loads", () => {
-    expect(Object.keys(schema.properties)).toEqual(Object.keys(policySchema.shape));
+    expect(Object.keys(schema.properties)).toEqual(Object.keys(policySchemaWith(policyKeys).shape));
     expect(accepts(withTools(paymentsPolicy(URL, { more: "deny_for: 2h" })).replace("ALLOW", "allow"))).toBe(
       true,
     );

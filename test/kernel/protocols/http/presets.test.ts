@@ -6,9 +6,9 @@ import { Resend } from "resend";
 import Stripe from "stripe";
 import { afterEach, describe, expect, test, vi } from "vitest";
 import { decide } from "../../../../src/kernel/model/policy/decide.ts";
-import { loadPolicy } from "../../../../src/kernel/model/policy/load.ts";
 import { PRESETS } from "../../../../src/kernel/model/policy/presets/index.ts";
 import { describeHttp } from "../../../../src/kernel/protocols/http/describe.ts";
+import { loadPolicy } from "../../../support/policy.ts";
 
 const load = (upstream, more = "") => loadPolicy(`gateway: acme\nupstreams:\n  up: ${upstream}\n${more}`);
 const problemsOf = (upstream) => load(upstream).map(({ message }) => message.replace("upstreams.up.", ""));

@@ -1,10 +1,10 @@
 import { expect, test } from "vitest";
 import { parse } from "yaml";
 import { checkOptions, draftFromMcp } from "../../../../src/app/cli/mcp-draft.ts";
-import { loadPolicy } from "../../../../src/kernel/model/policy/load.ts";
 import { describeRequest } from "../../../../src/kernel/protocols/describe.ts";
 import { operationRequest } from "../../../../src/kernel/protocols/mcp/request.ts";
 import { canEverCall } from "../../../../src/kernel/protocols/mcp/visibility.ts";
+import { loadPolicy } from "../../../support/policy.ts";
 
 const URL = "https://mcp.example/mcp";
 const load = (settings, rules = "") =>

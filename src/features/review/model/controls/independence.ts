@@ -1,8 +1,8 @@
 import * as z from "zod";
+import { correlation, independentSet, undeclaredDimensions } from "../../../../kernel/model/independence.ts";
 import { DIMENSIONS, type Dimensions } from "../../../../kernel/model/principal.ts";
 import { quoted } from "../../../../kernel/model/text.ts";
 import { ControlFindings, controlSchema, notApplicable } from "../findings.ts";
-import { correlation, independentSet, undeclaredDimensions } from "../independence.ts";
 import type { CheckedStatement, Evidence } from "../statements.ts";
 
 export const independenceSchema = controlSchema.extend({

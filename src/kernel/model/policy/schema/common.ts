@@ -2,7 +2,7 @@ import * as z from "zod";
 import { formatUnits, parseUnits } from "../../action/amount.ts";
 import { numberText } from "../../json/number.ts";
 import type { ExactNumber } from "../../json/value.ts";
-import { ROLE_NAME } from "../../principal.ts";
+import { PRINCIPAL_ID, ROLE_NAME } from "../../principal.ts";
 import { formatDuration, parseDuration } from "../../time.ts";
 
 export const name = z
@@ -64,3 +64,20 @@ export const secureUrl = z.string().superRefine((text, context) => {
     complain("may not hold a user, a password, a query or a fragment");
   }
 });
+
+export const agentIdSchema = z.string().regex(PRINCIPAL_ID, "must be an agent's id");
+
+/** A list whose items have different ids. */
+export function listWithIds<Item extends { id: string }>(
+  item: z.ZodType<Item>,
+  most: number,
+): z.ZodType<Item[]> {
+  return z
+    .array(item)
+    .max(most)
+    .superRefine((items, context) => {
+      for (const [index, { id }] of items.entries())
+        if (items.findIndex((other) => other.id === id) < index)
+          context.addIssue({ code: "custom", path: [index, "id"], message: `"${id}" is used twice` });
+    });
+}

@@ -1,8 +1,6 @@
 import * as z from "zod";
-import { activityKeys } from "../../../../features/activity/policy-keys.ts";
-import { intakeKeys } from "../../../../features/intake/policy-keys.ts";
-import { consoleKeys } from "../../../../features/login/policy-keys.ts";
 import { DAY, HOUR } from "../../time.ts";
+import type { PolicyKeys } from "../keys.ts";
 import { anyUpstreamSchema } from "./any-upstream.ts";
 import { duration, name, operationPatterns } from "./common.ts";
 import { retentionKeys } from "./retention.ts";
@@ -40,11 +38,13 @@ export const policySchema = z.strictObject({
   admin_quorum: z.int().min(1).max(5).default(1),
   max_pending: z.int().min(1).max(10_000).default(100),
   deny_for: duration(30 * DAY).default(HOUR),
-  ...consoleKeys,
-  ...activityKeys,
   ...retentionKeys,
-  ...intakeKeys,
 });
 
 export type PolicyDocument = z.infer<typeof policySchema>;
 export type UpstreamDocument = PolicyDocument["upstreams"][string];
+
+export function policySchemaWith(features: PolicyKeys[]): z.ZodType<PolicyDocument> {
+  const added: object = Object.assign({}, ...features.map(({ shape }) => shape));
+  return z.strictObject({ ...policySchema.shape, ...added });
+}

@@ -7,17 +7,9 @@ import { DAY, timestamp } from "../../model/time.ts";
 import { currentAction, receiptApprovals, standingApprovals } from "../action-status.ts";
 import type { StoredAction } from "../actions.ts";
 import { type Approving, approve, type ReceiptRef, type Vote } from "../approvals.ts";
-import { type LeasedShard, leased, type ShardPart } from "../scope.ts";
-import {
-  endOf,
-  findStanding,
-  forgetStanding,
-  grantIdOf,
-  type StandingGrant,
-  saveStanding,
-  standingTables,
-} from "./table.ts";
-import { liveStanding, withoutAssertions } from "./use.ts";
+import type { LeasedShard } from "../scope.ts";
+import { endOf, findStanding, forgetStanding, grantIdOf, type StandingGrant, saveStanding } from "./table.ts";
+import { withoutAssertions } from "./use.ts";
 
 export const NO_SUCH_GRANT = refuse("not_found", "There is no such standing grant.");
 
@@ -42,7 +34,7 @@ function record(
     approvals: receiptApprovals(withoutAssertions(grant.approvals)),
     details,
   };
-  const receipt = gateReceipt({ home: shard.number, now: shard.now, requester: by, operation }, facts);
+  const receipt = gateReceipt({ home: shard.home, now: shard.now, requester: by, operation }, facts);
   return { receiptId: shard.ledger.append(receipt, { notes: { target: grant.target } }).id };
 }
 
@@ -109,7 +101,7 @@ function giveStanding(
 }
 
 /** Both or neither: whoever is refused the grant must not have approved the action. */
-function approveStanding(
+export function approveWithGrant(
   shard: LeasedShard,
   input: Approving & { limits: StandingLimits },
 ): ReceiptRef | Refusal {
@@ -121,7 +113,10 @@ function approveStanding(
 }
 
 /** Taking a right away is open to more people than giving it: whoever has a role that gave it, admins and security. */
-function revokeStanding(shard: LeasedShard, { id, by }: { id: string; by: string }): ReceiptRef | Refusal {
+export function endStanding(
+  shard: LeasedShard,
+  { id, by }: { id: string; by: string },
+): ReceiptRef | Refusal {
   const grant = findStanding(shard.sql, id);
   const person = shard.snapshot.principals.get(by);
   if (!grant || !person) return NO_SUCH_GRANT;
@@ -136,13 +131,3 @@ function revokeStanding(shard: LeasedShard, { id, by }: { id: string; by: string
     ? { receiptId: null }
     : record(shard, { ...grant, revoked: true }, "gate.standing.revoke", by);
 }
-
-export const standingPart = {
-  schemas: [standingTables],
-  operations: {
-    approveStanding: leased(approveStanding),
-    revokeStanding: leased(revokeStanding),
-    listStanding: leased((shard, { agent }: { agent?: string }) => liveStanding(shard, agent)),
-  },
-  chores: {},
-} satisfies ShardPart;

@@ -1,6 +1,8 @@
+import type { LedgerOwner } from "../../../kernel/ledger/follower.ts";
+import { settingsOf } from "../../../kernel/model/policy/keys.ts";
 import { HOUR } from "../../../kernel/model/time.ts";
-import { backgroundJob } from "../../../kernel/runtime/background-job.ts";
 import { metaValue } from "../../../kernel/runtime/meta.ts";
+import { activityKeys } from "../policy-keys.ts";
 
 /** D1 runs one statement at a time, so none may be long. */
 const CHUNK = 5000;
@@ -36,11 +38,12 @@ async function dropOldReceipts(database: D1Database, before: number): Promise<bo
 }
 
 /** Control does it for every ledger, since a shard with no traffic runs no chores. */
-export const ageIndex = backgroundJob(async ({ env, sql, clock, recentSnapshot }) => {
-  const { searchable_for, retention } = (await recentSnapshot()).policy.settings;
-  const keptSince = clock.now() - retention.actions;
+export async function ageIndex({ env, sql, clock, recentSnapshot }: LedgerOwner): Promise<number> {
+  const { policy } = await recentSnapshot();
+  const { searchable_for } = settingsOf(policy, activityKeys);
+  const keptSince = clock.now() - policy.settings.retention.actions;
   const cleared = await clearOldTexts(env.DB, CLEARED_UNTIL.get(sql), keptSince);
   CLEARED_UNTIL.set(sql, cleared);
   const more = (await dropOldReceipts(env.DB, clock.now() - searchable_for)) || cleared < keptSince;
   return clock.now() + (more ? 0 : HOUR);
-});
+}

@@ -1,4 +1,4 @@
-import { DIMENSIONS, type Dimensions } from "../../../kernel/model/principal.ts";
+import { DIMENSIONS, type Dimensions } from "./principal.ts";
 
 export type Dimension = (typeof DIMENSIONS)[number];
 

@@ -1,6 +1,6 @@
 import * as fc from "fast-check";
 import { expect, test } from "vitest";
-import { correlation, independentSet } from "../../../src/features/review/model/independence.ts";
+import { correlation, independentSet } from "../../../src/kernel/model/independence.ts";
 import { DIMENSIONS } from "../../../src/kernel/model/principal.ts";
 
 const declared = (name) => Object.fromEntries(DIMENSIONS.map((dimension) => [dimension, name]));

@@ -1,11 +1,11 @@
 import type { OAuthCredential } from "../../model/policy/schema/credential.ts";
 import { isRefusal, type Refusal } from "../../model/refusal.ts";
 import { SECOND } from "../../model/time.ts";
+import { Mutex } from "../../runtime/mutex.ts";
 import { readSecret } from "../../upstream/secret.ts";
-import type { ControlPart } from "../part.ts";
 import type { ControlScope } from "../scope.ts";
 import { type AccessToken, exchange, type OAuthGrant } from "./exchange.ts";
-import { loadTokens, type Slot, saveTokens, slotOf, vaultSchema } from "./vault.ts";
+import { loadTokens, saveTokens, slotOf } from "./vault.ts";
 
 /** A failure answers for this long, so that waiting agents cannot get the client locked out. */
 const PAUSE_AFTER_FAILURE = 5 * SECOND;
@@ -16,19 +16,10 @@ export interface TokenRequest {
   rejected: string | null;
 }
 
-/** One credential's requests. They take turns: a second refresh could spend a rotated token twice. */
-interface Queue {
-  last: Promise<unknown>;
+/** One credential's requests run one at a time: a second refresh could spend a rotated token twice. */
+export interface TokenQueue {
+  mutex: Mutex;
   failure?: { refusal: Refusal; until: number };
-}
-
-const queuesByControl = new WeakMap<ControlScope, Map<string, Queue>>();
-
-function queueOf(control: ControlScope, { id }: Slot): Queue {
-  const queues = queuesByControl.get(control) ?? new Map<string, Queue>();
-  const queue = queues.get(id) ?? { last: Promise.resolve() };
-  queuesByControl.set(control, queues.set(id, queue));
-  return queue;
 }
 
 function grantOf({ env }: ControlScope, credential: OAuthCredential): OAuthGrant | Refusal {
@@ -38,14 +29,18 @@ function grantOf({ env }: ControlScope, credential: OAuthCredential): OAuthGrant
   return isRefusal(refreshToken) ? refreshToken : { credential, clientSecret, refreshToken };
 }
 
-function oauthToken(control: ControlScope, request: TokenRequest): Promise<AccessToken | Refusal> | Refusal {
+export function oauthToken(
+  control: ControlScope,
+  request: TokenRequest,
+): Promise<AccessToken | Refusal> | Refusal {
   const { sql, clock } = control;
   const grant = grantOf(control, request.credential);
   if (isRefusal(grant)) return grant;
   const slot = slotOf(grant);
-  const queue = queueOf(control, slot);
+  const queue = control.tokenQueues.get(slot.id) ?? { mutex: new Mutex() };
+  control.tokenQueues.set(slot.id, queue);
 
-  const turn = queue.last.then(async () => {
+  return queue.mutex.run(async () => {
     const kept = await loadTokens(sql, slot);
     if (kept && kept.access.value !== request.rejected && clock.now() < kept.access.renewAt)
       return kept.access;
@@ -59,13 +54,4 @@ function oauthToken(control: ControlScope, request: TokenRequest): Promise<Acces
     await saveTokens(sql, slot, fresh);
     return fresh.access;
   });
-  queue.last = turn.catch(() => {});
-  return turn;
 }
-
-export const oauthPart = {
-  schemas: [vaultSchema],
-  operations: { oauthToken },
-  chores: {},
-  quorumChanges: [],
-} satisfies ControlPart;

@@ -1,6 +1,5 @@
-import { type Follower, readBatch } from "../../../kernel/ledger/follower.ts";
+import { type LedgerOwner, readBatch } from "../../../kernel/ledger/follower.ts";
 import { SECOND } from "../../../kernel/model/time.ts";
-import { backgroundJob } from "../../../kernel/runtime/background-job.ts";
 import { metaValue } from "../../../kernel/runtime/meta.ts";
 import type { Sql } from "../../../kernel/runtime/sql.ts";
 import { followErasure } from "./index-erasure.ts";
@@ -14,9 +13,9 @@ export function restartIndexing(sql: Sql): void {
   INDEXED.set(sql, 0);
 }
 
-async function addNextBatch(follower: Follower, until: number): Promise<void> {
-  const { sql, ledger, env, home, clock } = follower;
-  const keptSince = clock.now() - (await follower.recentSnapshot()).policy.settings.retention.actions;
+async function addNextBatch(owner: LedgerOwner, until: number): Promise<void> {
+  const { sql, ledger, env, home, clock } = owner;
+  const keptSince = clock.now() - (await owner.recentSnapshot()).policy.settings.retention.actions;
   const from = INDEXED.get(sql);
   const batch = await readBatch(ledger, { from, until });
   const indexed = await addToIndex(env.DB, {
@@ -27,21 +26,20 @@ async function addNextBatch(follower: Follower, until: number): Promise<void> {
     keptSince,
   });
   for (const { receipt } of batch.records)
-    if (receipt.operation === "gate.erase" && receipt.refusal === null)
-      await followErasure(follower, receipt);
+    if (receipt.operation === "gate.erase" && receipt.refusal === null) await followErasure(owner, receipt);
   // Outside a commit, which would run every chore again for nothing. A rebuild may have begun meanwhile.
   if (INDEXED.get(sql) === from) INDEXED.set(sql, indexed);
 }
 
 /** Entries that arrive meanwhile wait for the next run, which keeps batches large under steady traffic. */
-export const fillIndex = backgroundJob(async (follower) => {
-  const { sql, ledger, clock } = follower;
+export async function fillIndex(owner: LedgerOwner): Promise<number | null> {
+  const { sql, ledger, clock } = owner;
   if (!ledger.isOpen) return null;
   const { size } = ledger.head();
   const stopAt = clock.now() + LONGEST_RUN;
   while (INDEXED.get(sql) < size) {
     if (clock.now() >= stopAt) return clock.now();
-    await addNextBatch(follower, size);
+    await addNextBatch(owner, size);
   }
   return null;
-});
+}

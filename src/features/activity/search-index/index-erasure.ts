@@ -1,5 +1,5 @@
 import * as z from "zod";
-import type { Follower } from "../../../kernel/ledger/follower.ts";
+import type { LedgerOwner } from "../../../kernel/ledger/follower.ts";
 import { findRow } from "../../../kernel/ledger/reads.ts";
 import type { Receipt } from "../../../kernel/model/ledger/receipt.ts";
 
@@ -7,7 +7,7 @@ const ERASE = "UPDATE receipts SET target = NULL, summary = NULL";
 const erasedIds = z.array(z.string()).default([]);
 
 /** Drops the index's copies of what a `gate.erase` receipt says was erased from the ledger. */
-export async function followErasure({ env, ledger, home }: Follower, erasure: Receipt): Promise<void> {
+export async function followErasure({ env, ledger, home }: LedgerOwner, erasure: Receipt): Promise<void> {
   const ofAction = env.DB.prepare(`${ERASE} WHERE action_id = ? RETURNING id`).bind(erasure.action_id);
   const done = new Set((await ofAction.raw<[string]>()).flat());
   for (const id of erasedIds.parse(erasure.details?.receipt_ids)) {

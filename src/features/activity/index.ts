@@ -1,0 +1,13 @@
+import type { Feature } from "../../kernel/feature.ts";
+import { activityControl } from "./control.ts";
+import { activityKeys } from "./policy-keys.ts";
+import { activityEndpoints } from "./routes.ts";
+import { activityShard } from "./shard/index.ts";
+
+/** Search over receipts, findings on unknown outcomes, and tripwires. */
+export const activityFeature: Feature = {
+  policyKeys: activityKeys,
+  shard: activityShard,
+  control: activityControl,
+  routes: activityEndpoints,
+};

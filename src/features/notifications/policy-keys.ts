@@ -1,0 +1,58 @@
+import * as z from "zod";
+import type { PolicyKeys } from "../../kernel/model/policy/keys.ts";
+import {
+  agentIdSchema,
+  listWithIds,
+  name,
+  role,
+  secretName,
+  secureUrl,
+} from "../../kernel/model/policy/schema/common.ts";
+import { DEFAULT_EVENTS, EVENTS } from "./model/event.ts";
+
+const subscription = {
+  id: name,
+  events: z
+    .array(z.enum(EVENTS))
+    .min(1)
+    .default([...DEFAULT_EVENTS]),
+  approver_roles: z.array(role).min(1).optional(),
+};
+
+const signedPost = { url: secureUrl.optional(), url_secret: secretName.optional(), secret: secretName };
+
+const receiverSchema = z
+  .discriminatedUnion(
+    "type",
+    [
+      z.strictObject({ type: z.literal("webhook"), ...subscription, ...signedPost }),
+      // Whoever has a Slack webhook's URL can post to the channel, so it never stands in a policy.
+      z.strictObject({ type: z.literal("slack"), ...subscription, url_secret: secretName }),
+      z.strictObject({ type: z.literal("agent"), id: name, agent: agentIdSchema, ...signedPost }),
+    ],
+    { error: "must be webhook, slack or agent" },
+  )
+  .refine((receiver) => receiver.type === "slack" || !receiver.url !== !receiver.url_secret, {
+    error: "needs one of url and url_secret",
+  })
+  .refine(
+    (receiver) =>
+      receiver.type === "agent" ||
+      !receiver.approver_roles ||
+      receiver.events.some((event) => event.startsWith("action.")),
+    { path: ["approver_roles"], error: "has no effect without an action.* event" },
+  );
+
+const origin = secureUrl
+  .refine((text) => (URL.parse(text)?.pathname ?? "/") === "/", "must be the gateway's origin, with no path")
+  .transform((text) => new URL(text).origin);
+
+export type Receiver = z.infer<typeof receiverSchema>;
+
+export const notificationKeys = {
+  shape: {
+    notifications: z
+      .strictObject({ public_url: origin, receivers: listWithIds(receiverSchema, 200) })
+      .optional(),
+  },
+} satisfies PolicyKeys;

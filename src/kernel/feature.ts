@@ -1,0 +1,65 @@
+import type { CallerContext } from "./context.ts";
+import type { Change } from "./control/change.ts";
+import type { ControlScope } from "./control/scope.ts";
+import type { LedgerFollower } from "./ledger/watching.ts";
+import type { PolicyKeys } from "./model/policy/keys.ts";
+import type { Refusal } from "./model/refusal.ts";
+import type { McpUpstream } from "./protocols/mcp/request.ts";
+import type { Tool } from "./protocols/mcp/tools.ts";
+import type { AlarmJob } from "./runtime/alarm-jobs.ts";
+import type { Schema } from "./runtime/sql.ts";
+import type { CallFacts, StoredAction } from "./shard/actions.ts";
+import type { Admission } from "./shard/admission.ts";
+import type { Grant } from "./shard/grants.ts";
+import type { LeasedShard, ShardOperation, ShardScope } from "./shard/scope.ts";
+
+/**
+ * All the points at which a feature reaches the kernel. The shells add theirs (routes and pages) in
+ * app/feature.ts. The functions run once for each object or isolate, so their closures hold its state.
+ */
+export interface Feature {
+  policyKeys?: PolicyKeys;
+  shard?(): ShardPart;
+  control?(): ControlPart;
+  toolGuard?(): ToolGuard;
+}
+
+/** What a feature adds to every shard. It declares its operations' types by extending `ShardOperations`. */
+export interface ShardPart {
+  schemas?: Schema[];
+  operations?: Record<string, ShardOperation>;
+  jobs?: Record<string, AlarmJob<ShardScope>>;
+  follower?: LedgerFollower;
+  /** Runs inside admission, on a call that has its grant. A refusal spends nothing. */
+  checkGrant?(shard: LeasedShard, admission: Admission, grant: Grant): Refusal | null;
+  /** Runs before a person's approval is recorded. */
+  checkApproval?(shard: LeasedShard, action: StoredAction): Refusal | null;
+  /** True keeps standing grants from covering this request, so that people see it. */
+  disputes?(shard: LeasedShard, call: CallFacts): boolean;
+}
+
+/** What a feature adds to Control. It declares its operations' types by extending `ControlOperations`. */
+export interface ControlPart {
+  schemas?: Schema[];
+  operations?: Record<string, (control: ControlScope, input: never) => unknown>;
+  jobs?: Record<string, AlarmJob<ControlScope>>;
+  follower?: LedgerFollower;
+  /** Its changes that can wait for a second admin. */
+  quorumChanges?: Change<unknown, unknown>[];
+}
+
+/** Lets a feature hold back an MCP server's tools by how the server defines them. */
+export interface ToolGuard {
+  /** Refuses a call on what is known already, without asking anyone. */
+  refusalOf(context: CallerContext, operation: string): Refusal | null;
+  /** Whether the server must list its tools before this call, for `recheck`. */
+  isDue(context: CallerContext, upstream: McpUpstream, operation: string): boolean;
+  recheck(
+    context: CallerContext,
+    upstream: McpUpstream,
+    operation: string,
+    listed: Tool[] | Refusal,
+  ): Promise<Refusal | null>;
+  /** The names of the listed tools that no agent may be shown. */
+  withheld(context: CallerContext, upstream: McpUpstream, listed: Tool[]): Promise<Set<string>>;
+}
