@@ -1,7 +1,7 @@
 import { DurableObject } from "cloudflare:workers";
 import { Hono } from "hono";
-import { createApi } from "./app/api/app.ts";
-import { consoleApp } from "./app/console/app.ts";
+import { type App, createApi } from "./app/api/app.ts";
+import { createConsole } from "./app/console/app.ts";
 import * as listed from "./app/features.ts";
 import { faultRefusal, type RequestContext, requestContextOf } from "./kernel/context.ts";
 import { startControl } from "./kernel/control/control.ts";
@@ -46,22 +46,27 @@ export class Shard extends DurableObject<Env> {
   }
 }
 
-const own = new Hono<{ Bindings: RequestContext }>()
-  .route("/", createApi(features))
-  .route("/gate/console", consoleApp)
-  .notFound(() => refusalReply(refuse("not_found", "There is no such route. See /gate/openapi.json."), ""))
-  .onError((error) => refusalReply(faultRefusal("route", error), ""));
+async function createRouter(): Promise<App> {
+  return new Hono<{ Bindings: RequestContext }>()
+    .route("/", createApi(features))
+    .route("/gate/console", await createConsole(features))
+    .notFound(() => refusalReply(refuse("not_found", "There is no such route. See /gate/openapi.json."), ""))
+    .onError((error) => refusalReply(faultRefusal("route", error), ""));
+}
 
 /** Tested on the raw URL: a router would decode it first, and a proxied call is judged as it was sent. */
 const OWN_PATH = /^https?:\/\/[^/]*\/(gate|\.well-known)([/?]|$)/;
 
 let isolate: Isolate | undefined;
+let router: App | undefined;
 
 export default {
-  fetch(request, env, execution) {
+  async fetch(request, env, execution) {
     // An isolate can outlive a change of secrets, and then gets a new `env`.
     if (isolate?.env !== env) isolate = createIsolate(platformOf(env, features, policies));
     const context = requestContextOf(isolate, request, execution);
-    return OWN_PATH.test(request.url) ? own.fetch(request, context) : proxy(context, request);
+    if (!OWN_PATH.test(request.url)) return proxy(context, request);
+    router ??= await createRouter();
+    return router.fetch(request, context);
   },
 } satisfies ExportedHandler<Env>;

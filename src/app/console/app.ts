@@ -1,15 +1,36 @@
 import { Hono } from "hono";
 import { trimTrailingSlash } from "hono/trailing-slash";
 import { faultRefusal, type RequestContext } from "../../kernel/context.ts";
+import type { Feature } from "../../kernel/feature.ts";
 import { PEOPLE } from "../../kernel/model/principal.ts";
 import { isRefusal, refuse } from "../../kernel/model/refusal.ts";
 import { IncomingBody } from "../../kernel/runtime/incoming-body.ts";
 import type { App } from "../api/app.ts";
+import type { ConsolePart } from "../feature.ts";
+import { approvalsConsole } from "./approvals/index.ts";
 import { assetRoute } from "./assets.ts";
-import { parts } from "./parts.ts";
+import { changesConsole } from "./changes.tsx";
+import { killConsole } from "./kill/index.ts";
 import { BASE } from "./paths.ts";
+import { policyConsole } from "./policy/index.ts";
 import { turnAway } from "./present.tsx";
-import { type ConsoleRoute, page } from "./route.ts";
+import { principalsConsole } from "./principals/index.ts";
+import { type ConsoleRoute, page, signInOf } from "./route.ts";
+import { liveScript } from "./scripts/live.ts";
+import { pageScript } from "./scripts/page.ts";
+import { componentStyles } from "./styles/components.ts";
+import { formStyles } from "./styles/forms.ts";
+import { layoutStyles } from "./styles/layout.ts";
+import { themeStyles } from "./styles/theme.ts";
+
+const OWN_PARTS: ConsolePart[] = [
+  { styles: themeStyles + layoutStyles + componentStyles + formStyles, script: pageScript + liveScript },
+  approvalsConsole,
+  killConsole,
+  principalsConsole,
+  changesConsole,
+  policyConsole,
+];
 
 const CROSS_SITE = refuse("forbidden", "This form was sent from another site. Nothing was changed.");
 
@@ -29,6 +50,7 @@ function securityHeaders({ origin }: RequestContext): Record<string, string> {
 
 async function serve(
   requestContext: RequestContext,
+  parts: ConsolePart[],
   route: ConsoleRoute,
   request: Request,
   params: Record<string, string>,
@@ -39,10 +61,12 @@ async function serve(
   const outcome = isForged
     ? CROSS_SITE
     : await route
-        .answer(requestContext, { request, params, body })
+        .answer(requestContext, { request, params, body }, parts)
         .catch((error) => faultRefusal("console", error));
   requestContext.memory.release();
-  const response = isRefusal(outcome) ? await turnAway(requestContext, request, outcome) : outcome;
+  const response = isRefusal(outcome)
+    ? await turnAway(requestContext, request, outcome, signInOf(parts))
+    : outcome;
   for (const [name, value] of Object.entries(securityHeaders(requestContext)))
     response.headers.set(name, value);
   if (!response.headers.has("Cache-Control")) response.headers.set("Cache-Control", "no-store");
@@ -53,15 +77,20 @@ const noSuchPage = page({ path: "/*", access: PEOPLE }, async () =>
   refuse("not_found", "There is no such page."),
 );
 
-export const consoleApp: App = new Hono();
-
-consoleApp.use(trimTrailingSlash({ alwaysRedirect: true }));
-
-for (const route of [assetRoute, ...parts.flatMap(({ routes }) => routes), noSuchPage]) {
-  consoleApp.on(route.method, route.path, ({ req, env: requestContext }) => {
-    const reply = serve(requestContext, route, req.raw, req.param());
-    // A change is finished and receipted even if the browser leaves.
-    requestContext.waitUntil(reply);
-    return reply;
-  });
+export async function createConsole(features: Feature[]): Promise<App> {
+  const parts = [
+    ...OWN_PARTS,
+    ...(await Promise.all(features.flatMap((feature) => feature.console?.() ?? []))),
+  ];
+  const app: App = new Hono();
+  app.use(trimTrailingSlash({ alwaysRedirect: true }));
+  for (const route of [assetRoute(parts), ...parts.flatMap(({ routes = [] }) => routes), noSuchPage]) {
+    app.on(route.method, route.path, ({ req, env: requestContext }) => {
+      const reply = serve(requestContext, parts, route, req.raw, req.param());
+      // A change is finished and receipted even if the browser leaves.
+      requestContext.waitUntil(reply);
+      return reply;
+    });
+  }
+  return app;
 }

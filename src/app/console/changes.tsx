@@ -6,9 +6,10 @@ import { counted } from "../../kernel/model/plural.ts";
 import { ADMINS, hasAccess, RESPONDERS } from "../../kernel/model/principal.ts";
 import { isRefusal, type Refusal } from "../../kernel/model/refusal.ts";
 import { askControl } from "../../kernel/runtime/stubs.ts";
+import type { ConsolePart } from "../feature.ts";
 import { href } from "./paths.ts";
 import { redirect } from "./reply.ts";
-import { type Answer, type ConsolePart, type ConsoleRoute, form, page } from "./route.ts";
+import { type Answer, type ConsoleRoute, form, page } from "./route.ts";
 import { Badge, Card, Code, Empty, Facts, Notice } from "./ui/components.tsx";
 import { PostButton } from "./ui/forms.tsx";
 import { Time } from "./ui/time.tsx";
@@ -90,7 +91,14 @@ function ChangeCard({ context, change }: { context: CallerContext; change: Waiti
   );
 }
 
-const list = page({ path: "/changes", access: RESPONDERS }, async ({ context }) => {
+const nav = {
+  section: "changes",
+  label: "Waiting changes",
+  order: 90,
+  icon: "M10 17a7 7 0 100-14 7 7 0 000 14zM10 6v4l2.5 2",
+};
+
+const list = page({ path: "/changes", access: RESPONDERS, nav }, async ({ context }) => {
   const changes = await askControl(context.stubs, "waitingChanges", null);
   return {
     title: "Waiting changes",
@@ -124,5 +132,4 @@ export const changesConsole: ConsolePart = {
     decision("approve", "The change is made."),
     decision("withdraw", "The change is withdrawn."),
   ],
-  styles: "",
 };

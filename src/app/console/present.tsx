@@ -1,14 +1,14 @@
-import { SignIn } from "../../features/login/pages/sign-in.tsx";
 import type { CallerContext, RequestContext } from "../../kernel/context.ts";
 import { isRefusal, REFUSALS, type Refusal, refusalStatus } from "../../kernel/model/refusal.ts";
 import { consoleUrl } from "../../kernel/protocols/links.ts";
+import type { SignIn } from "../feature.ts";
 import { readCookie, writeCookie } from "./cookies.ts";
 import { BASE, href } from "./paths.ts";
 import { html, seeOther } from "./reply.ts";
 import { Notice, Prose } from "./ui/components.tsx";
 import { Doorway } from "./ui/document.tsx";
 import { Layout } from "./ui/layout.tsx";
-import type { Markup, View } from "./ui/view.ts";
+import type { Markup, NavEntry, View } from "./ui/view.ts";
 
 function wantsJson(request: Request): boolean {
   return request.headers.get("accept") === "application/json";
@@ -38,6 +38,7 @@ export async function present(
   context: CallerContext,
   request: Request,
   answer: View | Refusal,
+  navigation: NavEntry[],
 ): Promise<Response> {
   if (isRefusal(answer) && wantsJson(request)) return jsonRefusal(answer);
   const view: View = isRefusal(answer)
@@ -49,7 +50,10 @@ export async function present(
     : answer;
   // A page that refreshes itself in another tab must not swallow the notice.
   const notice = request.headers.has("countersign-refresh") ? null : readCookie(context, request, "notice");
-  const response = await html(<Layout context={context} view={view} notice={notice} />, view.status);
+  const response = await html(
+    <Layout context={context} view={view} notice={notice} navigation={navigation} />,
+    view.status,
+  );
   if (notice) response.headers.append("Set-Cookie", writeCookie(context, "notice", null));
   return response;
 }
@@ -59,10 +63,11 @@ export async function turnAway(
   requestContext: RequestContext,
   request: Request,
   refusal: Refusal,
+  signIn: SignIn | undefined,
 ): Promise<Response> {
   if (wantsJson(request)) return jsonRefusal(refusal);
   const status = refusalStatus(refusal);
-  if (status !== 401) {
+  if (status !== 401 || !signIn) {
     const page = (
       <Doorway title={REFUSALS[refusal.refused][1]}>
         <Refused refusal={refusal} />
@@ -75,8 +80,7 @@ export async function turnAway(
     request.url.slice(requestContext.origin.length + BASE.length),
   );
   if (request.method === "GET" && !here.startsWith(requestContext.origin)) return seeOther(here);
-  const [lost, next] = request.method === "POST" ? [" Nothing was changed.", href("/")] : ["", here];
-  const response = await html(<SignIn problem={`${refusal.detail}${lost}`.trim()} next={next} />, status);
-  if (refusal.detail) response.headers.append("Set-Cookie", writeCookie(requestContext, "login", null));
-  return response;
+  return request.method === "POST"
+    ? signIn.page(requestContext, refusal, href("/"), "Nothing was changed.")
+    : signIn.page(requestContext, refusal, here);
 }

@@ -1,68 +1,88 @@
+import type { Child } from "hono/jsx";
 import type * as z from "zod";
-import { signedIn } from "../../features/login/pages/login.ts";
 import { type CallerContext, type RequestContext, retryIfStale } from "../../kernel/context.ts";
 import { type Access, describeAccess, hasAccess } from "../../kernel/model/principal.ts";
 import { isRefusal, type Refusal, refuse } from "../../kernel/model/refusal.ts";
 import { recordRefusal } from "../../kernel/refusals.ts";
 import type { IncomingBody } from "../../kernel/runtime/incoming-body.ts";
+import type { RoutedRequest } from "../api/endpoint.ts";
+import type { ConsolePart, PanelSubjects, SignIn } from "../feature.ts";
 import { readFields, readForm } from "./input.ts";
 import { present } from "./present.tsx";
-import type { View } from "./ui/view.ts";
-
-export interface PageRequest {
-  request: Request;
-  params: Record<string, string>;
-  body: IncomingBody;
-}
+import type { NavEntry, View } from "./ui/view.ts";
 
 export interface ConsoleRoute {
   method: "get" | "post";
   /** Below `/gate/console`, with `:name` for a parameter. */
   path: string;
-  answer(requestContext: RequestContext, exchange: PageRequest): Promise<Response | Refusal>;
+  nav?: NavEntry;
+  answer(
+    requestContext: RequestContext,
+    routed: RoutedRequest,
+    parts: ConsolePart[],
+  ): Promise<Response | Refusal>;
 }
 
-/** What one subject adds to the console. */
-export interface ConsolePart {
-  routes: ConsoleRoute[];
-  /** Added to the one stylesheet. The CSP forbids `style` attributes. */
-  styles: string;
-}
+/** What the features show in one place of a page, in the order of their list. */
+export type RenderPanels = <Place extends keyof PanelSubjects>(
+  place: Place,
+  subject: PanelSubjects[Place],
+) => Promise<Child[]>;
 
-interface Asked {
+interface PageRequest {
   context: CallerContext;
   request: Request;
   /** The path's parameter of that name. */
   param(name: string): string;
+  panels: RenderPanels;
+  signIn: SignIn;
 }
 
 export type Answer = View | Response | Refusal;
 
+const NO_SIGN_IN = refuse("forbidden", "This gateway was built without a way to sign in.");
+
+export function signInOf(parts: ConsolePart[]): SignIn | undefined {
+  return parts.find(({ signIn }) => signIn)?.signIn;
+}
+
 function signedInRoute(
-  { method, path, access }: Pick<ConsoleRoute, "method" | "path"> & { access: Access },
-  handle: (asked: Asked, body: IncomingBody) => Promise<Answer>,
+  { access, ...route }: Omit<ConsoleRoute, "answer"> & { access: Access },
+  handle: (asked: PageRequest, body: IncomingBody) => Promise<Answer>,
   onRefusal: (context: CallerContext, refusal: Refusal) => Promise<Refusal> = async (_, refusal) => refusal,
 ): ConsoleRoute {
   return {
-    method,
-    path,
-    answer: (requestContext, { request, params, body }) =>
-      signedIn(requestContext, request, async (context) => {
+    ...route,
+    async answer(requestContext, { request, params, body }, parts) {
+      const signIn = signInOf(parts);
+      if (!signIn) return NO_SIGN_IN;
+      return signIn.asPerson(requestContext, request, async (context) => {
+        const param = (name: string): string => params[name] ?? "";
+        const panels: RenderPanels = (place, subject) =>
+          Promise.all(parts.map((part) => part.panels?.[place]?.(context, subject)));
         const answer = hasAccess(context.caller, access)
-          ? await handle({ context, request, param: (name) => params[name] ?? "" }, body)
+          ? await handle({ context, request, param, panels, signIn }, body)
           : refuse("forbidden", `This is for ${describeAccess(access)}.`);
         if (answer instanceof Response) return answer;
-        return present(context, request, isRefusal(answer) ? await onRefusal(context, answer) : answer);
-      }),
+        const navigation = parts.flatMap(({ routes = [] }) => routes.flatMap(({ nav }) => nav ?? []));
+        return present(
+          context,
+          request,
+          isRefusal(answer) ? await onRefusal(context, answer) : answer,
+          navigation,
+        );
+      });
+    },
   };
 }
 
-/** A page for signed-in people. The handler runs again when a shard reports a newer epoch; see `visiting`. */
+/** A page for signed-in people. The handler runs again when a shard reports a newer epoch; see `asCaller`. */
 export function page<Query>(
-  route: { path: string; access: Access; query?: z.ZodType<Query> },
-  handle: (asked: Asked & { query: Query }) => Promise<Answer>,
+  route: { path: string; access: Access; query?: z.ZodType<Query>; nav?: Omit<NavEntry, "path" | "access"> },
+  handle: (asked: PageRequest & { query: Query }) => Promise<Answer>,
 ): ConsoleRoute {
-  return signedInRoute({ ...route, method: "get" }, async (asked) => {
+  const nav = route.nav && { ...route.nav, path: route.path, access: route.access };
+  return signedInRoute({ ...route, method: "get", nav }, async (asked) => {
     const query = readFields(new URL(asked.request.url).searchParams, route.query);
     return isRefusal(query) ? query : handle({ ...asked, query: query.value });
   });
@@ -84,7 +104,7 @@ export async function receiptRefusal(
 /** A form post by a signed-in person. A refusal is receipted as `gate.<name>`. End it with `redirect`. */
 export function form<Body>(
   route: { path: string; name: string; access: Access; body?: z.ZodType<Body>; bodyLimit?: number },
-  handle: (asked: Asked & { body: Body }) => Promise<Answer>,
+  handle: (asked: PageRequest & { body: Body }) => Promise<Answer>,
 ): ConsoleRoute {
   return signedInRoute(
     { ...route, method: "post" },

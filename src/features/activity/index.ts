@@ -10,4 +10,5 @@ export const activityFeature: Feature = {
   shard: activityShard,
   control: activityControl,
   routes: activityEndpoints,
+  console: async () => (await import("./pages/index.tsx")).activityConsole,
 };

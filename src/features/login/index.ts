@@ -8,4 +8,5 @@ export const loginFeature: Feature = {
   policyKeys: loginKeys,
   control: loginControl,
   routes: enrolmentEndpoints,
+  console: async () => (await import("./pages/index.ts")).loginConsole(),
 };

@@ -10,4 +10,5 @@ export const reviewFeature: Feature = {
   shard: reviewShard,
   routes: reviewEndpoints,
   actionMembers: evidenceMembers,
+  console: async () => (await import("./pages/index.ts")).reviewConsole,
 };

@@ -1,4 +1,3 @@
-import { refutationNotices, reviewPanel } from "../../../features/review/pages/index.ts";
 import { type FoundAction, findAction } from "../../../kernel/actions/find.ts";
 import { heldActionText, withHeldRequest } from "../../../kernel/actions/held-request.ts";
 import type { CallerContext } from "../../../kernel/context.ts";
@@ -10,7 +9,7 @@ import { page } from "../route.ts";
 import { Badge, Card, Notice, Prose, RiskBadge, Text } from "../ui/components.tsx";
 import { describeSpan, Time } from "../ui/time.tsx";
 import type { Markup } from "../ui/view.ts";
-import { Identifiers, RiskCard, recentRuns } from "./context.tsx";
+import { Identifiers, RiskCard } from "./context.tsx";
 import { DecisionForm, isUnderOldPolicy } from "./decision.tsx";
 import { AgentsWords, storedRequest } from "./request.tsx";
 import { describeSeats, StatusBadge, titleOf } from "./wording.tsx";
@@ -40,7 +39,7 @@ function Status({ context, found: { action, payload } }: Props): Markup {
   );
 }
 
-interface WordProps {
+interface VoteProps {
   by: string;
   verb: string;
   at: number;
@@ -48,7 +47,7 @@ interface WordProps {
   passkey?: unknown;
 }
 
-function Word({ by, verb, at, comment, passkey }: WordProps): Markup {
+function Vote({ by, verb, at, comment, passkey }: VoteProps): Markup {
   return (
     <li>
       <a href={principalHref(by)}>{by}</a> {verb} {passkey ? <Badge tone="good">Passkey</Badge> : null}
@@ -66,9 +65,9 @@ function Progress({ context, found: { action, waitingFor } }: Props): Markup {
     <div id="progress" class="stack" data-follows>
       <ul class="timeline">
         {approvals.map((approval) => (
-          <Word {...approval} by={approval.approver} verb="approved" />
+          <Vote {...approval} by={approval.approver} verb="approved" />
         ))}
-        {denial && <Word {...denial} verb="denied" />}
+        {denial && <Vote {...denial} verb="denied" />}
         {waitingFor.length > 0 && <li class="open">Needs {describeSeats(waitingFor)}</li>}
         {receiptIds.map((id) => (
           <li>
@@ -93,54 +92,55 @@ function Progress({ context, found: { action, waitingFor } }: Props): Markup {
   );
 }
 
-export const actionPage = page({ path: "/actions/:id", access: PEOPLE }, async ({ context, param }) => {
-  const found = await findAction(context, param("id"));
-  if (isRefusal(found)) return found;
-  const { action, payload } = found;
-  const actionText = payload && (await heldActionText(context, { id: action.id, payload }));
-  if (isRefusal(actionText)) return actionText;
-  const [request, review, refutations, runs] = await Promise.all([
-    storedRequest(context, found, actionText),
-    reviewPanel(context, found),
-    action.status === "pending" && refutationNotices(context, found),
-    recentRuns(context, action),
-  ]);
-  return {
-    title: shorten(titleOf(action), 200),
-    section: "inbox",
-    tools: (
-      <a class="button small to-decision" href="#decision">
-        Go to the decision
-      </a>
-    ),
-    lead: <Status context={context} found={found} />,
-    body: (
-      <div class="columns approval">
-        <div class="stack">
-          <Card title="The request">
-            {request}
-            <AgentsWords action={action} />
-          </Card>
-          <RiskCard decision={action.decision} />
-          {runs}
-          {review}
+export const actionPage = page(
+  { path: "/actions/:id", access: PEOPLE },
+  async ({ context, param, panels }) => {
+    const found = await findAction(context, param("id"));
+    if (isRefusal(found)) return found;
+    const { action, payload } = found;
+    const actionText = payload && (await heldActionText(context, { id: action.id, payload }));
+    if (isRefusal(actionText)) return actionText;
+    const [request, cards, warnings] = await Promise.all([
+      storedRequest(context, found, actionText),
+      panels("action", found),
+      action.status === "pending" && panels("approvalWarnings", found),
+    ]);
+    return {
+      title: shorten(titleOf(action), 200),
+      section: "inbox",
+      tools: (
+        <a class="button small to-decision" href="#decision">
+          Go to the decision
+        </a>
+      ),
+      lead: <Status context={context} found={found} />,
+      body: (
+        <div class="columns approval">
+          <div class="stack">
+            <Card title="The request">
+              {request}
+              <AgentsWords action={action} />
+            </Card>
+            <RiskCard decision={action.decision} />
+            {cards}
+          </div>
+          <div id="decision" class="stack aside">
+            <Card title="Decision">
+              <Progress context={context} found={found} />
+              <div id="refutations" class="stack" data-follows>
+                {warnings}
+              </div>
+              <div id="decide" data-follows>
+                {action.status === "pending" && <DecisionForm context={context} actions={[action]} />}
+              </div>
+            </Card>
+            <Identifiers action={action} />
+          </div>
         </div>
-        <div id="decision" class="stack aside">
-          <Card title="Decision">
-            <Progress context={context} found={found} />
-            <div id="refutations" class="stack" data-follows>
-              {refutations}
-            </div>
-            <div id="decide" data-follows>
-              {action.status === "pending" && <DecisionForm context={context} actions={[action]} />}
-            </div>
-          </Card>
-          <Identifiers action={action} />
-        </div>
-      </div>
-    ),
-  };
-});
+      ),
+    };
+  },
+);
 
 /** Always a download: these are an agent's bytes, and must never be rendered on this origin. */
 export const bodyDownload = page(

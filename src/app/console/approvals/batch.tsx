@@ -1,5 +1,4 @@
 import * as z from "zod";
-import { refutationNotices } from "../../../features/review/pages/index.ts";
 import { type FoundAction, findAction } from "../../../kernel/actions/find.ts";
 import type { CallerContext } from "../../../kernel/context.ts";
 import { counted } from "../../../kernel/model/plural.ts";
@@ -8,7 +7,7 @@ import { isRefusal } from "../../../kernel/model/refusal.ts";
 import { shorten } from "../../../kernel/model/text.ts";
 import { actionHref, href } from "../paths.ts";
 import { redirect } from "../reply.ts";
-import { page } from "../route.ts";
+import { page, type RenderPanels } from "../route.ts";
 import { Card, Notice, RiskBadge, Text } from "../ui/components.tsx";
 import type { Markup } from "../ui/view.ts";
 import { Reasons } from "./context.tsx";
@@ -37,7 +36,7 @@ function Title({ found: { action } }: { found: FoundAction }): Markup {
   );
 }
 
-async function batchCard(context: CallerContext, found: FoundAction): Promise<Markup> {
+async function batchCard(context: CallerContext, found: FoundAction, panels: RenderPanels): Promise<Markup> {
   const { decision } = found.action;
   return (
     <Card>
@@ -49,7 +48,7 @@ async function batchCard(context: CallerContext, found: FoundAction): Promise<Ma
       </div>
       {await storedRequest(context, found, found.payload?.actionText ?? null)}
       <AgentsWords action={found.action} />
-      {await refutationNotices(context, found)}
+      {await panels("approvalWarnings", found)}
       <Reasons reasons={decision.reasons} />
     </Card>
   );
@@ -58,7 +57,7 @@ async function batchCard(context: CallerContext, found: FoundAction): Promise<Ma
 /** A batch is decided only here, where every request in it is shown whole. */
 export const batchPage = page(
   { path: "/batch", access: PEOPLE, query: z.object({ id: batchOf(z.string().max(100)).optional() }) },
-  async ({ context, query }) => {
+  async ({ context, query, panels }) => {
     if (!query.id) return redirect(context, href("/"), "Select some actions first.", "warn");
     const looked = await Promise.all(query.id.map((id) => findAction(context, id)));
     const missing = looked.find(isRefusal);
@@ -81,7 +80,7 @@ export const batchPage = page(
         <div class="columns approval">
           <div class="stack">
             {leftOut}
-            {await Promise.all(chosen.map((found) => batchCard(context, found)))}
+            {await Promise.all(chosen.map((found) => batchCard(context, found, panels)))}
           </div>
           {chosen.length > 0 && (
             <div class="aside">

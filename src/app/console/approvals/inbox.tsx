@@ -149,8 +149,10 @@ function Inbox({
   );
 }
 
+const nav = { section: "inbox", label: "Inbox", order: 10, icon: "M3 11l2-7h10l2 7v5H3zM3 11h4l1 2h4l1-2h4" };
+
 export const inboxPage = page(
-  { path: "/", access: PEOPLE, query: querySchema },
+  { path: "/", access: PEOPLE, query: querySchema, nav },
   async ({ context, query }) => {
     const listing = await readListing(context, query);
     if (isRefusal(listing)) return listing;

@@ -1,12 +1,12 @@
-import type { ConsolePart } from "../route.ts";
+import type { ConsolePart } from "../../feature.ts";
 import { actionPage, bodyDownload } from "./action.tsx";
 import { batchPage } from "./batch.tsx";
 import { inboxPage } from "./inbox.tsx";
 import { revokeGrant, standingPage } from "./standing.tsx";
 import { approvalStyles } from "./styles.ts";
-import { voteChallenge, votes } from "./votes.ts";
+import { votes } from "./votes.ts";
 
 export const approvalsConsole: ConsolePart = {
-  routes: [inboxPage, actionPage, bodyDownload, batchPage, voteChallenge, votes, standingPage, revokeGrant],
+  routes: [inboxPage, actionPage, bodyDownload, batchPage, votes, standingPage, revokeGrant],
   styles: approvalStyles,
 };

@@ -10,7 +10,14 @@ import { Card, Table, Text } from "../ui/components.tsx";
 import { PostButton } from "../ui/forms.tsx";
 import { Time } from "../ui/time.tsx";
 
-export const standingPage = page({ path: "/standing", access: PEOPLE }, async ({ context }) => ({
+const nav = {
+  section: "standing",
+  label: "Standing grants",
+  order: 30,
+  icon: "M4 9V8a3 3 0 013-3h9l-2.5-2.5M16 11v1a3 3 0 01-3 3H4l2.5 2.5",
+};
+
+export const standingPage = page({ path: "/standing", access: PEOPLE, nav }, async ({ context }) => ({
   title: "Standing grants",
   section: "standing",
   lead: "Calls that an approver has allowed ahead of time, within limits. Each use gets its own receipt.",

@@ -50,8 +50,3 @@ export const voteFormSchema: z.ZodType<VoteForm> = z
     });
     return { decision, actions, comment: comment || null, limits: limits?.data ?? null, passkey };
   });
-
-/** Built from the form both before and after the passkey answers, so that another action or decision breaks the signature. */
-export function statementOf(person: string, { decision, actions }: VoteForm, nonce: string): Statement {
-  return { type: "countersign.ruling", person, decision, actions, nonce };
-}

@@ -5,10 +5,11 @@ import { counted } from "../../../kernel/model/plural.ts";
 import { RESPONDERS } from "../../../kernel/model/principal.ts";
 import { isRefusal } from "../../../kernel/model/refusal.ts";
 import { askControl } from "../../../kernel/runtime/stubs.ts";
+import type { ConsolePart } from "../../feature.ts";
 import { afterChange } from "../changes.tsx";
 import { href } from "../paths.ts";
 import { redirect } from "../reply.ts";
-import { type ConsolePart, form } from "../route.ts";
+import { form } from "../route.ts";
 import { describeCoverage } from "../ui/layout.tsx";
 import { coverageSchema, DEFAULT_REASON, killPage } from "./page.tsx";
 

@@ -9,8 +9,7 @@ import { askControl } from "../../../kernel/runtime/stubs.ts";
 import { href } from "../paths.ts";
 import { page } from "../route.ts";
 import { Badge, Card, Facts, Field, Notice, Prose, Table, Text } from "../ui/components.tsx";
-import { Icon } from "../ui/icon.tsx";
-import { describeCoverage } from "../ui/layout.tsx";
+import { describeCoverage, KillIcon } from "../ui/layout.tsx";
 import { Time } from "../ui/time.tsx";
 import type { Markup } from "../ui/view.ts";
 import { CallsInFlight, Preview, previewKill } from "./preview.tsx";
@@ -76,7 +75,7 @@ function EngageForm({ context, coverage }: { context: CallerContext; coverage: C
         <input name="reason" maxlength={2000} placeholder={DEFAULT_REASON} autocomplete="off" />
       </Field>
       <button type="submit" class="button danger">
-        <Icon name="kill" />
+        <KillIcon />
         Stop these calls now
       </button>
     </form>

@@ -1,4 +1,4 @@
-import type { ConsolePart } from "../route.ts";
+import type { ConsolePart } from "../../feature.ts";
 import { changePage, overviewPage, versionPage } from "./pages.tsx";
 
 const styles = `

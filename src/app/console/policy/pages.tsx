@@ -1,6 +1,4 @@
 import * as z from "zod";
-import { ReplayCards } from "../../../features/replay/pages/cards.tsx";
-import { replayLedgers } from "../../../features/replay/replay.ts";
 import type { PolicyVersion } from "../../../kernel/control/policy-versions.ts";
 import { POLICY } from "../../../kernel/control/snapshot.ts";
 import { type WaitingPolicy, waitingPolicies } from "../../../kernel/control/waiting-policies.ts";
@@ -8,7 +6,7 @@ import { hashPolicy } from "../../../kernel/model/hash.ts";
 import { loadPolicy, policyRefusal } from "../../../kernel/model/policy/load.ts";
 import type { Policy } from "../../../kernel/model/policy/policy.ts";
 import { ADMINS, AUDITORS, hasAccess } from "../../../kernel/model/principal.ts";
-import { isRefusal, refuse } from "../../../kernel/model/refusal.ts";
+import { refuse } from "../../../kernel/model/refusal.ts";
 import { askControl } from "../../../kernel/runtime/stubs.ts";
 import { href } from "../paths.ts";
 import { page } from "../route.ts";
@@ -19,8 +17,6 @@ import type { Markup } from "../ui/view.ts";
 import { DiffCards } from "./diff.tsx";
 
 const VERSIONS_A_PAGE = 25;
-/** Few enough for the page to open at once. */
-const REPLAYED_ENTRIES = 2000;
 
 const agreedBy = ({ consents }: WaitingPolicy): string => consents.map(({ id }) => id).join(", ");
 
@@ -89,9 +85,17 @@ function VersionsCard({ versions, active }: { versions: PolicyVersion[]; active:
   );
 }
 
+const nav = {
+  section: "policy",
+  label: "Policy",
+  order: 80,
+  icon: "M10 2.5l6 2V10c0 4-3 6.5-6 7.5-3-1-6-3.5-6-7.5V4.5z",
+};
+
 export const overviewPage = page(
   {
     path: "/policy",
+    nav,
     access: AUDITORS,
     query: z.object({ before: z.coerce.number().int().min(1).optional() }),
   },
@@ -148,15 +152,13 @@ export const versionPage = page(
 
 export const changePage = page(
   { path: "/policy/changes/:id", access: ADMINS },
-  async ({ context, param }) => {
+  async ({ context, param, panels }) => {
     const change = (await waitingPolicies(context.stubs)).find(({ id }) => id === param("id"));
     if (!change)
       return refuse("not_found", "No such policy is waiting. It may have been applied or withdrawn.");
     const { id, text, consents, needs } = change;
     const candidate = loadPolicy(text, context.policies.keys);
     if (Array.isArray(candidate)) return policyRefusal(candidate);
-    const report = await replayLedgers(context, candidate, { limit: REPLAYED_ENTRIES });
-    if (isRefusal(report)) return report;
     return {
       title: "Waiting policy",
       section: "policy",
@@ -164,7 +166,7 @@ export const changePage = page(
       tools: <Badge tone="warn">{`${consents.length} of ${needs} agreed`}</Badge>,
       body: [
         <DiffCards keys={context.policies.keys} before={context.snapshot.get(POLICY).text} after={text} />,
-        <ReplayCards report={report} changeId={id} />,
+        await panels("waitingPolicy", { changeId: id, candidate }),
         <Card>
           <Facts
             facts={{ "Agreed by": <Text>{agreedBy(change)}</Text>, Hash: <Code>{candidate.hash}</Code> }}

@@ -1,17 +1,17 @@
 import * as z from "zod";
-import { issueEnrolmentLink } from "../../../features/login/enrolment-link.ts";
 import { actorOf } from "../../../kernel/context.ts";
-import { ADMINS, PEOPLE } from "../../../kernel/model/principal.ts";
+import { ADMINS } from "../../../kernel/model/principal.ts";
 import { DAY, timestamp } from "../../../kernel/model/time.ts";
 import { askControl } from "../../../kernel/runtime/stubs.ts";
+import type { ConsolePart } from "../../feature.ts";
 import { afterChange } from "../changes.tsx";
 import { principalHref } from "../paths.ts";
 import { redirect } from "../reply.ts";
-import { type ConsolePart, form } from "../route.ts";
+import { form } from "../route.ts";
 import { listRoutes } from "./lists.tsx";
 import { principalPage } from "./principal.tsx";
 import { registerRoutes } from "./register.tsx";
-import { keyView, secretView } from "./secret.tsx";
+import { keyView } from "./secret.tsx";
 
 const deactivate = form(
   { path: "/principals/:id/deactivate", name: "principal.deactivate", access: ADMINS },
@@ -62,28 +62,6 @@ const revokeKey = form(
   },
 );
 
-const issueLink = form(
-  { path: "/principals/:id/enrolments", name: "enrolment.issue", access: ADMINS },
-  async ({ context, param }) => {
-    const holder = param("id");
-    const advice = `Whoever opens it first can act as ${holder}, so send it privately. It lasts a day.`;
-    return afterChange(context, await issueEnrolmentLink(context, holder), ({ url }) =>
-      secretView({ title: `An enrolment link for ${holder}`, holder, secret: url, advice }),
-    );
-  },
-);
-
-const removePasskey = form(
-  { path: "/principals/:id/passkeys/:passkey/remove", name: "passkey.remove", access: PEOPLE },
-  async ({ context, param }) => {
-    const input = { id: param("id"), passkey_id: param("passkey") };
-    const changed = await askControl(context.stubs, "removePasskey", { actor: actorOf(context), input });
-    return afterChange(context, changed, () =>
-      redirect(context, principalHref(input.id), "The passkey is removed."),
-    );
-  },
-);
-
 const styles = `
 .finder { display: grid; grid-template-columns: minmax(0, 20rem) auto; justify-content: start; gap: 0.5rem; }
 .narrow { max-width: 34rem; }
@@ -91,15 +69,6 @@ h2.batch-bar { padding: 1rem; font-size: 1rem; }
 `;
 
 export const principalsConsole: ConsolePart = {
-  routes: [
-    ...listRoutes,
-    ...registerRoutes,
-    principalPage,
-    deactivate,
-    addKey,
-    revokeKey,
-    issueLink,
-    removePasskey,
-  ],
+  routes: [...listRoutes, ...registerRoutes, principalPage, deactivate, addKey, revokeKey],
   styles,
 };

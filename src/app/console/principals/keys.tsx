@@ -1,6 +1,5 @@
 import type { Child } from "hono/jsx";
 import type { CallerContext } from "../../../kernel/context.ts";
-import { passkeysOf } from "../../../kernel/control/passkeys.ts";
 import { ADMINS, hasAccess, type KeyRecord, type Principal } from "../../../kernel/model/principal.ts";
 import { principalHref } from "../paths.ts";
 import { Badge, Card, Code, Field, Table, Text } from "../ui/components.tsx";
@@ -83,37 +82,6 @@ export function KeysCard({ context, principal }: Props): Markup {
           </form>
         </details>
       )}
-    </Card>
-  );
-}
-
-export function PasskeysCard({ context: { caller, snapshot, clock }, principal: { id } }: Props): Markup {
-  const isAdmin = hasAccess(caller, ADMINS);
-  const remove = (passkey: { id: string }): Child => (
-    <PostButton
-      action={principalHref(id, `/passkeys/${passkey.id}/remove`)}
-      confirm="Remove this passkey? Its logins and unspent approvals end with it."
-    >
-      Remove
-    </PostButton>
-  );
-  return (
-    <Card
-      title="Passkeys"
-      tools={
-        isAdmin && <PostButton action={principalHref(id, "/enrolments")}>Make an enrolment link</PostButton>
-      }
-    >
-      <Table
-        rows={snapshot.get(passkeysOf(id))}
-        empty="None. An admin can make an enrolment link."
-        columns={{
-          Device: ({ label }) => <Text>{label}</Text>,
-          Site: ({ origin }) => <Text>{new URL(origin).hostname}</Text>,
-          Enrolled: ({ created_at }) => <Time at={created_at} now={clock.now()} />,
-          ...((isAdmin || caller.id === id) && { Manage: remove }),
-        }}
-      />
     </Card>
   );
 }

@@ -8,7 +8,7 @@ import { href, principalHref } from "../paths.ts";
 import { type ConsoleRoute, page } from "../route.ts";
 import { Badge, Card, NextPage, Table, Text } from "../ui/components.tsx";
 import { Time } from "../ui/time.tsx";
-import type { Markup, View } from "../ui/view.ts";
+import type { Markup, NavEntry, View } from "../ui/view.ts";
 import { keyColumns } from "./keys.tsx";
 
 const PAGE_SIZE = 100;
@@ -52,7 +52,7 @@ function Name({ principal: { id, kind } }: { principal: Principal }): Markup {
   );
 }
 
-interface List extends Pick<View, "title" | "lead"> {
+interface List extends Pick<View, "title" | "lead">, Pick<NavEntry, "icon" | "order"> {
   section: "agents" | "people" | "keys";
   /** The kind that an admin can register from here. */
   adds?: "agent" | "person";
@@ -60,9 +60,14 @@ interface List extends Pick<View, "title" | "lead"> {
   table(context: CallerContext, principals: Principal[]): Child;
 }
 
-function listPage({ section, adds, includes, table, ...heading }: List): ConsoleRoute {
+function listPage({ section, adds, includes, table, icon, order, ...heading }: List): ConsoleRoute {
   return page(
-    { path: `/${section}`, access: PEOPLE, query: querySchema },
+    {
+      path: `/${section}`,
+      access: PEOPLE,
+      query: querySchema,
+      nav: { section, label: heading.title, icon, order },
+    },
     async ({ context, query: { find, cursor } }) => {
       const matches = ({ id, roles, owner, email, keys }: Principal): boolean =>
         [id, ...roles, owner, email, ...keys.map((key) => key.id)]
@@ -106,6 +111,8 @@ function listPage({ section, adds, includes, table, ...heading }: List): Console
 
 const agents = listPage({
   section: "agents",
+  order: 50,
+  icon: "M4 7h12v9H4zM10 7V3.5M7.5 11v1M12.5 11v1",
   title: "Agents",
   lead: "Each holds a key to this gateway, and no credential of any upstream.",
   adds: "agent",
@@ -127,6 +134,8 @@ const agents = listPage({
 
 const people = listPage({
   section: "people",
+  order: 60,
+  icon: "M10 9.5a3 3 0 100-6 3 3 0 000 6zM4 17c0-6 12-6 12 0",
   title: "People",
   lead: "Their roles say what they may approve, stop and change.",
   adds: "person",
@@ -148,6 +157,8 @@ const people = listPage({
 
 const keys = listPage({
   section: "keys",
+  order: 70,
+  icon: "M6.5 17a3.5 3.5 0 100-7 3.5 3.5 0 000 7zM9 11l7.5-7.5M14 6l2.5 2.5",
   title: "Keys",
   lead: "The API keys of active principals. The gateway keeps only their hashes.",
   includes: ({ active }) => active,

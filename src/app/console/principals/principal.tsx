@@ -1,4 +1,3 @@
-import { workPanel } from "../../../features/work/pages/index.ts";
 import { listActions } from "../../../kernel/actions/find.ts";
 import type { CallerContext } from "../../../kernel/context.ts";
 import { ADMINS, hasAccess, PEOPLE, type Principal, RESPONDERS } from "../../../kernel/model/principal.ts";
@@ -11,7 +10,7 @@ import { Card, Code, Facts, Text } from "../ui/components.tsx";
 import { PostButton } from "../ui/forms.tsx";
 import { Time } from "../ui/time.tsx";
 import type { Markup } from "../ui/view.ts";
-import { KeysCard, PasskeysCard } from "./keys.tsx";
+import { KeysCard } from "./keys.tsx";
 import { Roles, Standing } from "./lists.tsx";
 
 const LATEST_ACTIONS = 5;
@@ -25,9 +24,6 @@ function Tools({
 }): Markup {
   return (
     <>
-      <a class="button small" href={href("/activity", { agent: id })}>
-        Activity
-      </a>
       {active && kind === "agent" && hasAccess(caller, RESPONDERS) && (
         <a class="button small danger-outline" href={href("/kill", { scope: `agent:${id}` })}>
           Stop this agent
@@ -83,29 +79,33 @@ async function latestActions(context: CallerContext, agent: string): Promise<Mar
   );
 }
 
-export const principalPage = page({ path: "/principals/:id", access: PEOPLE }, async ({ context, param }) => {
-  const principal = context.snapshot.principals.get(param("id"));
-  if (!principal) return refuse("not_found", `There is no principal ${quoted(param("id"))}.`);
-  const { id, kind, active } = principal;
-  const record =
-    kind === "agent" ? await Promise.all([latestActions(context, id), workPanel(context, principal)]) : [];
-  return {
-    title: id,
-    section: kind === "person" ? "people" : "agents",
-    lead: (
-      <div class="row">
-        <Standing context={context} principal={principal} />
-        {{ agent: "Agent", person: "Person", verifier: "Verifier" }[kind]}
-      </div>
-    ),
-    tools: <Tools context={context} principal={principal} />,
-    body: (
-      <>
-        <Profile principal={principal} />
-        {record}
-        {active && kind === "person" && <PasskeysCard context={context} principal={principal} />}
-        {active && <KeysCard context={context} principal={principal} />}
-      </>
-    ),
-  };
-});
+export const principalPage = page(
+  { path: "/principals/:id", access: PEOPLE },
+  async ({ context, param, panels }) => {
+    const principal = context.snapshot.principals.get(param("id"));
+    if (!principal) return refuse("not_found", `There is no principal ${quoted(param("id"))}.`);
+    const { id, kind, active } = principal;
+    const cards = await Promise.all([
+      kind === "agent" && latestActions(context, id),
+      panels("principal", principal),
+    ]);
+    return {
+      title: id,
+      section: kind === "person" ? "people" : "agents",
+      lead: (
+        <div class="row">
+          <Standing context={context} principal={principal} />
+          {{ agent: "Agent", person: "Person", verifier: "Verifier" }[kind]}
+        </div>
+      ),
+      tools: [await panels("principalTools", principal), <Tools context={context} principal={principal} />],
+      body: (
+        <>
+          <Profile principal={principal} />
+          {cards}
+          {active && <KeysCard context={context} principal={principal} />}
+        </>
+      ),
+    };
+  },
+);

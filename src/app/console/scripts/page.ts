@@ -1,7 +1,5 @@
-/** Small comforts. Every page works without them. */
+/** Conveniences. Every page works without them. */
 export const pageScript = `
-const BASE = "/gate/console";
-
 document.querySelector('nav [aria-current="page"]')?.scrollIntoView({ block: "nearest", inline: "center" });
 
 document.addEventListener("click", (event) => {

@@ -1,27 +1,24 @@
 import type { CallerContext } from "../../../kernel/context.ts";
 import { ACTIVE_KILLS } from "../../../kernel/control/snapshot.ts";
 import type { Coverage } from "../../../kernel/model/kill.ts";
-import { type Access, AUDITORS, hasAccess, PEOPLE, RESPONDERS } from "../../../kernel/model/principal.ts";
+import { hasAccess } from "../../../kernel/model/principal.ts";
 import type { Ticket } from "../../../kernel/model/token/ticket.ts";
 import { href, principalHref } from "../paths.ts";
 import { Notice, Text } from "./components.tsx";
 import { Brand, Document } from "./document.tsx";
-import { Icon } from "./icon.tsx";
-import type { Markup, Section, View } from "./view.ts";
-
-const NAVIGATION: { section: Section; label: string; path: string; access?: Access }[] = [
-  { section: "inbox", label: "Inbox", path: "/" },
-  { section: "activity", label: "Activity", path: "/activity" },
-  { section: "standing", label: "Standing grants", path: "/standing" },
-  { section: "work", label: "Work", path: "/work" },
-  { section: "agents", label: "Agents", path: "/agents" },
-  { section: "people", label: "People", path: "/people" },
-  { section: "keys", label: "Keys", path: "/keys" },
-  { section: "policy", label: "Policy", path: "/policy", access: AUDITORS },
-  { section: "changes", label: "Waiting changes", path: "/changes", access: RESPONDERS },
-];
+import type { Markup, NavEntry, View } from "./view.ts";
 
 const KILLS_IN_BANNER = 3;
+
+function Icon({ path }: { path: string }): Markup {
+  return (
+    <svg class="icon" viewBox="0 0 20 20" aria-hidden="true">
+      <path d={path} />
+    </svg>
+  );
+}
+
+export const KillIcon = (): Markup => <Icon path="M10 2.5V10M6 5a6.5 6.5 0 108 0" />;
 
 /** Such as "all writes" or "calls by support-bot". */
 export function describeCoverage({ scope, mode }: Coverage): string {
@@ -37,7 +34,7 @@ function KillBanner({ context }: { context: CallerContext }): Markup {
     <div id="kill-banner" role="status" data-follows>
       {kills.length > 0 && (
         <a class="kill-banner" href={href("/kill#active-kills")}>
-          <Icon name="kill" />
+          <KillIcon />
           <span>
             <strong>Kill switch on.</strong> Stopped:{" "}
             <Text>{kills.slice(0, KILLS_IN_BANNER).map(describeCoverage).join(", ")}</Text>
@@ -66,10 +63,13 @@ interface LayoutProps {
   context: CallerContext;
   view: View;
   notice: Ticket<"notice"> | null;
+  navigation: NavEntry[];
 }
 
-export function Layout({ context, view, notice }: LayoutProps): Markup {
-  const entries = NAVIGATION.filter(({ access = PEOPLE }) => hasAccess(context.caller, access));
+export function Layout({ context, view, notice, navigation }: LayoutProps): Markup {
+  const entries = navigation
+    .filter(({ access }) => hasAccess(context.caller, access))
+    .sort((a, b) => a.order - b.order);
   return (
     <Document title={view.title}>
       <div class="shell">
@@ -79,13 +79,13 @@ export function Layout({ context, view, notice }: LayoutProps): Markup {
           </a>
           <Brand />
           <a class="button danger-outline kill-button" href={href("/kill")}>
-            <Icon name="kill" />
+            <KillIcon />
             Kill switch
           </a>
           <nav aria-label="Sections">
-            {entries.map(({ section, label, path }) => (
+            {entries.map(({ section, label, icon, path }) => (
               <a href={href(path)} aria-current={section === view.section ? "page" : undefined}>
-                <Icon name={section} />
+                <Icon path={icon} />
                 {label}
               </a>
             ))}

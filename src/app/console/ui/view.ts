@@ -1,19 +1,30 @@
 import type { Child } from "hono/jsx";
 import type { JSX } from "hono/jsx/jsx-runtime";
+import type { Access } from "../../../kernel/model/principal.ts";
 
 export type Markup = JSX.Element;
 
 export type Tone = "good" | "warn" | "bad" | "info" | "plain";
 
-export type Section =
-  "inbox" | "standing" | "activity" | "work" | "agents" | "people" | "keys" | "policy" | "changes";
+/** A link in the sidebar, shown to those who may open it. */
+export interface NavEntry {
+  /** What a `View` names to mark this link. */
+  section: string;
+  label: string;
+  /** The strokes of an SVG path, on a grid of 20 by 20. */
+  icon: string;
+  /** Lower numbers come first. */
+  order: number;
+  path: string;
+  access: Access;
+}
 
 /** What a page puts inside the layout. */
 export interface View {
   /** The heading and the tab's title. It may be a user's text. */
   title: string;
   /** The entry of the navigation to mark. */
-  section?: Section;
+  section?: string;
   /** A line under the heading. */
   lead?: Child;
   /** Buttons or links beside the heading. */

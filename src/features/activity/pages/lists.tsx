@@ -55,9 +55,12 @@ function Results({ found: { items, next }, empty, pageAt }: ResultsProps): Marku
   );
 }
 
+const nav = { section: "activity", label: "Activity", order: 20, icon: "M2 10h3.5L8 4l4 12 2.5-6H18" };
+
 export const activityPage = page(
   {
     path: "/activity",
+    nav,
     access: PEOPLE,
     query: z.object({ ...formFilters, cursor, period: z.enum(PERIODS).default("24h") }),
   },

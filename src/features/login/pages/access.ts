@@ -19,7 +19,9 @@ const personSchema = z.object({
 });
 
 const NOT_SET_UP = refuse("unknown_caller", "Company sign-in is not set up in this gateway's policy.");
-const keySets = new Map<string, JWTVerifyGetKey>();
+
+/** The cached signing keys of each Access team, by its issuer. */
+export type KeySets = Map<string, JWTVerifyGetKey>;
 
 function settingsIn(snapshot: ControlSnapshot): AccessSettings | undefined {
   return snapshot.epoch === 0 ? undefined : settingsOf(snapshot.policy, loginKeys).console.access;
@@ -27,6 +29,7 @@ function settingsIn(snapshot: ControlSnapshot): AccessSettings | undefined {
 
 async function verifiedEmail(
   { clock }: RequestContext,
+  keySets: KeySets,
   jwt: string,
   settings: AccessSettings | undefined,
 ): Promise<string | Refusal> {
@@ -52,13 +55,15 @@ async function verifiedEmail(
 /** Cloudflare Access vouches for an address. The person who has it must be registered here. */
 export async function accessCredentials(
   requestContext: RequestContext,
+  keySets: KeySets,
   jwt: string,
 ): Promise<Credentials | Refusal> {
   let settings = settingsIn(requestContext.cache.current);
-  let email = await verifiedEmail(requestContext, jwt, settings);
+  let email = await verifiedEmail(requestContext, keySets, jwt, settings);
   if (isRefusal(email)) {
     const newer = settingsIn(await requestContext.cache.reloadForStranger());
-    if (newer !== settings) [settings, email] = [newer, await verifiedEmail(requestContext, jwt, newer)];
+    if (newer !== settings)
+      [settings, email] = [newer, await verifiedEmail(requestContext, keySets, jwt, newer)];
   }
   if (isRefusal(email)) return email;
   const address = email;

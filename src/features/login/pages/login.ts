@@ -5,7 +5,7 @@ import { type Credentials, inactivity } from "../../../kernel/identify.ts";
 import { isRefusal, type Refusal, refuse } from "../../../kernel/model/refusal.ts";
 import type { Ticket } from "../../../kernel/model/token/ticket.ts";
 import { askControl } from "../../../kernel/runtime/stubs.ts";
-import { ACCESS_HEADER, accessCredentials } from "./access.ts";
+import { ACCESS_HEADER, accessCredentials, type KeySets } from "./access.ts";
 
 const SIGNED_OUT = refuse("unknown_caller", "");
 const LOGIN_ENDED = refuse("unknown_caller", "Your login has ended.");
@@ -25,7 +25,8 @@ function cookieCredentials({ person, passkey, epoch }: Ticket<"login">): Credent
  * Does the work as the active person whom the cookie or Cloudflare Access names, under a confirmed epoch.
  * A made-up cookie ends here, before it can reach a Durable Object.
  */
-export async function signedIn<Result>(
+export async function asPerson<Result>(
+  keySets: KeySets,
   requestContext: RequestContext,
   request: Request,
   work: (context: CallerContext) => Promise<Result>,
@@ -35,7 +36,7 @@ export async function signedIn<Result>(
   const credentials = ticket
     ? cookieCredentials(ticket)
     : jwt
-      ? await accessCredentials(requestContext, jwt)
+      ? await accessCredentials(requestContext, keySets, jwt)
       : SIGNED_OUT;
   if (isRefusal(credentials)) return credentials;
   return asCaller(requestContext, credentials, async (context) => {

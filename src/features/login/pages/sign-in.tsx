@@ -1,10 +1,19 @@
+import { writeCookie } from "../../../app/console/cookies.ts";
+import { html } from "../../../app/console/reply.ts";
 import { Notice, Text } from "../../../app/console/ui/components.tsx";
 import { Doorway } from "../../../app/console/ui/document.tsx";
-import type { Markup } from "../../../app/console/ui/view.ts";
+import type { RequestContext } from "../../../kernel/context.ts";
+import type { Refusal } from "../../../kernel/model/refusal.ts";
 
 /** Shown in place of the page that was asked for, which loads again once the person is signed in. */
-export function SignIn({ problem, next }: { problem: string; next: string }): Markup {
-  return (
+export async function signInPage(
+  context: RequestContext,
+  { detail }: Refusal,
+  next: string,
+  note = "",
+): Promise<Response> {
+  const problem = `${detail} ${note}`.trim();
+  const page = (
     <Doorway title="Sign in">
       <p class="muted">Approve, stop and investigate what your agents do.</p>
       {problem && (
@@ -23,4 +32,7 @@ export function SignIn({ problem, next }: { problem: string; next: string }): Ma
       </p>
     </Doorway>
   );
+  const response = await html(page, 401);
+  if (detail) response.headers.append("Set-Cookie", writeCookie(context, "login", null));
+  return response;
 }

@@ -2,8 +2,15 @@ import { receiptHref } from "../../../app/console/paths.ts";
 import { Card, Code, Facts, Notice, Stats, Table, Text } from "../../../app/console/ui/components.tsx";
 import { Time } from "../../../app/console/ui/time.tsx";
 import type { Markup } from "../../../app/console/ui/view.ts";
+import type { ConsolePart, PanelSubjects } from "../../../app/feature.ts";
+import type { CallerContext } from "../../../kernel/context.ts";
 import { counted } from "../../../kernel/model/plural.ts";
+import { isRefusal } from "../../../kernel/model/refusal.ts";
 import { describeOutcome, type ReplayReport, remarks } from "../model/report.ts";
+import { replayLedgers } from "../replay.ts";
+
+/** Few enough for the page to open at once. */
+const REPLAYED_ENTRIES = 2000;
 
 function ChangeCard({ change }: { change: ReplayReport["changes"][number] }): Markup {
   const { from, to, count, examples } = change;
@@ -35,12 +42,12 @@ function ChangeCard({ change }: { change: ReplayReport["changes"][number] }): Ma
   );
 }
 
-interface ReplayProps {
-  report: ReplayReport & { next: string | null };
-  changeId: string;
-}
-
-export function ReplayCards({ report, changeId }: ReplayProps): Markup {
+async function replayCards(
+  context: CallerContext,
+  { changeId, candidate }: PanelSubjects["waitingPolicy"],
+): Promise<Markup> {
+  const report = await replayLedgers(context, candidate, { limit: REPLAYED_ENTRIES });
+  if (isRefusal(report)) return <Notice tone="bad">{report.detail}</Notice>;
   const { judged, changed, unjudged, changes, next } = report;
   return (
     <>
@@ -64,3 +71,5 @@ export function ReplayCards({ report, changeId }: ReplayProps): Markup {
     </>
   );
 }
+
+export const replayConsole: ConsolePart = { panels: { waitingPolicy: replayCards } };

@@ -1,5 +1,6 @@
 import type { Child } from "hono/jsx";
-import { type ConsolePart, page } from "../../../app/console/route.ts";
+import { page } from "../../../app/console/route.ts";
+import type { ConsolePart } from "../../../app/feature.ts";
 import type { FoundAction } from "../../../kernel/actions/find.ts";
 import { ask, type CallerContext } from "../../../kernel/context.ts";
 import { PEOPLE } from "../../../kernel/model/principal.ts";
@@ -27,13 +28,8 @@ const download = page({ path: "/actions/:id/packet", access: PEOPLE }, async ({ 
   });
 });
 
-export const reviewConsole: ConsolePart = { routes: [download], styles };
-
 /** For any page that offers to approve an action without its whole review. Empty if nobody refutes it. */
-export async function refutationNotices(
-  context: CallerContext,
-  { shard, action }: FoundAction,
-): Promise<Child> {
+async function refutationNotices(context: CallerContext, { shard, action }: FoundAction): Promise<Child> {
   const { id, agent, digest, actionHash } = action;
   const items = (await ask(context, shard, "evidenceOnAction", { id, agent, digest }))
     .filter(({ stance }) => stance === "refutes")
@@ -42,7 +38,7 @@ export async function refutationNotices(
 }
 
 /** A card on the page of an action that can still be approved or run. */
-export async function reviewPanel(context: CallerContext, found: FoundAction): Promise<Child> {
+async function reviewPanel(context: CallerContext, found: FoundAction): Promise<Child> {
   const { id, status } = found.action;
   if (status !== "pending" && status !== "approved") return null;
   const review = await reviewAction(context, id);
@@ -50,3 +46,9 @@ export async function reviewPanel(context: CallerContext, found: FoundAction): P
     ? NoReviewCard({ cause: review.detail, children: await refutationNotices(context, found) })
     : ReviewCard({ id, review });
 }
+
+export const reviewConsole: ConsolePart = {
+  routes: [download],
+  styles,
+  panels: { action: reviewPanel, approvalWarnings: refutationNotices },
+};

@@ -1,7 +1,9 @@
-import type { ConsolePart } from "../../../app/console/route.ts";
+import type { ConsolePart } from "../../../app/feature.ts";
 import { listPage } from "./list.tsx";
+import { workPanel } from "./record.tsx";
 import { workPage } from "./work.tsx";
 
-export { workPanel } from "./record.tsx";
-
-export const workConsole: ConsolePart = { routes: [listPage, workPage], styles: "" };
+export const workConsole: ConsolePart = {
+  routes: [listPage, workPage],
+  panels: { principal: (context, principal) => principal.kind === "agent" && workPanel(context, principal) },
+};

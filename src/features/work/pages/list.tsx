@@ -19,8 +19,10 @@ const querySchema = z.object({
   cursor: z.string().optional(),
 });
 
+const nav = { section: "work", label: "Work", order: 40, icon: "M5 3h10v14H5zM7.5 10l2 2 3-4" };
+
 export const listPage = page(
-  { path: "/work", access: PEOPLE, query: querySchema },
+  { path: "/work", access: PEOPLE, query: querySchema, nav },
   async ({ context, query }) => {
     const agent = query.agent === undefined ? null : findAgent(context, query.agent);
     if (isRefusal(agent)) return agent;

@@ -1,5 +1,6 @@
 /** The three WebAuthn ceremonies: enrolling, signing in and approving. The gateway chooses every challenge. */
 export const passkeyScript = `
+const BASE = "/gate/console";
 const decode = (text) => Uint8Array.from(atob(text.replaceAll("-", "+").replaceAll("_", "/")), (c) => c.charCodeAt(0));
 const encode = (buffer) =>
   btoa(String.fromCharCode(...new Uint8Array(buffer))).replaceAll("+", "-").replaceAll("/", "_").replaceAll("=", "");

@@ -1,0 +1,19 @@
+import type { ConsolePart } from "../../../app/feature.ts";
+import type { KeySets } from "./access.ts";
+import { ceremonyRoutes } from "./ceremonies.ts";
+import { asPerson } from "./login.ts";
+import { loginRoutes } from "./pages.tsx";
+import { passkeyRoutes, passkeysCard } from "./passkeys.tsx";
+import { passkeyScript } from "./script.ts";
+import { signInPage } from "./sign-in.tsx";
+import { verifyVote, voteChallenge } from "./votes.ts";
+
+export function loginConsole(): ConsolePart {
+  const keySets: KeySets = new Map();
+  return {
+    routes: [...loginRoutes, ...ceremonyRoutes, ...passkeyRoutes, voteChallenge],
+    script: passkeyScript,
+    panels: { principal: passkeysCard },
+    signIn: { asPerson: (...args) => asPerson(keySets, ...args), page: signInPage, verifyVote },
+  };
+}
