@@ -1,5 +1,5 @@
-import type { Evidence } from "../../features/review/model/statements.ts";
 import type { ActionRecord } from "../api/action-record.ts";
+import type { CliFeature } from "./features.ts";
 import { details, jsonText } from "./output.ts";
 
 function parameterLines({ action, request }: ActionRecord): string[] {
@@ -25,18 +25,6 @@ function originLines({ origin }: ActionRecord): string[] {
   ].flat();
 }
 
-function evidenceLines(
-  { evidence = [], action_hash }: ActionRecord & { evidence?: Evidence[] },
-  wanted: Evidence["stance"],
-): string[] {
-  return evidence
-    .filter(({ stance }) => stance === wanted)
-    .map(
-      (item) =>
-        `${item.reviewer}${item.action_hash === action_hash ? "" : " (on an earlier action)"}: ${item.statement}`,
-    );
-}
-
 /** Null for an operation that has no amount. */
 export function amountText({ amount, erased }: ActionRecord, ifAbsent: string): string | null {
   return amount === "0" ? null : (amount ?? (erased ? "erased" : ifAbsent));
@@ -49,7 +37,7 @@ export function waitingLines({ waiting_for }: ActionRecord): string[] {
 }
 
 /** All that a person needs to decide, with nothing cut. */
-export function actionText(record: ActionRecord): string {
+export function actionText(record: ActionRecord, features: CliFeature[]): string {
   const { action, request, risk, denial } = record;
   const { base, role, amount, target } = risk.parts;
   const said = (comment: string | null): string => (comment ? `: ${comment}` : "");
@@ -73,8 +61,9 @@ export function actionText(record: ActionRecord): string {
     Goal: originLines(record),
     Reviewers:
       record.reviewers_required > 0 ? `${record.reviewers_required} independent must support it` : null,
-    "REFUTED by": evidenceLines(record, "refutes"),
-    "Supported by": evidenceLines(record, "supports"),
+    ...Object.fromEntries(
+      features.flatMap((feature) => Object.entries(feature.actionDetails?.(record) ?? {})),
+    ),
     "Repeat of": record.repeat_of,
     "Waiting for": waitingLines(record),
     "Approved by": record.approvals.map(({ approver, comment }) => approver + said(comment)),

@@ -1,8 +1,9 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { Command, CommanderError } from "commander";
-import { commands } from "./commands/index.ts";
+import { addAllCommands } from "./commands/index.ts";
 import { Failure } from "./failure.ts";
+import { type CliFeature, featureExports } from "./features.ts";
 import { PACKAGE_ROOT } from "./files.ts";
 import { jsonText, output, plain } from "./output.ts";
 
@@ -22,9 +23,13 @@ const program = new Command("countersign")
     `
 Commands reach the gateway that COUNTERSIGN_URL and COUNTERSIGN_KEY name, else the
 one that "countersign dev" runs in this folder (or in COUNTERSIGN_DIR), as its admin.
+Earlier spellings, such as "kills" and "verify", still work.
 Exit codes: 0 fine, 1 refused or a check failed, 2 wrong use.`,
   );
-for (const add of commands) add(program);
+addAllCommands(
+  program,
+  await featureExports<CliFeature>("cli", (name) => import(`../../features/${name}/cli.ts`)),
+);
 
 // A reader that has seen enough, such as `head`, is no failure.
 process.stdout.on("error", () => process.exit());

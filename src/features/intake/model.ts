@@ -46,9 +46,8 @@ export interface Advice {
   wordings: Map<string, string>;
 }
 
-/** Follows no redirect, which would take the secret elsewhere, and reads no more than a reply could need. */
-async function boundedFetch(url: RequestInfo | URL, init?: RequestInit): Promise<Response> {
-  const response = await fetch(url, { ...init, redirect: "manual" });
+/** Reads no more than a reply could need. */
+function boundedJson(response: Response): Promise<unknown> {
   let size = 0;
   const limiter = new TransformStream<Uint8Array, Uint8Array>({
     transform(chunk, controller) {
@@ -57,7 +56,7 @@ async function boundedFetch(url: RequestInfo | URL, init?: RequestInit): Promise
       else controller.enqueue(chunk);
     },
   });
-  return new Response(response.body?.pipeThrough(limiter), response);
+  return new Response(response.body?.pipeThrough(limiter)).json();
 }
 
 function promptFor({ words, questions }: Conversation, candidates: Template[]): string {
@@ -71,18 +70,15 @@ function promptFor({ words, questions }: Conversation, candidates: Template[]): 
   return JSON.stringify({ operations, said: words, asked: questions[0]?.name ?? null });
 }
 
-async function complete(settings: ModelSettings, secret: string | null, prompt: string): Promise<unknown> {
-  const { OpenAI } = await import("openai/client");
-  const client = new OpenAI({
-    baseURL: settings.url,
-    apiKey: secret ?? "none",
-    defaultHeaders: secret === null ? { Authorization: null } : {},
-    maxRetries: 0,
-    logLevel: "off",
-    fetch: boundedFetch,
-  });
-  return client.chat.completions.create(
-    {
+function requestCompletion(
+  settings: ModelSettings,
+  secret: string | null,
+  prompt: string,
+): Promise<Response> {
+  return fetch(`${settings.url.replace(/\/$/, "")}/chat/completions`, {
+    method: "POST",
+    headers: { "content-type": "application/json", ...(secret && { authorization: `Bearer ${secret}` }) },
+    body: JSON.stringify({
       model: settings.name,
       messages: [
         { role: "system", content: INSTRUCTIONS },
@@ -90,9 +86,11 @@ async function complete(settings: ModelSettings, secret: string | null, prompt: 
       ],
       response_format: { type: "json_object" },
       max_tokens: MAX_REPLY_TOKENS,
-    },
-    { signal: AbortSignal.timeout(settings.timeout) },
-  );
+    }),
+    // A redirect would take the secret elsewhere.
+    redirect: "manual",
+    signal: AbortSignal.timeout(settings.timeout),
+  });
 }
 
 function adviceIn(completion: unknown): Advice | null {
@@ -124,12 +122,11 @@ export async function askModel(
   const secret = typeof stored === "string" && stored.trim() !== "" ? stored.trim() : null;
   if (settings.secret && secret === null) return failed(`${settings.secret} is not set`);
   try {
-    return (
-      adviceIn(await complete(settings, secret, promptFor(conversation, candidates))) ??
-      failed("malformed reply")
-    );
+    const response = await requestCompletion(settings, secret, promptFor(conversation, candidates));
+    if (response.ok) return adviceIn(await boundedJson(response)) ?? failed("malformed reply");
+    await response.body?.cancel();
+    return failed(`status ${response.status}`);
   } catch (error) {
-    const status = z.object({ status: z.int() }).safeParse(error).data?.status;
-    return failed(status ? `status ${status}` : "no whole reply in time");
+    return failed(error instanceof SyntaxError ? "malformed reply" : "no whole reply in time");
   }
 }

@@ -1,6 +1,6 @@
 import { beforeAll, expect, test } from "vitest";
 import { Client } from "../../../src/app/cli/client.ts";
-import { consoleLines } from "../../../src/app/cli/dev/console-link.ts";
+import { consoleLines } from "../../../src/features/login/commands/console-link.ts";
 import { callerOf } from "../../support/caller.ts";
 import { consoleClient, signIn } from "../../support/passkey.ts";
 import { refund, usePayments } from "../../support/payments.ts";

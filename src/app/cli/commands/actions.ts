@@ -2,9 +2,9 @@ import type { Command } from "commander";
 import type { ActionRecord } from "../../api/action-record.ts";
 import { actionText, amountText } from "../action-text.ts";
 import { connect, type Page, route } from "../client.ts";
-import { Failure, wrongUse } from "../failure.ts";
-import { readText } from "../files.ts";
-import { collect, type Paging, wholeNumber, withPaging } from "../options.ts";
+import { Failure } from "../failure.ts";
+import type { CliFeature } from "../features.ts";
+import { collect, type Paging, readData, splitHeader, wholeNumber, withPaging } from "../options.ts";
 import { type Cell, moreHint, show, table } from "../output.ts";
 
 const COLUMNS: Record<string, (record: ActionRecord) => Cell> = {
@@ -26,17 +26,12 @@ interface ProposalFlags {
 }
 
 function headersOf({ data, header = [] }: ProposalFlags): Record<string, string> {
-  const given = header.map((line): [string, string] => {
-    const [, name, value = ""] = /^([^:\s]+):\s*(.*)$/s.exec(line) ?? [];
-    if (!name) throw wrongUse('Write a header as "Name: value".');
-    return [name.toLowerCase(), value];
-  });
+  const given = header.map(splitHeader).map(([name, value]) => [name.toLowerCase(), value]);
   return { ...(data !== undefined && { "content-type": "application/json" }), ...Object.fromEntries(given) };
 }
 
-const showAction = (record: ActionRecord): void => show(record, () => actionText(record));
-
-export function addActionCommands(program: Command): void {
+export function addActionCommands(program: Command, features: CliFeature[]): void {
+  const showAction = (record: ActionRecord): void => show(record, () => actionText(record, features));
   const actions = program.command("actions").description("list, read, propose and run actions");
 
   withPaging(actions.command("list", { isDefault: true }).description("list actions, newest first"))
@@ -69,7 +64,7 @@ export function addActionCommands(program: Command): void {
     .option("--reason <text>", "why, for the approver")
     .action(async (upstream: string, method: string, target: string, flags: ProposalFlags) => {
       const [path, query] = target.split(/\?(.*)/s);
-      const body = flags.data?.startsWith("@") ? readText(flags.data.slice(1)) : flags.data;
+      const body = readData(flags.data);
       const request = { upstream, method, path, query, headers: headersOf(flags), body };
       const record = await connect().post<ActionRecord>("/actions", {
         request,

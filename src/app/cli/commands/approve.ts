@@ -3,6 +3,7 @@ import type { ActionRecord } from "../../api/action-record.ts";
 import { actionText, waitingLines } from "../action-text.ts";
 import { connect, route } from "../client.ts";
 import { wrongUse } from "../failure.ts";
+import type { CliFeature } from "../features.ts";
 import { wholeNumber } from "../options.ts";
 import { confirm, output, plain, show } from "../output.ts";
 
@@ -27,11 +28,17 @@ function outcome(record: ActionRecord): string {
     : `${id} is ${status}.`;
 }
 
-async function rule(word: string, id: string, flags: VoteFlags, standing?: StandingFlags): Promise<void> {
+async function castVote(
+  features: CliFeature[],
+  word: string,
+  id: string,
+  flags: VoteFlags,
+  standing?: StandingFlags,
+): Promise<void> {
   const client = connect();
   const record = await client.get<ActionRecord>(route`/actions/${id}`);
   const more = standing ? `, and ${standing.calls} more calls on its target within ${standing.for}` : "";
-  if (!output.json) console.log(`${plain(actionText(record))}\n`);
+  if (!output.json) console.log(`${plain(actionText(record, features))}\n`);
   if (record.status === "pending") await confirm(`Do you ${word} this${more}?`, flags);
   const vote = { action_hash: flags.hash ?? record.action_hash, comment: flags.comment, standing };
   const recorded = await client.post<ActionRecord>(route`/actions/${id}/${word}`, vote);
@@ -50,7 +57,7 @@ function voteCommand(program: Command, word: string): Command {
     .option("-y, --yes", "do not ask");
 }
 
-export function addVoteCommands(program: Command): void {
+export function addVoteCommands(program: Command, features: CliFeature[]): void {
   voteCommand(program, "approve")
     .option(
       "--calls <n>",
@@ -60,10 +67,12 @@ export function addVoteCommands(program: Command): void {
     .option("--for <duration>", "how long the standing grant lasts, such as 8h")
     .option("--amount <total>", "the standing grant's total (default: the rule's)")
     .action((id: string, { calls, amount, for: lasts, ...flags }: VoteFlags & StandingFlags) => {
-      if (!calls && !amount && !lasts) return rule("approve", id, flags);
+      if (!calls && !amount && !lasts) return castVote(features, "approve", id, flags);
       if (!calls || !lasts) throw wrongUse("A standing grant needs both --calls and --for.");
-      return rule("approve", id, flags, { calls, amount, for: lasts });
+      return castVote(features, "approve", id, flags, { calls, amount, for: lasts });
     });
 
-  voteCommand(program, "deny").action((id: string, flags: VoteFlags) => rule("deny", id, flags));
+  voteCommand(program, "deny").action((id: string, flags: VoteFlags) =>
+    castVote(features, "deny", id, flags),
+  );
 }

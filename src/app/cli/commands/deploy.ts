@@ -2,6 +2,7 @@ import { type Command, InvalidArgumentError } from "commander";
 import { PRINCIPAL_ID } from "../../../kernel/model/principal.ts";
 import type { DeployFlags } from "../deploy/deploy.ts";
 import { init } from "../deploy/init.ts";
+import type { CliFeature } from "../features.ts";
 import { FIRST_ADMIN } from "../secrets.ts";
 
 function matching(pattern: RegExp, rule: string): (text: string) => string {
@@ -11,7 +12,7 @@ function matching(pattern: RegExp, rule: string): (text: string) => string {
   };
 }
 
-export function addDeployCommands(program: Command): void {
+export function addDeployCommands(program: Command, features: CliFeature[]): void {
   program
     .command("init")
     .description("write a policy, a wrangler.toml and a .dev.vars to start from")
@@ -39,5 +40,5 @@ export function addDeployCommands(program: Command): void {
       "the gateway's address, if not the one that wrangler reports",
       matching(/^(https:\/\/|http:\/\/127\.0\.0\.1:)\S+$/, "an https:// address"),
     )
-    .action(async (flags: DeployFlags) => (await import("../deploy/deploy.ts")).deploy(flags));
+    .action(async (flags: DeployFlags) => (await import("../deploy/deploy.ts")).deploy(flags, features));
 }

@@ -1,11 +1,13 @@
 import { writeFile } from "node:fs/promises";
-import { Argument, type Command, InvalidArgumentError } from "commander";
+import { type Command, InvalidArgumentError } from "commander";
 import { errorMessage } from "../../../kernel/model/text.ts";
 import { DAY, parseDuration, SECOND } from "../../../kernel/model/time.ts";
-import { connect, DEFAULT_DIR, route, withQuery } from "../client.ts";
-import type { SecretFlags } from "../evidence/rotation.ts";
+import { connect, route, withQuery } from "../client.ts";
+import { addMovedCommand } from "../command-tree.ts";
+import type { VerifyFlags } from "../evidence/verify.ts";
 import type { WitnessFlags } from "../evidence/witness.ts";
 import { wrongUse } from "../failure.ts";
+import type { CliFeature } from "../features.ts";
 import { collect } from "../options.ts";
 import { show } from "../output.ts";
 
@@ -25,46 +27,32 @@ async function prove(id: string, { out, action }: { out?: string; action: boolea
   show({ file }, () => `Wrote ${file}. To check it: countersign verify ${file} --keys JWKS`);
 }
 
-function withDestination(command: Command): Command {
-  return command
-    .option("--dir <dir>", "the local gateway's folder", process.env.COUNTERSIGN_DIR || DEFAULT_DIR)
-    .option("--print", "for a deployed gateway: print the changes, to be piped into `wrangler secret bulk`");
-}
+export function addEvidenceCommands(program: Command, features: CliFeature[]): void {
+  addMovedCommand(program, "ledger", "verify <file>", (command) =>
+    command
+      .description("check an export, a proof or an attestation offline, and name the first bad entry")
+      .requiredOption("--keys <jwks>", "a file with the gateway's public keys")
+      .option("--since <file>", "an earlier export, proof or checkpoint that history must have grown from")
+      .action(async (path: string, flags: VerifyFlags) =>
+        (await import("../evidence/verify.ts")).verifyFile(path, flags, features),
+      ),
+  );
 
-export function addEvidenceCommands(program: Command): void {
-  program
-    .command("prove <receipt>")
-    .description("write one file that shows offline that a receipt is in the ledger")
-    .option("-o, --out <file>", "where to; - is standard output (default: RECEIPT.tlog-proof)")
-    .option("--no-action", "leave out the action and its parameters")
-    .action(prove);
+  addMovedCommand(program, "ledger", "prove <receipt>", (command) =>
+    command
+      .description("write one file that shows offline that a receipt is in the ledger")
+      .option("-o, --out <file>", "where to; - is standard output (default: RECEIPT.tlog-proof)")
+      .option("--no-action", "leave out the action and its parameters")
+      .action(prove),
+  );
 
-  program
-    .command("witness")
-    .description("keep the ledgers' checkpoints, and exit 1 on a fork, a rollback or a vanished ledger")
-    .requiredOption("--keys <jwks>", "a file with the gateway's public keys")
-    .option("--state <file>", "where checkpoints and evidence are kept", "witness.json")
-    .option("--every <time>", "keep running, and look this often", interval)
-    .option("--accept <ledger>", "go on from the history that a finding disputes (repeatable)", collect)
-    .action(async (flags: WitnessFlags) => (await import("../evidence/witness.ts")).witness(flags));
-
-  const secrets = program.command("secrets").description("rotate the gateway's own keys");
-
-  withDestination(secrets.command("rotate"))
-    .addArgument(
-      new Argument("<key>", "signs receipts and tokens, or authenticates API keys").choices([
-        "signing",
-        "mac",
-      ]),
-    )
-    .description("make a new key; what the old one made stays valid")
-    .action(async (key: string, flags: SecretFlags) => {
-      const { rotateMacKey, rotateSigningKey } = await import("../evidence/rotation.ts");
-      await (key === "mac" ? rotateMacKey : rotateSigningKey)(flags);
-    });
-
-  withDestination(secrets.command("retire-mac"))
-    .description("delete every MAC key but the newest")
-    .option("--force", "even if API keys stop working")
-    .action(async (flags: SecretFlags) => (await import("../evidence/rotation.ts")).retireMacKeys(flags));
+  addMovedCommand(program, "ledger", "witness", (command) =>
+    command
+      .description("keep the ledgers' checkpoints, and exit 1 on a fork, a rollback or a vanished ledger")
+      .requiredOption("--keys <jwks>", "a file with the gateway's public keys")
+      .option("--state <file>", "where checkpoints and evidence are kept", "witness.json")
+      .option("--every <time>", "keep running, and look this often", interval)
+      .option("--accept <ledger>", "go on from the history that a finding disputes (repeatable)", collect)
+      .action(async (flags: WitnessFlags) => (await import("../evidence/witness.ts")).witness(flags)),
+  );
 }

@@ -14,9 +14,31 @@ const COLUMNS: Record<string, (kill: Kill) => Cell> = {
   REASON: ({ reason }) => reason,
 };
 
+function addListAndRelease(kills: Command, listsByDefault: boolean): void {
+  withPaging(
+    kills.command("list", { isDefault: listsByDefault }).description("list kills, newest first"),
+  ).action(async (flags: Paging) => {
+    const page = await connect().get<Page<Kill>>("/kills", { ...flags });
+    show(page, () => table(page.items, COLUMNS, "There has been no kill.") + moreHint(page.next));
+  });
+
+  kills
+    .command("release <id>")
+    .description("end a kill; the approvals that it voided stay void")
+    .requiredOption("-m, --reason <text>", "why it is safe again")
+    .action(async (id: string, flags: { reason: string }) => {
+      show(await connect().post(route`/kills/${id}/release`, flags), () => `${id} is released.`);
+    });
+}
+
 export function addKillCommands(program: Command): void {
-  program
-    .command("kill <scope>")
+  const parent = program
+    .command("kill")
+    .description("stop calls at once (kill SCOPE -m REASON), and list or release kills")
+    .addHelpText("after", '\n"engage" may be left out: countersign kill agent:ID --reason TEXT [--writes]');
+
+  parent
+    .command("engage <scope>", { isDefault: true })
     .description("stop calls at once; the scope is all, agent:ID, upstream:NAME or operation:NAME")
     .requiredOption("-m, --reason <text>", "why; agents are told")
     .option("--writes", "let reads go on")
@@ -37,20 +59,6 @@ export function addKillCommands(program: Command): void {
       );
     });
 
-  const kills = program.command("kills").description("list and release kills");
-
-  withPaging(kills.command("list", { isDefault: true }).description("list kills, newest first")).action(
-    async (flags: Paging) => {
-      const page = await connect().get<Page<Kill>>("/kills", { ...flags });
-      show(page, () => table(page.items, COLUMNS, "There has been no kill.") + moreHint(page.next));
-    },
-  );
-
-  kills
-    .command("release <id>")
-    .description("end a kill; the approvals that it voided stay void")
-    .requiredOption("-m, --reason <text>", "why it is safe again")
-    .action(async (id: string, flags: { reason: string }) => {
-      show(await connect().post(route`/kills/${id}/release`, flags), () => `${id} is released.`);
-    });
+  addListAndRelease(parent, false);
+  addListAndRelease(program.command("kills", { hidden: true }).description("list and release kills"), true);
 }

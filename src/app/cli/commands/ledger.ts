@@ -1,11 +1,10 @@
 import { type Command, Option } from "commander";
-import type { ErasedReply } from "../../../features/archive/routes.ts";
 import type { LedgerStatus } from "../../api/endpoints/ledger.ts";
 import { connect } from "../client.ts";
 import type { ExportFlags } from "../evidence/export.ts";
 import type { TailFlags } from "../evidence/tail.ts";
 import { Failure } from "../failure.ts";
-import { moment } from "../options.ts";
+import { parseMoment } from "../options.ts";
 import { type Cell, confirm, jsonText, show, table } from "../output.ts";
 
 const COLUMNS: Record<string, (shard: LedgerStatus["shards"][number]) => Cell> = {
@@ -16,19 +15,14 @@ const COLUMNS: Record<string, (shard: LedgerStatus["shards"][number]) => Cell> =
   SIZE: ({ bytes, fullness }) => `${(bytes / 1e6).toFixed(1)} MB (${Math.floor(fullness * 100)}%)`,
 };
 
-interface ReasonFlags {
-  reason: string;
-  yes?: boolean;
-}
-
 function addReadingCommands(ledger: Command): void {
   ledger
     .command("export")
     .description("write every ledger; only JSON Lines can be verified")
     .option("-o, --out <file>", "where to (default: standard output)")
     .addOption(new Option("--format <format>", "how").choices(["jsonl", "csv", "ocsf"]).default("jsonl"))
-    .option("--since <time>", "entries from a time, a day in UTC or an age such as 30d", moment)
-    .option("--until <time>", "the same; entries before it", moment)
+    .option("--since <time>", "entries from a time, a day in UTC or an age such as 30d", parseMoment)
+    .option("--until <time>", "the same; entries before it", parseMoment)
     .option("--actions", "add the actions that are still kept; in CSV and OCSF, their targets")
     .option("--policies", "add the policies that the receipts refer to")
     .action(async (flags: ExportFlags) => (await import("../evidence/export.ts")).exportLedger(flags));
@@ -67,7 +61,7 @@ async function showStatus(): Promise<void> {
 }
 
 export function addLedgerCommands(program: Command): void {
-  const ledger = program.command("ledger").description("export, follow and look after the ledgers");
+  const ledger = program.command("ledger").description("export, verify and look after the ledgers");
   addReadingCommands(ledger);
 
   ledger
@@ -76,25 +70,11 @@ export function addLedgerCommands(program: Command): void {
     .action(showStatus);
 
   ledger
-    .command("erase <id>")
-    .description("erase the parameters of an action, or of a receipt's call; the receipts stay")
-    .requiredOption("-m, --reason <text>", "why; it goes into the ledger for good")
-    .option("-y, --yes", "do not ask")
-    .action(async (id: string, { reason, ...flags }: ReasonFlags) => {
-      await confirm(`Erase what is kept of ${id}? It cannot be undone.`, flags);
-      const erased = await connect().post<ErasedReply>("/ledger/erasures", { id, reason });
-      const pending = erased.complete
-        ? ""
-        : " R2 did not answer: the gateway keeps trying to delete the copies there.";
-      show(erased, () => `Erased, with the receipt ${erased.receipt_id}.${pending}`);
-    });
-
-  ledger
     .command("recover")
     .description("resume after a restore; voids every approval and token issued so far")
     .requiredOption("-m, --reason <text>", "what happened")
     .option("-y, --yes", "do not ask")
-    .action(async ({ reason, ...flags }: ReasonFlags) => {
+    .action(async ({ reason, ...flags }: { reason: string; yes?: boolean }) => {
       await confirm("Are all lost kills, revocations and policy changes made again?", flags);
       const reply = await connect().post<{ recovered: string[] }>("/ledger/recover", { reason });
       show(reply, () =>

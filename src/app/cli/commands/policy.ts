@@ -1,12 +1,11 @@
 import type { Command } from "commander";
-import type { ReplayFlags, SuggestFlags } from "../../../features/replay/commands/replay.ts";
-import { collect, moment, type Paging, wholeNumber, withPaging } from "../options.ts";
+import { collect, type Paging, wholeNumber, withPaging } from "../options.ts";
 import type { ExplainFlags } from "../policy/explain.ts";
 import type { CandidateFlags } from "../policy/versions.ts";
 
 const versionNumber = wholeNumber(1, 1_000_000_000);
 
-function withCandidate(command: Command): Command {
+export function withCandidate(command: Command): Command {
   return command
     .argument("[file]", "a policy file")
     .option("--change <id>", "or a change that waits for another admin")
@@ -91,30 +90,8 @@ function addVersionCommands(policy: Command): void {
     );
 }
 
-function addLedgerCommands(policy: Command): void {
-  withCandidate(
-    policy.command("replay").description("judge the recorded calls under a candidate; sends nothing"),
-  )
-    .option("--since <when>", "only calls since a time, a day in UTC or an age such as 7d", moment)
-    .option("--fail-on-change", "exit with 1 if any decision would change")
-    .action(async (file: string | undefined, flags: ReplayFlags) =>
-      (await import("../../../features/replay/commands/replay.ts")).replayPolicy(file, flags),
-    );
-
-  policy
-    .command("suggest")
-    .description("draft rules from the ledger; changes nothing")
-    .option("--since <when>", "only calls since a time, a day in UTC or an age such as 7d", moment)
-    .option("--min <n>", "how many like rulings or refusals make a habit", wholeNumber(1, 100_000), 5)
-    .option("-o, --out <file>", "write the active policy with the drafts in it to a new file")
-    .action(async (flags: SuggestFlags) =>
-      (await import("../../../features/replay/commands/replay.ts")).suggestRules(flags),
-    );
-}
-
 export function addPolicyCommands(program: Command): void {
   const policy = program.command("policy").description("check, test, replay and replace the policy");
   addFileCommands(policy);
   addVersionCommands(policy);
-  addLedgerCommands(policy);
 }

@@ -2,7 +2,7 @@ import { type Command, Option } from "commander";
 import { PRINCIPAL_KINDS } from "../../../kernel/model/principal.ts";
 import type { PrincipalRecord } from "../../api/endpoints/principals.ts";
 import { connect, type Page, route } from "../client.ts";
-import { collect, type Paging, withPaging } from "../options.ts";
+import { collect, commaSeparated, type Paging, withPaging } from "../options.ts";
 import { confirm, moreHint, show, table } from "../output.ts";
 
 interface IssuedKey {
@@ -52,7 +52,7 @@ export function addPrincipalCommands(program: Command): void {
     .option("--owner <person>", "for an agent: the person who answers for it")
     .option("--email <address>", "for a person: their address at the company's identity provider")
     .action(async (id: string, { role = [], expiresAt, ...flags }: KeyFlags & { role?: string[] }) => {
-      const roles = role.flatMap((names) => names.trim().split(/\s*,\s*/));
+      const roles = commaSeparated(role);
       showKey(await connect().post("/principals", { id, roles, expires_at: expiresAt, ...flags }));
     });
 

@@ -1,9 +1,8 @@
-import { type Command, InvalidArgumentError, Option } from "commander";
+import { type Command, Option } from "commander";
 import { type Dimension, undeclaredDimensions } from "../../../kernel/model/independence.ts";
 import { DIMENSIONS, type Dimensions } from "../../../kernel/model/principal.ts";
-import { DAY, parseDuration } from "../../../kernel/model/time.ts";
 import { connect } from "../client.ts";
-import { collect } from "../options.ts";
+import { collect, commaSeparated } from "../options.ts";
 import { show } from "../output.ts";
 import { registerVerifier } from "../verifier-file.ts";
 
@@ -16,33 +15,16 @@ const MEANINGS: Record<Dimension, string> = {
   operator: "the team that runs it",
 };
 
-/** The `verifier` command, which several subjects add to. */
-export function verifierCommand(program: Command): Command {
-  return (
-    program.commands.find((command) => command.name() === "verifier") ??
-    program.command("verifier").description("register and run automated reviewers, monitors and verifiers")
-  );
-}
-
 export function keyFileOption(): Option {
   return new Option("--key-file <file>", "the verifier's own keys")
     .env("COUNTERSIGN_KEY_FILE")
     .makeOptionMandatory();
 }
 
-/** A timer cannot wait much longer than 24 days. */
-export function durationOf(text: string): number {
-  const milliseconds = parseDuration(text);
-  if (milliseconds && milliseconds <= 21 * DAY) return milliseconds;
-  throw new InvalidArgumentError("It must be a duration such as 10s, 5m or 1h, and at most 21d.");
-}
-
-function commaSeparated(values: string[]): string[] {
-  return values.flatMap((value) => value.trim().split(/\s*,\s*/));
-}
-
-export function addVerifierRegistration(program: Command): void {
-  const add = verifierCommand(program)
+export function addVerifierCommands(program: Command): void {
+  const add = program
+    .command("verifier")
+    .description("register and run automated reviewers, monitors and verifiers")
     .command("add <id>")
     .description("register a verifier, and write its keys to a new file")
     .addOption(keyFileOption())

@@ -6,8 +6,9 @@ import * as z from "zod";
 import { errorMessage } from "../../../kernel/model/text.ts";
 import { MINUTE, SECOND } from "../../../kernel/model/time.ts";
 import { isMacKeyName } from "../../../kernel/model/token/api-key.ts";
-import { Client, DEFAULT_DIR, Refused, route } from "../client.ts";
+import { Client, DEFAULT_DIR, Refused } from "../client.ts";
 import { Failure } from "../failure.ts";
+import type { CliFeature } from "../features.ts";
 import { readJsonFile, writePrivateJson } from "../files.ts";
 import { details, show } from "../output.ts";
 import { generateSecrets, mintAdminKey } from "../secrets.ts";
@@ -54,12 +55,15 @@ async function ensureSecrets(adminFile: string, { admin, recover }: DeployFlags)
   return Object.keys(wanted);
 }
 
-async function enrolmentLink(url: string, { admin, admin_key }: AdminFile): Promise<string> {
+async function awaitSignInLink(
+  url: string,
+  { admin, admin_key }: AdminFile,
+  signInLink: NonNullable<CliFeature["signInLink"]>,
+): Promise<string> {
   say(`Waiting for ${url} to know the admin key …`);
   for (const deadline = Date.now() + ROLL_OUT; ; await setTimeout(2 * SECOND)) {
     try {
-      return (await new Client(url, admin_key).post<{ url: string }>(route`/principals/${admin}/enrolments`))
-        .url;
+      return await signInLink(new Client(url, admin_key), admin);
     } catch (error) {
       if (error instanceof Refused && error.code === "approval_pending") {
         throw new Failure(
@@ -93,7 +97,7 @@ async function dryRun(
 }
 
 /** Every step looks before it acts, so running it again finishes or updates a deployment. */
-export async function deploy(flags: DeployFlags): Promise<void> {
+export async function deploy(flags: DeployFlags, features: CliFeature[]): Promise<void> {
   const resources = await configuredResources();
   if (flags.dryRun) return dryRun(resources, flags);
   const { worker, database, bucket } = resources;
@@ -110,7 +114,8 @@ export async function deploy(flags: DeployFlags): Promise<void> {
   if (!url)
     throw new Failure("It is deployed, but wrangler named no address for it. Run this again with --url.");
   const admin = existsSync(adminFile) ? readJsonFile(adminFile, adminFileSchema, "as deploy wrote it") : null;
-  const link = admin && !admin.linked ? await enrolmentLink(url, admin) : null;
+  const signInLink = features.find((feature) => feature.signInLink)?.signInLink;
+  const link = admin && !admin.linked && signInLink ? await awaitSignInLink(url, admin, signInLink) : null;
   if (link) writePrivateJson(adminFile, { ...admin, linked: true });
   const next = [
     "npx wrangler secret put UPSTREAM_…, for each credential",

@@ -2,10 +2,10 @@ import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { verifyExport } from "../../../kernel/model/ledger/verify.ts";
-import { jwksSchema, trustKeys } from "../../../kernel/model/token/signing.ts";
 import type { ActionRecord } from "../../api/action-record.ts";
 import { Client, type Page, Refused } from "../client.ts";
 import { Failure } from "../failure.ts";
+import { fetchJwks } from "../jwks.ts";
 import { output, show } from "../output.ts";
 import { type Sample, startSample } from "./sample.ts";
 
@@ -67,7 +67,7 @@ async function takeTour(sample: Sample): Promise<Step[]> {
   await approver.post("/kills", { scope: "all", reason: "Trying the switch." });
   check("Security throws the kill switch, and the agent tries $12.", await refund(1200), "killed", 2);
 
-  const keys = trustKeys(jwksSchema.parse(await (await approver.fetch("/.well-known/jwks.json")).json()));
+  const keys = await fetchJwks(approver);
   const ledger = await (await approver.fetch("/gate/v1/ledger/export")).text();
   const verify = async (text: string): Promise<string> => {
     const verdict = await verifyExport(text.split("\n"), keys);

@@ -3,9 +3,9 @@ import { Client } from "../client.ts";
 import { Failure } from "../failure.ts";
 import { bundleWorker } from "./bundle.ts";
 import { devSecrets } from "./dev-secrets.ts";
-import { openFrontDoor } from "./front-door.ts";
 import { type Runtime, type RuntimeOptions, startRuntime } from "./runtime.ts";
 import { claimStateDir } from "./state-dir.ts";
+import { openTcpRelay } from "./tcp-relay.ts";
 
 export interface LocalOptions extends Omit<RuntimeOptions, "script"> {
   port: number;
@@ -37,11 +37,11 @@ export async function startLocalGateway({ port, name, ...options }: LocalOptions
       script: options.script ?? (await bundleWorker()),
     });
     cleanUps.push(() => runtime.miniflare.dispose());
-    const door = await openFrontDoor(port, runtime.port).catch((error) => {
+    const relay = await openTcpRelay(port, runtime.port).catch((error) => {
       throw new Failure(`Cannot listen on port ${port} (${errorMessage(error)}). Pass another with --port.`);
     });
-    cleanUps.push(door.close);
-    const url = `http://127.0.0.1:${door.port}`;
+    cleanUps.push(relay.close);
+    const url = `http://127.0.0.1:${relay.port}`;
     return { url, adminKey, admin: new Client(url, adminKey), runtime, stop };
   } catch (error) {
     await stop();

@@ -2,15 +2,14 @@ import { once } from "node:events";
 import { join } from "node:path";
 import { Refused } from "../client.ts";
 import { Failure } from "../failure.ts";
+import type { CliFeature } from "../features.ts";
 import { writePrivateJson } from "../files.ts";
 import { output, plain } from "../output.ts";
 import { readPolicyFile } from "../policy-file.ts";
 import { FIRST_ADMIN } from "../secrets.ts";
-import { consoleLines } from "./console-link.ts";
 import { upstreamSecrets } from "./dev-secrets.ts";
 import { type LocalGateway, type LocalOptions, startLocalGateway } from "./local-gateway.ts";
 import { SAMPLE_APPROVER, startSample } from "./sample.ts";
-import { startSampleVerifiers } from "./sample-verifiers.ts";
 import { tourText } from "./tour.ts";
 import { endWithNpmStart } from "./watchdog.ts";
 
@@ -36,7 +35,10 @@ async function startWithPolicy(path: string, options: Omit<LocalOptions, "name">
 }
 
 /** Runs until it is interrupted. */
-export async function serveDev({ policy, dir, port, shards, quiet }: DevFlags): Promise<void> {
+export async function serveDev(
+  { policy, dir, port, shards, quiet }: DevFlags,
+  features: CliFeature[],
+): Promise<void> {
   endWithNpmStart();
   const onLog = (line: string, level: string): void => {
     if (level === "error") console.error(plain(line));
@@ -45,10 +47,13 @@ export async function serveDev({ policy, dir, port, shards, quiet }: DevFlags): 
   const options = { dir, port, vars: { ...upstreamSecrets(), SHARDS: String(shards) }, onLog };
   const sample = policy ? null : await startSample(options);
   const gateway = sample ?? (await startWithPolicy(policy ?? "", options));
-  const notes = [
-    ...(await consoleLines(gateway, sample ? [SAMPLE_APPROVER.id, FIRST_ADMIN] : [FIRST_ADMIN])),
-    ...(sample ? await startSampleVerifiers(sample, dir) : []),
-  ];
+  const dev = {
+    dir,
+    people: sample ? [SAMPLE_APPROVER.id, FIRST_ADMIN] : [FIRST_ADMIN],
+    isSample: sample !== null,
+  };
+  const notes: string[] = [];
+  for (const feature of features) notes.push(...((await feature.onDevStart?.(gateway, dev)) ?? []));
   const ready = {
     url: gateway.url,
     admin_key: gateway.adminKey,

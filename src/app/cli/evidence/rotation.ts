@@ -65,13 +65,13 @@ export function rotateMacKey(flags: SecretFlags): void {
   const { name, value } = nextMacSecret();
   if (flags.print) print({ [name]: value });
   else {
-    // Nobody else would replace the key in dev.json before the old MAC key goes.
+    // The local admin key is replaced too, or it would stop working when the old MAC key is retired.
     const { key, ADMIN_KEY_HASH } = mintAdminKey(value);
     changeLocal(flags.dir, { [name]: value, ADMIN_KEY_HASH }, key);
   }
 }
 
-/** Ends the overlap. The running gateway knows which API keys would stop working. */
+/** Deletes all MAC keys but the newest. The running gateway knows which API keys would stop working. */
 export async function retireMacKeys(flags: SecretFlags): Promise<void> {
   const client = flags.print ? connectDeployed() : connect();
   const { mac_keys, older_api_keys } = await client.get<MacKeyUse>("/secrets/mac");

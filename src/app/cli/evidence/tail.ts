@@ -25,17 +25,17 @@ interface Entries {
   next: string;
 }
 
-/** Whether the gateway was only out of reach, so that a command which runs for good tries again. */
-export function isPassing(error: unknown): error is Failure {
+/** Whether the gateway was only out of reach, which a long-running command retries. */
+export function isTransient(error: unknown): error is Failure {
   return error instanceof Refused ? error.code === "unavailable" : error instanceof Failure;
 }
 
-async function nextPage(client: Client, cursor: string | undefined, isPatient: boolean): Promise<Entries> {
+async function nextPage(client: Client, cursor: string | undefined, retries: boolean): Promise<Entries> {
   for (;;) {
     try {
       return await client.get<Entries>("/ledger/entries", { cursor });
     } catch (error) {
-      if (!isPatient || !isPassing(error)) throw error;
+      if (!retries || !isTransient(error)) throw error;
       console.error(plain(`${error.message} Trying again.`));
       await sleep(RETRY_AFTER);
     }

@@ -1,17 +1,14 @@
-import {
-  checkAttestationFile,
-  startsAttestation,
-} from "../../../features/work/commands/check-attestation.ts";
-import { attestationProblem } from "../../../features/work/model/attestation.ts";
 import { isJsonObject } from "../../../kernel/model/json/value.ts";
+import type { ReceiptCheck } from "../../../kernel/model/ledger/check-entry.ts";
 import { type Checkpoint, openCheckpoint } from "../../../kernel/model/ledger/checkpoint.ts";
 import { Flaw, parseLine } from "../../../kernel/model/ledger/export-line.ts";
 import { openManifest } from "../../../kernel/model/ledger/manifest.ts";
 import { checkProof, noteOf, PROOF_HEADER, type Proved } from "../../../kernel/model/ledger/proof.ts";
 import { type ExportSummary, verifyExport } from "../../../kernel/model/ledger/verify.ts";
-import { jwksSchema, type TrustedKeys, trustKeys } from "../../../kernel/model/token/signing.ts";
+import type { TrustedKeys } from "../../../kernel/model/token/signing.ts";
 import { Failure, wrongUse } from "../failure.ts";
-import { readJsonFile } from "../files.ts";
+import type { CliFeature } from "../features.ts";
+import { readJwks } from "../jwks.ts";
 import { jsonText, show } from "../output.ts";
 import { fileLines, peek } from "./lines.ts";
 import { Progress } from "./progress.ts";
@@ -24,10 +21,6 @@ export interface VerifyFlags {
   since?: string;
 }
 
-export function readKeys(path: string): TrustedKeys {
-  return trustKeys(readJsonFile(path, jwksSchema, "a JWKS of Ed25519 keys"));
-}
-
 async function allOf(lines: AsyncIterable<string>): Promise<string[]> {
   const all: string[] = [];
   for await (const line of lines) {
@@ -38,9 +31,9 @@ async function allOf(lines: AsyncIterable<string>): Promise<string[]> {
 }
 
 /** What an export, a proof or a bare checkpoint commits the gateway to. Only its signatures are checked. */
-async function checkpointsIn(path: string, keys: TrustedKeys): Promise<Checkpoint[]> {
+async function checkpointsIn(path: string, keys: TrustedKeys, checks: ReceiptCheck[]): Promise<Checkpoint[]> {
   const { first, all } = await peek(fileLines(path));
-  if (first === PROOF_HEADER) return [checkProof(await allOf(all), keys, [attestationProblem]).checkpoint];
+  if (first === PROOF_HEADER) return [checkProof(await allOf(all), keys, checks).checkpoint];
   if (!first.startsWith("{")) {
     const checkpoint = openCheckpoint(noteOf(await allOf(all)), keys);
     if (!checkpoint)
@@ -95,12 +88,13 @@ function exportText(summary: ExportSummary, earlier: Checkpoint[], { since }: Ve
   ].join("\n");
 }
 
-/** Checks an export, a proof or a work attestation. It reads no more than the files that it is given. */
-export async function verifyFile(path: string, flags: VerifyFlags): Promise<void> {
+/** Checks an export, a proof or a feature's own file, offline. */
+export async function verifyFile(path: string, flags: VerifyFlags, features: CliFeature[]): Promise<void> {
   const { since } = flags;
-  const keys = readKeys(flags.keys);
+  const keys = readJwks(flags.keys);
+  const checks = features.flatMap(({ receiptCheck }) => receiptCheck ?? []);
   const earlier = since
-    ? await checkpointsIn(since, keys).catch((error) => Promise.reject(failure(since, error)))
+    ? await checkpointsIn(since, keys, checks).catch((error) => Promise.reject(failure(since, error)))
     : [];
   const progress = new Progress("Verifying", "MB");
   try {
@@ -108,17 +102,12 @@ export async function verifyFile(path: string, flags: VerifyFlags): Promise<void
     if (first === PROOF_HEADER) {
       if (since)
         throw wrongUse("--since needs an export. To tie a proof to one: verify EXPORT --since PROOF");
-      const proved = checkProof(await allOf(all), keys, [attestationProblem]);
+      const proved = checkProof(await allOf(all), keys, checks);
       show({ ok: true, ...proved }, () => proofText(proved));
       return;
     }
-    if (startsAttestation(first)) {
-      if (since || path === "-") throw wrongUse("An attestation is checked alone, from a file.");
-      return checkAttestationFile(path, flags);
-    }
-    const verdict = await verifyExport(all, keys, earlier, [attestationProblem]).finally(() =>
-      progress.clear(),
-    );
+    for (const feature of features) if (await feature.verifyOwnFile?.(first, path, flags)) return;
+    const verdict = await verifyExport(all, keys, earlier, checks).finally(() => progress.clear());
     if (!verdict.ok) {
       const entry = verdict.ledger === null ? "" : `, entry ${verdict.index} of ${verdict.ledger}`;
       throw new Failure(`FAILED at line ${verdict.line}${entry}: ${verdict.problem}`, 1, verdict);

@@ -8,9 +8,9 @@ import type { TrustedKeys } from "../../../kernel/model/token/signing.ts";
 import { type Client, connect, Refused } from "../client.ts";
 import { Failure, wrongUse } from "../failure.ts";
 import { readJsonFile, writePrivateJson } from "../files.ts";
+import { readJwks } from "../jwks.ts";
 import { plain, show } from "../output.ts";
-import { isPassing } from "./tail.ts";
-import { readKeys } from "./verify.ts";
+import { isTransient } from "./tail.ts";
 
 export interface WitnessFlags {
   keys: string;
@@ -50,21 +50,21 @@ const MEANINGS = {
   vanished: "is no longer listed",
 };
 
-/** Unlike a gateway that is out of reach, it ends a witness that runs for good. */
-class Alarm extends Failure {}
+/** Evidence against the gateway. It ends `witness --every`, which retries other failures. */
+class WitnessFailure extends Failure {}
 
 function byLedger(notes: string[], keys: TrustedKeys, source: string): Map<string, Signed> {
   const opened = notes.map((note): [string, Signed] => {
     const checkpoint = openCheckpoint(note, keys);
     if (checkpoint) return [checkpoint.ledger, { ...checkpoint, note }];
-    throw new Alarm(
+    throw new WitnessFailure(
       `FAILED: ${source} has a checkpoint that no trusted key signed. If the gateway's key was rotated, get its keys again.\n\n${note}`,
     );
   });
   return new Map(opened);
 }
 
-/** A gateway that answers, but not with a proof, has given a wrong one. */
+/** A reply without a proof gives the empty proof, which then fails the check. */
 async function proofOf(client: Client, { ledger, size: from }: Signed, to: number): Promise<string[]> {
   const reply = await client.get("/ledger/consistency", { ledger, from, to }).catch((error) => {
     if (error instanceof Refused && ["conflict", "not_found"].includes(error.code)) return null;
@@ -92,10 +92,15 @@ function findingText({ kind, ledger, seen_at, earlier, current }: Finding): stri
   return `${head}\n\nSigned earlier:\n${earlier}${current ? `\nSigned since:\n${current}` : ""}`;
 }
 
-async function look(client: Client, keys: TrustedKeys, path: string, accepted: string[] = []): Promise<void> {
+async function checkLedgers(
+  client: Client,
+  keys: TrustedKeys,
+  path: string,
+  accepted: string[] = [],
+): Promise<void> {
   const state = readState(path);
   const listed = listSchema.safeParse(await client.get("/ledger/checkpoints")).data;
-  if (!listed) throw new Alarm("FAILED: the gateway did not answer with a list of checkpoints.");
+  if (!listed) throw new WitnessFailure("FAILED: the gateway did not answer with a list of checkpoints.");
   const current = byLedger(
     listed.items.map(({ checkpoint }) => checkpoint),
     keys,
@@ -115,7 +120,7 @@ async function look(client: Client, keys: TrustedKeys, path: string, accepted: s
 
   if (findings.length > 0) {
     const advice = `The evidence is kept in ${path}. Once it is explained, go on with --accept LEDGER.`;
-    throw new Alarm([...findings.map(findingText), advice].join("\n"), 1, { ok: false, findings });
+    throw new WitnessFailure([...findings.map(findingText), advice].join("\n"), 1, { ok: false, findings });
   }
   const ledgers = [...kept.values()].map(({ ledger, size, root }) => ({ ledger, size, root }));
   const entries = ledgers.reduce((sum, { size }) => sum + size, 0);
@@ -131,7 +136,7 @@ function readState(path: string): State {
     : readJsonFile(path, stateSchema, "a witness's state");
 }
 
-/** Takes up the history that was in dispute, and keeps the evidence. */
+/** Continues from the disputed checkpoint, and keeps the finding as evidence. */
 function accept(path: string, ledger: string): void {
   const { checkpoints, findings, accepted } = readState(path);
   const finding = findings.find((one) => one.ledger === ledger);
@@ -146,12 +151,12 @@ function accept(path: string, ledger: string): void {
 export async function witness({ state, every, ...flags }: WitnessFlags): Promise<void> {
   const client = connect();
   for (const ledger of flags.accept ?? []) accept(state, ledger);
-  await look(client, readKeys(flags.keys), state, flags.accept);
+  await checkLedgers(client, readJwks(flags.keys), state, flags.accept);
   while (every) {
     await sleep(every);
     // The keys are read each time, so that a rotation needs no restart.
-    await look(client, readKeys(flags.keys), state).catch((error) => {
-      if (error instanceof Alarm || !isPassing(error)) throw error;
+    await checkLedgers(client, readJwks(flags.keys), state).catch((error) => {
+      if (error instanceof WitnessFailure || !isTransient(error)) throw error;
       console.error(plain(`${error.message} Trying again.`));
     });
   }

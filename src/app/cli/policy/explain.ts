@@ -5,7 +5,7 @@ import type { Decision } from "../../../kernel/model/policy/decide.ts";
 import { explainSubject, type SubjectExplanation } from "../../../kernel/model/policy/explain.ts";
 import { isRefusal } from "../../../kernel/model/refusal.ts";
 import { Failure, wrongUse } from "../failure.ts";
-import { readText } from "../files.ts";
+import { readData, splitHeader } from "../options.ts";
 import { details, show, table } from "../output.ts";
 import { readPolicyFile } from "../policy-file.ts";
 import { type Trial, trialSchema } from "./cases.ts";
@@ -30,12 +30,8 @@ function argumentsOf(text: string): Json {
 }
 
 function trialOf([upstream, word, path]: RequestWords, { data, header = [], ...flags }: ExplainFlags): Trial {
-  const body = data?.startsWith("@") ? readText(data.slice(1)) : data;
-  const headers = header.map((line) => {
-    const [, name, value] = /^([^:\s]+):\s*(.*)$/s.exec(line) ?? [];
-    if (!name) throw wrongUse('Write a header as "Name: value".');
-    return [name, value];
-  });
+  const body = readData(data);
+  const headers = header.map(splitHeader);
   const call =
     path === undefined ? { tool: word, arguments: argumentsOf(body ?? "{}") } : { method: word, path, body };
   const parsed = trialSchema.safeParse({

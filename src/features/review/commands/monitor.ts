@@ -3,8 +3,10 @@ import { once } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
 import { type Command, Option } from "commander";
 import { Refused, route } from "../../../app/cli/client.ts";
-import { durationOf, keyFileOption } from "../../../app/cli/commands/verifier.ts";
+import { addMovedCommand } from "../../../app/cli/command-tree.ts";
+import { keyFileOption } from "../../../app/cli/commands/verifier.ts";
 import { Failure } from "../../../app/cli/failure.ts";
+import { parseTimerDuration } from "../../../app/cli/options.ts";
 import { output, plain } from "../../../app/cli/output.ts";
 import { loadVerifier, type Verifier } from "../../../app/cli/verifier-file.ts";
 import { hashJson } from "../../../kernel/model/hash.ts";
@@ -25,7 +27,7 @@ const FINAL_REFUSALS = new Set(["unknown_caller", "inactive_caller", "forbidden"
 const CLOCK_CHECK_EVERY = MINUTE;
 
 /** One monitor's chain for one agent, dated by the gateway's clock so that skew cannot make it stale. */
-class Pulse {
+class HeartbeatChain {
   readonly #verifier: Verifier;
   readonly #agent: string;
   #last: Heartbeat | null = null;
@@ -36,7 +38,7 @@ class Pulse {
     this.#agent = agent;
   }
 
-  async beat(): Promise<Heartbeat> {
+  async send(): Promise<Heartbeat> {
     const { client, signer, id } = this.#verifier;
     const last = this.#last;
     // After a failure nobody knows whether the event arrived, so the next one starts a new chain.
@@ -73,22 +75,22 @@ async function runCheck(command: string, timeout: number): Promise<void> {
 }
 
 async function monitor(agent: string, flags: MonitorFlags): Promise<void> {
-  const pulse = new Pulse(loadVerifier(flags.keyFile), agent);
-  let trouble: string | null = null;
+  const chain = new HeartbeatChain(loadVerifier(flags.keyFile), agent);
+  let lastError: string | null = null;
   for (;;) {
     const started = performance.now();
     try {
       if (flags.check) await runCheck(flags.check, flags.every);
-      const event = await pulse.beat();
+      const event = await chain.send();
       if (output.json) console.log(JSON.stringify(event));
-      else if (event.sequence === 0 || trouble)
+      else if (event.sequence === 0 || lastError)
         console.log(`${event.at} Heartbeats for ${agent} are arriving.`);
-      trouble = null;
+      lastError = null;
     } catch (error) {
       const isFinal = flags.once || (error instanceof Refused && FINAL_REFUSALS.has(error.code));
       if (isFinal) throw error;
-      if (errorMessage(error) !== trouble) console.error(plain(errorMessage(error)));
-      trouble = errorMessage(error);
+      if (errorMessage(error) !== lastError) console.error(plain(errorMessage(error)));
+      lastError = errorMessage(error);
     }
     if (flags.once) return;
     await sleep(Math.max(0, started + flags.every - performance.now()));
@@ -96,16 +98,17 @@ async function monitor(agent: string, flags: MonitorFlags): Promise<void> {
 }
 
 export function addMonitorCommand(program: Command): void {
-  program
-    .command("monitor <agent>")
-    .description("send signed heartbeats for an agent, as a verifier")
-    .addOption(keyFileOption())
-    .addOption(
-      new Option("--every <duration>", "how often; keep it under half of the rule's interval")
-        .argParser(durationOf)
-        .default(10 * SECOND, "10s"),
-    )
-    .option("--check <command>", "send one only when this shell command exits with 0")
-    .option("--once", "send one and stop")
-    .action(monitor);
+  addMovedCommand(program, "verifier", "monitor <agent>", (command) =>
+    command
+      .description("send signed heartbeats for an agent, as a verifier")
+      .addOption(keyFileOption())
+      .addOption(
+        new Option("--every <duration>", "how often; keep it under half of the rule's interval")
+          .argParser(parseTimerDuration)
+          .default(10 * SECOND, "10s"),
+      )
+      .option("--check <command>", "send one only when this shell command exits with 0")
+      .option("--once", "send one and stop")
+      .action(monitor),
+  );
 }

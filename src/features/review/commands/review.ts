@@ -1,16 +1,15 @@
 import { existsSync } from "node:fs";
 import type { Command } from "commander";
 import { connect, route } from "../../../app/cli/client.ts";
-import { addVerifierRegistration } from "../../../app/cli/commands/verifier.ts";
+import { addMovedCommand, HELP_GROUPS } from "../../../app/cli/command-tree.ts";
 import { Failure, wrongUse } from "../../../app/cli/failure.ts";
-import { readJsonFile, readText } from "../../../app/cli/files.ts";
+import { readText } from "../../../app/cli/files.ts";
+import { fetchJwks, readJwks } from "../../../app/cli/jwks.ts";
 import { jsonText, show } from "../../../app/cli/output.ts";
 import { homeOf } from "../../../kernel/model/ids.ts";
 import type { JsonObject } from "../../../kernel/model/json/value.ts";
 import { isRefusal } from "../../../kernel/model/refusal.ts";
-import { jwksSchema, type TrustedKeys, trustKeys } from "../../../kernel/model/token/signing.ts";
-import { addMonitorCommand } from "./monitor.ts";
-import { addReviewerCommands } from "./reviewer.ts";
+import type { TrustedKeys } from "../../../kernel/model/token/signing.ts";
 
 interface ReviewFlags {
   keys?: string;
@@ -23,12 +22,9 @@ function fetchPacket(id: string): Promise<JsonObject> {
 }
 
 async function packetAndKeys(source: string, keysPath?: string): Promise<[JsonObject, TrustedKeys]> {
-  const given = keysPath && trustKeys(readJsonFile(keysPath, jwksSchema, "a JWKS of Ed25519 keys"));
+  const given = keysPath && readJwks(keysPath);
   if (source.startsWith("act_") && homeOf(source) !== null && !existsSync(source)) {
-    const packet = await fetchPacket(source);
-    if (given) return [packet, given];
-    const published = await connect().fetch("/.well-known/jwks.json");
-    return [packet, trustKeys(jwksSchema.parse(await published.json()))];
+    return [await fetchPacket(source), given || (await fetchJwks(connect()))];
   }
   if (!given) throw wrongUse("Name the keys that you trust with --keys. They never come from the packet.");
   const { parsePacket } = await import("../model/parse.ts");
@@ -54,6 +50,7 @@ export function addReviewCommands(program: Command): void {
   program
     .command("review [packet]")
     .description("check an action's decision path: a packet's file offline, or an action's id at the gateway")
+    .helpGroup(HELP_GROUPS.checks)
     .option("--keys <jwks>", "a file with the public keys that you trust")
     .option("--challenge", "tamper with the packet in six ways, and report any that goes unnoticed")
     .option("--schema", "print the packet's JSON Schema")
@@ -64,12 +61,9 @@ export function addReviewCommands(program: Command): void {
       else if (!(await report(...(await packetAndKeys(source, flags.keys)), flags))) process.exitCode = 1;
     });
 
-  program
-    .command("packet <action-id>")
-    .description("print an action's signed review packet")
-    .action(async (id: string) => console.log(jsonText(await fetchPacket(id))));
-
-  addMonitorCommand(program);
-  addVerifierRegistration(program);
-  addReviewerCommands(program);
+  addMovedCommand(program, "actions", "packet <action-id>", (command) =>
+    command
+      .description("print an action's signed review packet")
+      .action(async (id: string) => console.log(jsonText(await fetchPacket(id)))),
+  );
 }

@@ -2,7 +2,10 @@ import type { Command } from "commander";
 import type { ActionRecord } from "../../../app/api/action-record.ts";
 import { actionText } from "../../../app/cli/action-text.ts";
 import { type Page, route } from "../../../app/cli/client.ts";
-import { durationOf, keyFileOption, verifierCommand } from "../../../app/cli/commands/verifier.ts";
+import { commandNamed } from "../../../app/cli/command-tree.ts";
+import { keyFileOption } from "../../../app/cli/commands/verifier.ts";
+import type { CliFeature } from "../../../app/cli/features.ts";
+import { parseTimerDuration } from "../../../app/cli/options.ts";
 import { show, table } from "../../../app/cli/output.ts";
 import { loadVerifier } from "../../../app/cli/verifier-file.ts";
 import { timestamp } from "../../../kernel/model/time.ts";
@@ -34,9 +37,9 @@ async function attach(id: string, stance: Evidence["stance"], flags: EvidenceFla
   show(await client.post(path, item), () => `${reviewer} ${stance} ${id}.`);
 }
 
-export function addReviewerCommands(program: Command): void {
+export function addReviewerCommands(program: Command, features: CliFeature[]): void {
   const command = (usage: string, description: string): Command =>
-    verifierCommand(program).command(usage).description(description).addOption(keyFileOption());
+    commandNamed(program, "verifier").command(usage).description(description).addOption(keyFileOption());
   const evidence = (usage: string, description: string): Command =>
     command(usage, description)
       .requiredOption("-m, --statement <text>", "what was found, for the approver")
@@ -61,12 +64,12 @@ export function addReviewerCommands(program: Command): void {
       const record = await loadVerifier(flags.keyFile).client.get<ActionRecord>(
         route`/actions/${id}/evidence`,
       );
-      show(record, () => actionText(record));
+      show(record, () => actionText(record, features));
     },
   );
 
   evidence("support <action-id>", "attach signed evidence for an action")
-    .option("--valid-for <duration>", "when the evidence expires, such as 1h", durationOf)
+    .option("--valid-for <duration>", "when the evidence expires, such as 1h", parseTimerDuration)
     .action((id: string, flags: EvidenceFlags) => attach(id, "supports", flags));
 
   evidence("refute <action-id>", "attach signed evidence against an action").action(

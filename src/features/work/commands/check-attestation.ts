@@ -1,14 +1,14 @@
 import * as z from "zod";
 import { Failure } from "../../../app/cli/failure.ts";
 import { readJsonFile } from "../../../app/cli/files.ts";
+import { readJwks } from "../../../app/cli/jwks.ts";
 import { show } from "../../../app/cli/output.ts";
 import { hashJson } from "../../../kernel/model/hash.ts";
 import { parseJson } from "../../../kernel/model/json/parse.ts";
 import { isRefusal } from "../../../kernel/model/refusal.ts";
-import { jwksSchema, trustKeys } from "../../../kernel/model/token/signing.ts";
 import { ATTEST_OPERATION, attestationProblem, attestationSchema } from "../model/attestation.ts";
 import { isAuthentic } from "../model/covered-calls.ts";
-import { workText } from "./words.ts";
+import { workText } from "./work-text.ts";
 
 const text = z.string();
 const sealedSchema = z.looseObject({
@@ -36,7 +36,7 @@ function failed(problem: string): Failure {
 
 /** Needs no gateway. A genuine attestation of rejected work fails too, so that a script cannot take it for a pass. */
 export function checkAttestationFile(path: string, flags: CheckFlags): void {
-  const keys = trustKeys(readJsonFile(flags.keys, jwksSchema, "a JWKS of Ed25519 keys"));
+  const keys = readJwks(flags.keys);
   const receipt = readJsonFile(path, sealedSchema, "an attestation");
   if (!isAuthentic(receipt, keys))
     throw failed("The attestation was edited, or is not signed by a trusted key.");

@@ -1,21 +1,22 @@
 import { type Client, Refused, route } from "../../../app/cli/client.ts";
+import { fetchJwks } from "../../../app/cli/jwks.ts";
 import { hashJson } from "../../../kernel/model/hash.ts";
 import { parseJsonBytes } from "../../../kernel/model/json/parse.ts";
 import type { Receipt } from "../../../kernel/model/ledger/receipt.ts";
 import { isRefusal } from "../../../kernel/model/refusal.ts";
-import { jwksSchema, type TrustedKeys, trustKeys } from "../../../kernel/model/token/signing.ts";
+import type { TrustedKeys } from "../../../kernel/model/token/signing.ts";
 import { checkAuthenticity } from "../model/authenticity.ts";
 import type { AuthenticityTask, CallEvidence, EvidencePage, Task } from "../model/evidence.ts";
 import { readPayload } from "../model/payload.ts";
 import type { AuthenticityResult, IntegrityResult } from "../model/verdict.ts";
 import { independentHash } from "./independent-hash.ts";
-import { judgeProse, type Reviewer } from "./reviewer.ts";
+import { judgeProse, type ProseReviewer } from "./prose-reviewer.ts";
 
-export interface Means {
+export interface PhaseContext {
   client: Client;
   /** The gateway's keys, if they are pinned. Otherwise it is asked for them with each task. */
   keys?: TrustedKeys;
-  reviewer?: Reviewer;
+  reviewer?: ProseReviewer;
 }
 
 async function* evidenceOf(client: Client, workId: string): AsyncGenerator<CallEvidence> {
@@ -36,16 +37,12 @@ async function lookUp(client: Client, workId: string, receiptId: string): Promis
   });
 }
 
-async function publishedKeys(client: Client): Promise<TrustedKeys> {
-  return trustKeys(jwksSchema.parse(await (await client.fetch("/.well-known/jwks.json")).json()));
-}
-
 async function authenticity(
-  means: Means,
+  context: PhaseContext,
   task: AuthenticityTask,
   bytes: Uint8Array,
 ): Promise<AuthenticityResult> {
-  const { client, reviewer } = means;
+  const { client, reviewer } = context;
   const json = parseJsonBytes(bytes, "The payload");
   // Hashed again, since the bytes could have changed after phase 1.
   const computed_hash = isRefusal(json) ? null : hashJson(json.value);
@@ -67,7 +64,7 @@ async function authenticity(
   const { calls, receipts, failures, flags } = await checkAuthenticity({
     task,
     payload: read.payload,
-    keys: means.keys ?? (await publishedKeys(client)),
+    keys: context.keys ?? (await fetchJwks(client)),
     evidence: evidenceOf(client, task.work_id),
     lookUp: (receiptId) => lookUp(client, task.work_id, receiptId),
   });
@@ -76,10 +73,13 @@ async function authenticity(
   return { phase: 2, computed_hash, receipts_checked: receipts, failures, flags, prose };
 }
 
-export async function examine(means: Means, task: Task): Promise<IntegrityResult | AuthenticityResult> {
-  const stored = await means.client.fetch(route`/gate/v1/work/${task.work_id}/payload`);
+export async function runPhase(
+  context: PhaseContext,
+  task: Task,
+): Promise<IntegrityResult | AuthenticityResult> {
+  const stored = await context.client.fetch(route`/gate/v1/work/${task.work_id}/payload`);
   const bytes = new Uint8Array(await stored.arrayBuffer());
   return task.phase === 1
     ? { phase: 1, computed_hash: await independentHash(bytes) }
-    : authenticity(means, task, bytes);
+    : authenticity(context, task, bytes);
 }

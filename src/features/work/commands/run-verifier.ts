@@ -1,16 +1,15 @@
 import { setTimeout as pause } from "node:timers/promises";
 import { Refused, route } from "../../../app/cli/client.ts";
 import { Failure, wrongUse } from "../../../app/cli/failure.ts";
-import { readJsonFile } from "../../../app/cli/files.ts";
+import { readJwks } from "../../../app/cli/jwks.ts";
 import { output, plain } from "../../../app/cli/output.ts";
 import { loadVerifier, type Verifier } from "../../../app/cli/verifier-file.ts";
 import { errorMessage } from "../../../kernel/model/text.ts";
 import { SECOND, timestamp } from "../../../kernel/model/time.ts";
-import { jwksSchema, trustKeys } from "../../../kernel/model/token/signing.ts";
 import type { Task } from "../model/evidence.ts";
 import { signVerdict, type VerifierPhase, type WorkVerdict } from "../model/verdict.ts";
-import { examine, type Means } from "./phases.ts";
-import { commandReviewer, modelReviewer, type Reviewer } from "./reviewer.ts";
+import { type PhaseContext, runPhase } from "./phases.ts";
+import { commandReviewer, modelReviewer, type ProseReviewer } from "./prose-reviewer.ts";
 
 /** New work ends a wait at once. This bounds how late a lapsed lease or a new shard is noticed. */
 const WAIT_SECONDS = 5;
@@ -27,11 +26,7 @@ export interface RunFlags {
   reviewerUrl?: string;
 }
 
-async function reviewerOf({
-  reviewerCommand,
-  reviewerModel,
-  reviewerUrl,
-}: RunFlags): Promise<Reviewer | undefined> {
+function reviewerOf({ reviewerCommand, reviewerModel, reviewerUrl }: RunFlags): ProseReviewer | undefined {
   if (reviewerCommand) return commandReviewer(reviewerCommand);
   if (!reviewerModel && !reviewerUrl) return undefined;
   if (!reviewerModel || !reviewerUrl) throw wrongUse("--reviewer-model and --reviewer-url go together.");
@@ -50,10 +45,10 @@ function report(verdict: WorkVerdict): void {
   );
 }
 
-async function answer({ id, signer, client }: Verifier, means: Means, task: Task): Promise<void> {
+async function answer({ id, signer, client }: Verifier, context: PhaseContext, task: Task): Promise<void> {
   const { work_id } = task;
   try {
-    const result = await examine(means, task);
+    const result = await runPhase(context, task);
     const verdict = signVerdict(
       { ...result, work_id, verifier: id, signed_at: timestamp(Date.now()) },
       signer,
@@ -70,13 +65,11 @@ async function answer({ id, signer, client }: Verifier, means: Means, task: Task
 /** Answers one phase's tasks until it is interrupted. It keeps no state, so it can die at any point. */
 export async function runVerifier(flags: RunFlags): Promise<void> {
   const { phase, once } = flags;
-  const reviewer = await reviewerOf(flags);
+  const reviewer = reviewerOf(flags);
   if (phase === 1 && (reviewer || flags.keys)) throw wrongUse("A reviewer and --keys are for phase 2.");
   const verifier = loadVerifier(flags.keyFile);
   const { client } = verifier;
-  const keys = flags.keys
-    ? trustKeys(readJsonFile(flags.keys, jwksSchema, "a JWKS of Ed25519 keys"))
-    : undefined;
+  const keys = flags.keys ? readJwks(flags.keys) : undefined;
   const headers = { Prefer: `wait=${once ? 0 : WAIT_SECONDS}` };
   if (!once && !output.json)
     console.log(plain(`${verifier.id} is waiting for phase ${phase} tasks from ${client.url}.`));

@@ -1,7 +1,8 @@
 import { type Command, Option } from "commander";
 import * as z from "zod";
 import { connect, type Page, route } from "../../../app/cli/client.ts";
-import { keyFileOption, verifierCommand } from "../../../app/cli/commands/verifier.ts";
+import { commandNamed, HELP_GROUPS } from "../../../app/cli/command-tree.ts";
+import { keyFileOption } from "../../../app/cli/commands/verifier.ts";
 import { Failure } from "../../../app/cli/failure.ts";
 import { readJsonFile } from "../../../app/cli/files.ts";
 import { type Paging, wholeNumber, withPaging } from "../../../app/cli/options.ts";
@@ -12,7 +13,7 @@ import { WORK_STATUSES } from "../model/attestation.ts";
 import type { WorkSummaryView, WorkView } from "../routes/view.ts";
 import type { CheckFlags } from "./check-attestation.ts";
 import type { RunFlags } from "./run-verifier.ts";
-import { recordText, workText } from "./words.ts";
+import { recordText, workText } from "./work-text.ts";
 
 const COLUMNS: Record<string, (work: WorkSummaryView) => Cell> = {
   ID: ({ id }) => id,
@@ -120,11 +121,14 @@ function addReadCommands(work: Command): void {
 }
 
 export function addWorkCommands(program: Command): void {
-  const work = program.command("work").description("check what agents report against what they did");
+  const work = program
+    .command("work")
+    .description("check what agents report against what they did")
+    .helpGroup(HELP_GROUPS.checks);
   addAgentCommands(work);
   addReadCommands(work);
 
-  verifierCommand(program)
+  commandNamed(program, "verifier")
     .command("run")
     .description("verify one phase of submitted work, until interrupted")
     .requiredOption("--phase <n>", "1 for integrity, 2 for authenticity", wholeNumber(1, 2))

@@ -1,13 +1,14 @@
 import { createInterface } from "node:readline";
-import type { Command } from "commander";
-import type { ActionRecord } from "../../../app/api/action-record.ts";
-import { actionText } from "../../../app/cli/action-text.ts";
-import { type Client, connect, Refused, route } from "../../../app/cli/client.ts";
-import { Failure } from "../../../app/cli/failure.ts";
-import { plain, show } from "../../../app/cli/output.ts";
-import type { IntakeRecord } from "../routes.ts";
+import type { ActionRecord } from "../../app/api/action-record.ts";
+import { actionText } from "../../app/cli/action-text.ts";
+import { type Client, connect, Refused, route } from "../../app/cli/client.ts";
+import { HELP_GROUPS } from "../../app/cli/command-tree.ts";
+import { Failure } from "../../app/cli/failure.ts";
+import type { CliFeature } from "../../app/cli/features.ts";
+import { plain, show } from "../../app/cli/output.ts";
+import type { IntakeRecord } from "./routes.ts";
 
-/** Beside a local gateway the CLI is its admin, so this is the first thing that most people meet. */
+/** The CLI uses a local gateway's admin key by default, which intake refuses. The error says what to set. */
 async function begin(client: Client, goal: string): Promise<IntakeRecord> {
   try {
     return await client.post("/intake", { goal });
@@ -50,20 +51,23 @@ async function converse(client: Client, begun: IntakeRecord): Promise<IntakeReco
   throw new Failure(`No action was made. Still missing: ${intake.missing.join(", ")}.`, 1, intake);
 }
 
-export function addAskCommand(program: Command): void {
-  program
-    .command("ask <goal...>")
-    .description("as an agent: turn a goal into an exact action, by answering questions")
-    .action(async (goal: string[]) => {
-      const client = connect();
-      const begun = await begin(client, goal.join(" "));
-      const intake = begun.status === "complete" ? begun : await converse(client, begun);
-      const action = await client.get<ActionRecord>(route`/actions/${intake.action_id ?? ""}`);
-      const isRefused = action.status === "blocked" || action.status === "denied";
-      const next = isRefused
-        ? ""
-        : `\n\nNothing has been sent. ${action.status === "pending" ? "Once it is approved, send" : "Send"} it with: countersign actions execute ${action.id}`;
-      show({ ...intake, action }, () => actionText(action) + next);
-      if (isRefused) process.exitCode = 1;
-    });
-}
+export const intakeCli: CliFeature = {
+  addCommands(program, features) {
+    program
+      .command("ask <goal...>")
+      .description("as an agent: turn a goal into an exact action, by answering questions")
+      .helpGroup(HELP_GROUPS.actions)
+      .action(async (goal: string[]) => {
+        const client = connect();
+        const begun = await begin(client, goal.join(" "));
+        const intake = begun.status === "complete" ? begun : await converse(client, begun);
+        const action = await client.get<ActionRecord>(route`/actions/${intake.action_id ?? ""}`);
+        const isRefused = action.status === "blocked" || action.status === "denied";
+        const next = isRefused
+          ? ""
+          : `\n\nNothing has been sent. ${action.status === "pending" ? "Once it is approved, send" : "Send"} it with: countersign actions execute ${action.id}`;
+        show({ ...intake, action }, () => actionText(action, features) + next);
+        if (isRefused) process.exitCode = 1;
+      });
+  },
+};

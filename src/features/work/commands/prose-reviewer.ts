@@ -22,13 +22,13 @@ Answer with one JSON object and nothing else:
  "comment": your reason, in one or two sentences, without quoting ids, names or amounts}`;
 
 /** Judges a report's prose. It is given the brief as JSON text, and answers with JSON text. */
-export interface Reviewer {
+export interface ProseReviewer {
   name: string;
   ask(brief: string): Promise<string>;
 }
 
 /** The command's text can hold a secret, so only its program is named in verdicts and messages. */
-export function commandReviewer(command: string): Reviewer {
+export function commandReviewer(command: string): ProseReviewer {
   const { COUNTERSIGN_KEY, COUNTERSIGN_KEY_FILE, ...env } = process.env;
   const program = command.split(/\s+/).find((word) => word !== "" && !word.includes("=")) ?? "";
   return {
@@ -45,29 +45,35 @@ export function commandReviewer(command: string): Reviewer {
   };
 }
 
-export async function modelReviewer(model: string, baseURL: string): Promise<Reviewer> {
-  const { OpenAI } = await import("openai");
-  // All are set, or the client would send an OpenAI account's values from the environment to this endpoint.
-  const client = new OpenAI({
-    baseURL,
-    apiKey: process.env.COUNTERSIGN_MODEL_KEY?.trim() || "none",
-    organization: null,
-    project: null,
-    timeout: TIMEOUT,
-    maxRetries: 0,
-  });
+const completionSchema = z.object({
+  choices: z.array(z.object({ message: z.object({ content: z.string() }) })),
+});
+const apiErrorSchema = z.object({ error: z.object({ message: z.string() }) });
+
+/** Asks a model behind an OpenAI-compatible API. */
+export function modelReviewer(model: string, baseUrl: string): ProseReviewer {
+  const key = process.env.COUNTERSIGN_MODEL_KEY?.trim() || "none";
   return {
     name: model,
     async ask(brief) {
-      const reply = await client.chat.completions.create({
-        model,
-        response_format: { type: "json_object" },
-        messages: [
-          { role: "system", content: INSTRUCTIONS },
-          { role: "user", content: brief },
-        ],
+      // Checked here, because fetch would quote an invalid header, and so the key, in its error.
+      if (!/^[ -~]+$/.test(key))
+        throw new Error("COUNTERSIGN_MODEL_KEY has characters that a header cannot hold.");
+      const messages = [
+        { role: "system", content: INSTRUCTIONS },
+        { role: "user", content: brief },
+      ];
+      const reply = await fetch(`${baseUrl.replace(/\/$/, "")}/chat/completions`, {
+        method: "POST",
+        headers: { authorization: `Bearer ${key}`, "content-type": "application/json" },
+        body: JSON.stringify({ model, response_format: { type: "json_object" }, messages }),
+        signal: AbortSignal.timeout(TIMEOUT),
       });
-      return reply.choices[0]?.message.content ?? "";
+      const body: unknown = await reply.json().catch(() => null);
+      if (reply.ok) return completionSchema.safeParse(body).data?.choices[0]?.message.content ?? "";
+      throw new Error(
+        `${reply.status} ${apiErrorSchema.safeParse(body).data?.error.message ?? reply.statusText}`,
+      );
     },
   };
 }
@@ -93,7 +99,7 @@ const answerSchema = opinionSchema.extend({ comment: z.string().default("") });
 
 /** Throws when the reviewer gives no usable answer, so that the work stays pending. */
 export async function judgeProse(
-  reviewer: Reviewer,
+  reviewer: ProseReviewer,
   payload: Payload,
   calls: CoveredCall[],
 ): Promise<ProseOpinion> {

@@ -1,17 +1,17 @@
 import { spawn } from "node:child_process";
 import { existsSync } from "node:fs";
 import { join } from "node:path";
-import type { VerifierPhase } from "../../../features/work/model/verdict.ts";
+import type { LocalGateway } from "../../../app/cli/dev/local-gateway.ts";
+import { endWithThisProcess } from "../../../app/cli/dev/watchdog.ts";
+import { PACKAGE_ROOT } from "../../../app/cli/files.ts";
+import { registerVerifier } from "../../../app/cli/verifier-file.ts";
 import { errorMessage } from "../../../kernel/model/text.ts";
-import { PACKAGE_ROOT } from "../files.ts";
-import { registerVerifier } from "../verifier-file.ts";
-import type { Sample } from "./sample.ts";
-import { endWithThisProcess } from "./watchdog.ts";
+import type { VerifierPhase } from "../model/verdict.ts";
 
 const VERIFIERS: Record<VerifierPhase, string> = { 1: "integrity-check", 2: "authenticity-check" };
 
 async function startVerifier(
-  { admin, url, runtime }: Sample,
+  { admin, url, runtime }: LocalGateway,
   dir: string,
   phase: VerifierPhase,
 ): Promise<void> {
@@ -23,7 +23,7 @@ async function startVerifier(
     await registerVerifier(admin, { id, roles: [], dimensions }, keyFile);
   }
   const command = ["verifier", "run", "--phase", String(phase), "--key-file", keyFile];
-  // It gets none of the upstreams' secrets, and today's URL: the port may have changed since it was registered.
+  // It gets none of the upstreams' secrets, and the current URL: the port may have changed since it was registered.
   const child = spawn(process.execPath, [join(PACKAGE_ROOT, "bin", "countersign.js"), ...command], {
     env: { PATH: process.env.PATH, COUNTERSIGN_URL: url },
     stdio: ["ignore", "ignore", "inherit"],
@@ -33,7 +33,7 @@ async function startVerifier(
 }
 
 /** Starts the sample's verifiers, and does not wait for them. Returns what `countersign dev` prints about them. */
-export async function startSampleVerifiers(sample: Sample, dir: string): Promise<string[]> {
+export async function startSampleVerifiers(sample: LocalGateway, dir: string): Promise<string[]> {
   const started = await Promise.allSettled([startVerifier(sample, dir, 1), startVerifier(sample, dir, 2)]);
   const faults = started.flatMap((one) =>
     one.status === "rejected"

@@ -1,15 +1,18 @@
-import type { EnrolmentLink } from "../../../features/login/enrolment-link.ts";
-import type { PasskeyRecord } from "../../../features/login/routes.ts";
-import { type Client, type Page, Refused, route } from "../client.ts";
-import type { LocalGateway } from "./local-gateway.ts";
+import { type Client, type Page, Refused, route } from "../../../app/cli/client.ts";
+import type { LocalGateway } from "../../../app/cli/dev/local-gateway.ts";
+import type { EnrolmentLink } from "../enrolment-link.ts";
+import type { PasskeyRecord } from "../routes.ts";
+
+export async function signInLink(admin: Client, person: string): Promise<string> {
+  return (await admin.post<EnrolmentLink>(route`/principals/${person}/enrolments`)).url;
+}
 
 async function signInLine(admin: Client, person: string): Promise<string> {
   try {
     const passkeys = await admin.get<Page<PasskeyRecord>>(route`/principals/${person}/passkeys`);
     if (passkeys.items.length > 0)
       return `${person} has a passkey. For another: npx countersign enrol ${person}`;
-    const { url } = await admin.post<EnrolmentLink>(route`/principals/${person}/enrolments`);
-    return `To sign in as ${person}, set up a passkey with this single-use link:\n    ${url}`;
+    return `To sign in as ${person}, set up a passkey with this single-use link:\n    ${await signInLink(admin, person)}`;
   } catch (error) {
     // The gateway runs on, so that a second admin can agree to the link.
     if (error instanceof Refused) return `There is no sign-in link for ${person} yet. ${error.detail}`;

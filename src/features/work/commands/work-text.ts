@@ -12,11 +12,14 @@ function phaseLine({ name, status, verifier, reason }: Phase): string {
   return `${name} ${status}, by ${verifier?.id ?? "the gateway"}${reason ? `: ${reason}` : ""}`;
 }
 
-type Told = Pick<Attestation, "agent" | "phases" | "prose" | "does_not_show" | "started_at" | "submitted_at">;
+type WorkFacts = Pick<
+  Attestation,
+  "agent" | "phases" | "prose" | "does_not_show" | "started_at" | "submitted_at"
+>;
 
 export function workText(
   id: string,
-  work: Told & { status: string },
+  work: WorkFacts & { status: string },
   more: Record<string, Cell> = {},
 ): string {
   const { phases } = work;

@@ -1,11 +1,10 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Command } from "commander";
-import { type Client, connect, type Page, route } from "../../../app/cli/client.ts";
+import { type Client, connect, type Page } from "../../../app/cli/client.ts";
+import { HELP_GROUPS } from "../../../app/cli/command-tree.ts";
 import { Failure } from "../../../app/cli/failure.ts";
 import { type Cell, confirm, show, table } from "../../../app/cli/output.ts";
 import { MINUTE, SECOND } from "../../../kernel/model/time.ts";
-import type { ReceiverStatus } from "../../notifications/outbox.ts";
-import type { TestResult } from "../../notifications/receivers.ts";
 import type { IndexProgress } from "../rebuild.ts";
 
 const STALLED_AFTER = 2 * MINUTE;
@@ -14,15 +13,6 @@ const INDEX_COLUMNS: Record<string, (progress: IndexProgress) => Cell> = {
   LEDGER: ({ ledger }) => ledger,
   ENTRIES: ({ size }) => size,
   INDEXED: ({ size, indexed }) => (indexed > size ? `${indexed} (ahead: rebuild the index)` : indexed),
-};
-
-const RECEIVER_COLUMNS: Record<string, (status: ReceiverStatus) => Cell> = {
-  RECEIVER: ({ id }) => id,
-  WAITING: ({ waiting }) => waiting,
-  DELIVERED: ({ delivered }) => delivered,
-  DROPPED: ({ dropped }) => dropped,
-  "LAST DELIVERED": ({ last_delivered_at }) => last_delivered_at,
-  "LAST FAILURE": ({ last_failure }) => last_failure && `${last_failure.at} ${last_failure.error}`,
 };
 
 async function showIndex(client: Client): Promise<void> {
@@ -50,8 +40,11 @@ async function awaitIndex(client: Client): Promise<void> {
   }
 }
 
-function addIndexCommands(program: Command): void {
-  const index = program.command("index").description("check and rebuild the search index");
+export function addIndexCommands(program: Command): void {
+  const index = program
+    .command("index")
+    .description("check and rebuild the search index")
+    .helpGroup(HELP_GROUPS.run);
 
   index
     .command("status", { isDefault: true })
@@ -70,30 +63,4 @@ function addIndexCommands(program: Command): void {
       if (flags.wait) await awaitIndex(client);
       await showIndex(client);
     });
-}
-
-function addNotificationCommands(program: Command): void {
-  const notifications = program.command("notifications").description("check webhooks and Slack messages");
-
-  notifications
-    .command("status", { isDefault: true })
-    .description("show what each receiver has taken, and what still waits for it")
-    .action(async () => {
-      const page = await connect().get<Page<ReceiverStatus>>("/receivers");
-      show(page, () => table(page.items, RECEIVER_COLUMNS, "The policy has no notifications.receivers."));
-    });
-
-  notifications
-    .command("test <receiver>")
-    .description("send a test message now")
-    .action(async (id: string) => {
-      const result = await connect().post<TestResult>(route`/receivers/${id}/test`);
-      if (result.error !== null) throw new Failure(result.error, 1, result);
-      show(result, () => `${id} took the test message.`);
-    });
-}
-
-export function addActivityCommands(program: Command): void {
-  addIndexCommands(program);
-  addNotificationCommands(program);
 }

@@ -16,7 +16,7 @@ class WorkerSocket extends Socket {
   }
 }
 
-export interface FrontDoor {
+export interface TcpRelay {
   port: number;
   close(): void;
 }
@@ -25,7 +25,7 @@ export interface FrontDoor {
  * Relays bytes to workerd's socket, unread and unchanged. Local workerd notices a client's reset but
  * not its orderly close, and would run a held call for a client that has given up. So a close becomes a reset.
  */
-export async function openFrontDoor(port: number, workerPort: number): Promise<FrontDoor> {
+export async function openTcpRelay(port: number, workerPort: number): Promise<TcpRelay> {
   const clients = new Set<Socket>();
   const server = createServer({ allowHalfOpen: true, noDelay: true }, (client) => {
     const worker = new WorkerSocket().connect(workerPort, "127.0.0.1").setNoDelay();
