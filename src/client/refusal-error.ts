@@ -1,6 +1,4 @@
-import * as z from "zod";
-
-const bodySchema = z.object({ message: z.string() });
+import { memberOf } from "./member.ts";
 
 /** The gateway said no. The message starts with whether the call ran. */
 export class CountersignError extends Error {
@@ -21,9 +19,9 @@ export class CountersignError extends Error {
 }
 
 export async function errorOf(response: Response): Promise<CountersignError> {
-  const body = bodySchema.safeParse(await response.json().catch(() => null)).data;
+  const message = memberOf(await response.json().catch(() => null), "message");
   return new CountersignError(
-    body?.message ?? `The gateway's address answered ${response.status}.`,
+    typeof message === "string" ? message : `The gateway's address answered ${response.status}.`,
     response,
   );
 }

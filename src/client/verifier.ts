@@ -8,7 +8,6 @@ import {
   type AssertionClaims,
   forwardedHash,
 } from "../kernel/model/token/assertion.ts";
-import { ownIssuer } from "../kernel/model/token/token.ts";
 import { gatewayKeys, type KeySource } from "./gateway-keys.ts";
 
 export interface VerifierOptions {
@@ -89,7 +88,7 @@ export function createVerifier(
     const { payload } = await jwtVerify<AssertionClaims>(token, key, {
       algorithms: ["Ed25519"],
       typ: ASSERTION_TYPE,
-      issuer: ownIssuer(gateway),
+      issuer: `countersign:${gateway}`,
       audience: upstream,
       maxTokenAge: ASSERTION_LIFE_SECONDS,
       clockTolerance: CLOCK_LEEWAY / SECOND,

@@ -139,3 +139,18 @@ describe("a service binding", () => {
     expect(reply.json.message).toBe("NOT EXECUTED: The gateway has no service binding named UPSTREAM_PAY.");
   });
 });
+
+const KEY = { kty: "OKP", crv: "Ed25519", x: "AA", kid: "one" };
+
+test.each([
+  [undefined, 'no list of "keys"'],
+  [{ keys: {} }, 'no list of "keys"'],
+  [{ keys: [KEY, null] }, "keys[1] is not an Ed25519 key"],
+  [{ keys: [{ ...KEY, kty: "oct" }] }, "keys[0] is not an Ed25519 key"],
+  [{ keys: [{ ...KEY, crv: "X25519" }] }, "keys[0] is not an Ed25519 key"],
+  [{ keys: [{ ...KEY, x: 1 }] }, "keys[0] is not an Ed25519 key"],
+  [{ keys: [{ ...KEY, kid: undefined }] }, "keys[0] is not an Ed25519 key"],
+  [{ keys: [{ ...KEY, retired_at: 0 }] }, '"retired_at" that is not text'],
+])("a verifier refuses to start with the keys %j", (jwks, cause) => {
+  expect(() => createVerifier({ gateway: "acme", upstream: "billing", jwks })).toThrow(cause);
+});
