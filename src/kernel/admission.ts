@@ -1,70 +1,131 @@
-import { holdPayload } from "./actions/held-payloads.ts";
-import { type Call, comparable } from "./call.ts";
-import type { Claimed } from "./claim.ts";
-import type { CallerContext } from "./context.ts";
-import { allowanceOf, type Judged, type RequestedWindow } from "./judge.ts";
-import type { Allowance } from "./model/action/action.ts";
+import { payloadFor, storePayload } from "./actions/held-payloads.ts";
+import { comparable } from "./call.ts";
+import { ask, type CallerContext } from "./context.ts";
+import type { ControlSnapshot } from "./control/snapshot.ts";
+import type { DecidedCall, Judged } from "./decide.ts";
+import { ActionShape, type Allowance } from "./model/action/action.ts";
 import { newHomedId } from "./model/ids.ts";
-import type { JsonObject } from "./model/json/value.ts";
-import type { Decision } from "./model/policy/decide.ts";
+import { isJsonObject, type Json, keepMembers } from "./model/json/value.ts";
+import { ANY_KEY } from "./model/policy/cel/syntax.ts";
+import type { Rule } from "./model/policy/policy.ts";
 import { receiptDraft } from "./refusals.ts";
-import type { ActionDraft, Admission } from "./shard/admission.ts";
-import { MAX_KEPT_ACTION_LENGTH } from "./shard/open-action.ts";
+import { type ActionDraft, type Admission, decisionFacts, type RuleInputs } from "./shard/admission.ts";
+import { keptActionText } from "./shard/open-action.ts";
+/** The window that an agent asked for. */
+export type RequestedWindow = Partial<Pick<Allowance, "notBefore" | "expiresAt">>;
 
-/** What was decided but not enforced. */
-function unenforced({ shadow, observed }: Decision): JsonObject | null {
-  const hasShadow = Object.keys(shadow).length > 0;
-  return hasShadow || observed ? { ...(hasShadow && { shadow }), ...(observed && { observed }) } : null;
+/** A new action's window: what was asked for, within the time to use it and any time for people to decide. */
+function allowanceOf(
+  { count, decision, assessment: { at } }: Judged,
+  isAllowed: boolean,
+  asked: RequestedWindow,
+): Allowance {
+  const latest = at + decision.terms.useWithin + (isAllowed ? 0 : decision.terms.expiresIn);
+  return { count, notBefore: asked.notBefore ?? at, expiresAt: Math.min(asked.expiresAt ?? latest, latest) };
 }
 
-/** Puts a judged call into the form that the agent's shard takes. */
+/** The actions that the shard may have to open. Only it knows the budgets, so an allowed call may come to need people. */
+function draftsOf(
+  { caller, snapshot }: CallerContext,
+  decided: DecidedCall,
+  proposed: RequestedWindow | null,
+): Admission["drafts"] {
+  const {
+    call,
+    claim,
+    description,
+    decision: { decision },
+    assessment,
+  } = decided;
+  const draft = (isAllowed: boolean): ActionDraft => {
+    const { text, hash, ...allowance } = decided.shape.seal(allowanceOf(decided, isAllowed, proposed ?? {}));
+    return {
+      ...allowance,
+      id: newHomedId("act", caller.shard),
+      actionHash: hash,
+      payload: payloadFor(call.request, text),
+    };
+  };
+  if (claim.kind !== "none" || (decision === "BLOCK" && !proposed)) return {};
+  if (decision !== "ALLOW") return { held: draft(false) };
+  const mayEscalate = description.subjects.some((subject) =>
+    snapshot.policy
+      .budgetsFor(subject, assessment.agent)
+      .some((budget) => budget.on_exceed === "REQUIRE_APPROVAL"),
+  );
+  return { ...(mayEscalate && { held: draft(false) }), ...(proposed && { allowed: draft(true) }) };
+}
+
+/** Of a body, only the members that the rules read: it can be large, and the shard serves many agents. */
+function readByRules(rules: Rule[], body: Json): Json {
+  const reads = rules
+    .flatMap(({ condition }) => condition?.reads ?? [])
+    .filter(([variable]) => variable === "body");
+  const names = reads.map(([, name]) => name ?? ANY_KEY);
+  if (names.length === 0) return null;
+  return isJsonObject(body) && !names.includes(ANY_KEY)
+    ? keepMembers(body, (key) => names.includes(key))
+    : body;
+}
+
+/** Null unless a rule lets one action run several times. */
+function ruleInputsOf({ policy }: ControlSnapshot, { description }: DecidedCall): RuleInputs | null {
+  const allowsSeveral = (rule: Rule): boolean => (rule.max_executions ?? 1) > 1;
+  if (!description.subjects.some((subject) => policy.rulesFor(subject).some(allowsSeveral))) return null;
+  const subjects = description.subjects.map((subject) => {
+    const body = readByRules(policy.rulesFor(subject), subject.facts.body);
+    return { ...subject, facts: { ...subject.facts, body } };
+  });
+  const shapeHashes = description.subjects.map((subject) => new ActionShape(description, subject).hash());
+  return { subjects: JSON.stringify(subjects), shapeHashes };
+}
+
+/** All that the agent's shard needs in order to answer a call, or with a window a proposal, in one transaction. */
 export function admissionOf(
   context: CallerContext,
-  call: Call,
-  claimed: Claimed,
-  window: RequestedWindow = {},
+  decided: DecidedCall,
+  proposed: RequestedWindow | null = null,
 ): Admission {
-  const { judged, claim, token } = claimed;
-  const { description, decision, assessment, shape } = judged;
-  const { operation, type, target, amount, summary, facts } = judged.subject;
+  const {
+    call,
+    claim,
+    decision,
+    assessment,
+    shape,
+    description: { digest },
+  } = decided;
+  const { operation, type, target, amount, summary, facts } = decided.subject;
   const { upstream, method, path, query, bound, passed } = call.request;
-  const allowance = claimed.allowance ?? allowanceOf(judged, decision, window);
+  const allowance = decided.allowance ?? allowanceOf(decided, decision.decision === "ALLOW", proposed ?? {});
   const action = shape.seal(allowance);
-  const subjects = description.subjects.map(({ operation, type, target, amount }) => ({
+  const subjects = decided.description.subjects.map(({ operation, type, target, amount }) => ({
     operation,
     type,
     target,
     amount,
   }));
-  const { digest } = description;
+  const receipt = {
+    ...receiptDraft(context),
+    ...decided.token,
+    ...decisionFacts(decision),
+    operation,
+    operation_type: type,
+    action_hash: action.hash,
+    request_digest: digest,
+    work_id: call.workId,
+  };
+  const notes = {
+    request: { upstream, method, path, query, bound },
+    subjects,
+    unreadable: facts.unreadable ?? undefined,
+    target,
+    amount,
+    summary,
+    agent: assessment.agent,
+    reason: call.reason,
+  };
   return {
-    trace: {
-      receipt: {
-        ...receiptDraft(context),
-        ...token,
-        operation,
-        operation_type: type,
-        policy_decision: decision.decision,
-        rules: decision.rules,
-        risk_score: decision.risk.score,
-        risk_level: decision.risk.level,
-        action_hash: action.hash,
-        request_digest: digest,
-        work_id: call.workId,
-        details: unenforced(decision),
-      },
-      actionText: action.text.length <= MAX_KEPT_ACTION_LENGTH ? action.text : null,
-      notes: {
-        request: { upstream, method, path, query, bound },
-        subjects,
-        unreadable: facts.unreadable ?? undefined,
-        target,
-        amount,
-        summary,
-        agent: assessment.agent,
-        reason: call.reason,
-      },
-    },
+    entry: { receipt, actionText: keptActionText(action.text), notes },
     call: {
       agent: context.caller.id,
       upstream,
@@ -82,21 +143,28 @@ export function admissionOf(
     allowance,
     claim,
     intent: call.intent,
-    requestedWindow: `${window.notBefore ?? ""}/${window.expiresAt ?? ""}`,
+    origin: call.origin ?? null,
+    requestedWindow: `${proposed?.notBefore ?? ""}/${proposed?.expiresAt ?? ""}`,
     idempotencyKey: comparable(passed["idempotency-key"] ?? bound["idempotency-key"]),
-    draft: null,
+    drafts: draftsOf(context, decided, proposed),
+    ruleInputs: proposed ? null : ruleInputsOf(context.snapshot, decided),
   };
 }
 
-/** Everything that a shard needs to open a new action, with a large request put in R2 first. */
-export async function draftOf(
-  { env, caller }: CallerContext,
-  call: Call,
-  { shape }: Judged,
-  allowance: Allowance,
-): Promise<ActionDraft> {
-  const id = newHomedId("act", caller.shard);
-  const { text, hash } = shape.seal(allowance);
-  const payload = await holdPayload(env, id, call.request, text);
-  return { ...allowance, id, actionHash: hash, payload, origin: call.origin ?? null };
+/** Puts a large request in R2 once the shard has opened its action, so that repeats and floods store nothing. */
+export async function storeIfOpened(
+  context: CallerContext,
+  { call, shape }: DecidedCall,
+  { drafts }: Admission,
+  actionId: string | undefined,
+): Promise<void> {
+  const draft = Object.values(drafts).find(({ id }) => id === actionId);
+  if (!draft || draft.payload.body) return;
+  const storing = storePayload(context.env, draft.id, call.request.body, shape.seal(draft).text);
+  const isStored = await storing.then(
+    () => true,
+    () => false,
+  );
+  await ask(context, context.caller.shard, "notePayload", { id: draft.id, isStored });
+  await storing;
 }

@@ -1,9 +1,10 @@
 import type { UpstreamRequest } from "./model/action/action.ts";
 import { hashBytes } from "./model/hash.ts";
 import type { JsonObject } from "./model/json/value.ts";
-import type { ExecutionStatus } from "./model/ledger/receipt.ts";
 import { type Refusal, refuse } from "./model/refusal.ts";
 import { preferredWait } from "./protocols/http/headers.ts";
+import type { McpEnvelope } from "./protocols/mcp/protocol.ts";
+import type { Continuation } from "./shard/admission.ts";
 
 export const MAX_REASON_LENGTH = 2000;
 
@@ -18,22 +19,16 @@ export interface CallMarks {
   wait: number;
 }
 
-/** Sees a reply's bytes as they pass, for protocols in which a 200 can be a failure. */
-export interface ReplyWatcher {
-  write(chunk: Uint8Array): void;
-  /** Null leaves it to the HTTP status. `whole` is false when the reply was cut short. */
-  verdict(whole: boolean): ExecutionStatus | null;
-}
-
 export interface Call extends CallMarks {
   request: UpstreamRequest;
   /** The approved action that it is to run under, when that is known without a token. */
   actionId?: string;
   /** The conversation that led to it, kept with a new action. */
   origin?: JsonObject;
-  /** Fires when the client cancels the call, which then ends the upstream's request too. */
-  cancelled?: AbortSignal;
-  watch?(reply: Response): ReplyWatcher | null;
+  /** Set when it is a further round of a call that was admitted. */
+  continues?: Continuation;
+  /** Set when it comes from an MCP client, and not from a stored action. */
+  mcp?: McpEnvelope;
 }
 
 export const NO_MARKS: CallMarks = { token: null, reason: null, intent: null, workId: null, wait: 0 };
@@ -53,4 +48,9 @@ export function readMarks(headers: Headers): CallMarks | Refusal {
     return refuse("bad_request", "Countersign-Work is not a work's id.");
   const intent = comparable(headers.get("countersign-intent"));
   return { token: headers.get("countersign-token"), reason, intent, workId, wait: preferredWait(headers) };
+}
+
+/** The action that a call without a token says it is to run under. */
+export function namedAction({ token }: CallMarks, headers: Headers): string | undefined {
+  return (token === null && comparable(headers.get("countersign-action"))) || undefined;
 }

@@ -1,6 +1,6 @@
 import type { Actor } from "./control/scope.ts";
 import type { ControlSnapshot } from "./control/snapshot.ts";
-import type { Credentials, Identity } from "./identify.ts";
+import { type Credentials, type Identity, identify } from "./identify.ts";
 import type { Isolate } from "./isolate.ts";
 import { newId } from "./model/ids.ts";
 import { isRefusal, type Refusal, refuse } from "./model/refusal.ts";
@@ -49,23 +49,17 @@ export function requestContextOf(
   };
 }
 
-/**
- * Identifies the caller and does the work. When a shard knows a newer epoch, it reloads and does both
- * again, so the work must be safe to repeat up to its last gated request.
- */
-export async function asCaller<Result>(
-  requestContext: RequestContext,
+/** Does the work under the isolate's snapshot, and again under a newer one each time a shard finds it stale. */
+export async function withSnapshot<Result>(
+  { cache }: RequestContext,
   credentials: Credentials,
-  work: (context: CallerContext) => Promise<Result>,
-): Promise<Result | Refusal> {
-  const { cache } = requestContext;
+  work: (snapshot: ControlSnapshot) => Promise<Result>,
+): Promise<Result> {
   let snapshot = cache.current;
   if (snapshot.epoch === 0 || snapshot.epoch < credentials.epoch) snapshot = await cache.reload();
   for (let tries = 1; ; tries++) {
-    const identity = credentials.identify(snapshot);
-    if (isRefusal(identity)) return identity;
     try {
-      return await work({ ...requestContext, ...identity, snapshot, credentials });
+      return await work(snapshot);
     } catch (error) {
       if (!(error instanceof StaleEpoch) || tries === MAX_EPOCH_TRIES) throw error;
     }
@@ -73,7 +67,19 @@ export async function asCaller<Result>(
   }
 }
 
-/** For a later step of a visit, which can start over without repeating the steps before it. */
+/** Identifies the caller and does the work, which must be safe to repeat up to its last leased request. */
+export function asCaller<Result>(
+  request: RequestContext,
+  credentials: Credentials,
+  work: (context: CallerContext) => Promise<Result>,
+): Promise<Result | Refusal> {
+  return withSnapshot<Result | Refusal>(request, credentials, async (snapshot) => {
+    const context = identify(request, credentials, snapshot);
+    return isRefusal(context) ? context : work(context);
+  });
+}
+
+/** For a later step of a request, which can start over without repeating the steps before it. */
 export function retryIfStale<Result>(
   context: CallerContext,
   work: (context: CallerContext) => Promise<Result>,

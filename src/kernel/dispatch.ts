@@ -1,20 +1,22 @@
 import type { AdmittedCall } from "./admit.ts";
-import type { Call } from "./call.ts";
 import type { CallerContext } from "./context.ts";
+import { ActionShape } from "./model/action/action.ts";
 import { isWrite } from "./model/kill.ts";
 import type { ExecutionStatus } from "./model/ledger/receipt.ts";
-import { destinationOf, httpOperation } from "./model/policy/destination.ts";
 import type { Upstream } from "./model/policy/upstream.ts";
 import { isRefusal, type Refusal, refuse } from "./model/refusal.ts";
 import { formatDuration } from "./model/time.ts";
-import { replyJudge } from "./protocols/http/dialect.ts";
-import { ReplyLinks } from "./protocols/http/reply-links.ts";
-import { settle } from "./settle.ts";
+import type { Ending } from "./settle.ts";
 import type { Outcome } from "./shard/settle.ts";
-import { echoTest } from "./upstream/echoes.ts";
+import { send } from "./upstream/adapter.ts";
+import { isEventStream } from "./upstream/events.ts";
 import { relayReply } from "./upstream/relay.ts";
 import { replyHeaders, upstreamRequestId } from "./upstream/reply-headers.ts";
-import { send } from "./upstream/send.ts";
+export interface Dispatched {
+  reply: Response | Refusal;
+  /** Still to come while the reply streams. */
+  ending: Ending | Promise<Ending>;
+}
 
 function statusOf(status: number, writes: boolean, whole: boolean): ExecutionStatus {
   if (status >= 400 && status < 500) return "failed";
@@ -31,73 +33,61 @@ function outcomeUnknown(upstream: Upstream, timedOut: boolean, receiptId: string
   return refuse("outcome_unknown", detail, { receiptId, status: timedOut ? 504 : 502 });
 }
 
-/** Sends an admitted call, once, and settles it. It never throws: by now nothing may answer "not executed" by default. */
-export async function dispatch(
-  context: CallerContext,
-  upstream: Upstream,
-  call: Call,
-  pass: AdmittedCall,
-): Promise<Response | Refusal> {
-  const { receiptId, approvers, judged } = pass;
-  const { description } = judged;
-  const { request } = call;
-  const actionHash = judged.shape.seal(pass.allowance).hash;
-  const end = (outcome: Outcome): Promise<void> => settle(context, { id: receiptId, outcome, actionHash });
-  const timeout = new AbortController();
-  const stopTimer = context.clock.after(upstream.settings.timeout, () => timeout.abort());
+/** Sends an admitted call, once, and relays the reply. It never throws: a fault would be answered as "not executed". */
+export async function dispatchCall(context: CallerContext, call: AdmittedCall): Promise<Dispatched> {
+  const { upstream, description, admitted, receiptId, exchange } = call;
+  const subject = description.subjects[admitted.subject] ?? call.subject;
+  const shape = subject === call.subject ? call.shape : new ActionShape(description, subject);
+  const actionHash = shape.seal(admitted.allowance).hash;
+  const connection = new AbortController();
+  const hangUp = (): void => connection.abort();
+  const stopTimer = context.clock.after(upstream.settings.timeout, hangUp);
   let heard: Partial<Outcome> = {};
   try {
-    const { caller } = context;
-    const outbound = {
+    const request = exchange.request(call);
+    const sent = await send({
       isolate: context,
       upstream,
       request,
       description,
-      agent: caller.id,
+      agent: context.caller.id,
       actionHash,
-      approvers,
+      approvers: admitted.basis.approvals.map(({ approver }) => approver),
       receiptId,
-    };
-    const signal = call.cancelled ? AbortSignal.any([timeout.signal, call.cancelled]) : timeout.signal;
-    const sent = await send({ ...outbound, signal });
+      signal:
+        exchange.onLeaving === "cancel"
+          ? AbortSignal.any([connection.signal, context.signal])
+          : connection.signal,
+    });
     if (isRefusal(sent)) {
-      // Waited for, so that the grant is back before the agent can try again.
-      await end({ execution_status: "not_executed", refusal: sent.refused });
-      return { ...sent, receiptId };
+      const outcome = { execution_status: "not_executed", refusal: sent.refused } as const;
+      return { reply: { ...sent, receiptId }, ending: { outcome, actionHash } };
     }
-    const { response, secrets } = sent;
-    const { status } = response;
-    const statusText = echoTest(secrets)(response.statusText) ? "" : response.statusText;
-    const { operation } = description.subjects[0];
-    const { baseUrl } = destinationOf(upstream, operation);
-    const links = new ReplyLinks(upstream, request, { baseUrl, origin: context.origin });
-    const headers = replyHeaders(response.headers, secrets, receiptId, links);
+    const { status } = sent.response;
+    const headers = replyHeaders(sent, exchange.links);
+    headers.set("Countersign-Receipt", receiptId);
     heard = { upstream_status: status, upstream_request_id: upstreamRequestId(headers) };
-    const watcher = call.watch?.(response) ?? null;
-    const urlMembers = httpOperation(upstream, operation)?.reply_urls ?? [];
-    const { body, hash, verdict } = await relayReply(context, request.method === "HEAD" ? null : response, {
-      status,
+    const reader = exchange.readReply(status, headers, call);
+    const drains = exchange.onLeaving === "drain" || !isEventStream(headers);
+    const { reply, hash } = await relayReply(context, sent, {
+      method: request.method,
       headers,
-      secrets,
-      watcher,
-      judge: replyJudge(upstream, description),
-      edit: urlMembers.length > 0 ? (json) => links.members(json, urlMembers) : null,
-      hangUp: () => timeout.abort(),
+      reader,
+      drains,
+      hangUp,
     });
     const writes = description.subjects.some(({ type }) => isWrite(type));
-    const settled = hash.then((response_hash) => {
-      const whole = response_hash !== null;
-      return end({
-        ...heard,
-        response_hash,
-        execution_status: watcher?.verdict(whole) ?? verdict ?? statusOf(status, writes, whole),
-      });
+    const ending = hash.then((response_hash): Ending => {
+      const execution_status = reader?.outcome() ?? statusOf(status, writes, response_hash !== null);
+      return { outcome: { ...heard, response_hash, execution_status }, actionHash };
     });
-    context.waitUntil(settled);
-    return new Response(body, { status, statusText, headers, encodeBody: "manual" });
+    return { reply: isRefusal(reply) ? { ...reply, receiptId } : reply, ending };
   } catch {
-    context.waitUntil(end({ ...heard, execution_status: "unknown", refusal: "outcome_unknown" }));
-    return outcomeUnknown(upstream, timeout.signal.aborted, receiptId);
+    const outcome = { ...heard, execution_status: "unknown", refusal: "outcome_unknown" } as const;
+    return {
+      reply: outcomeUnknown(upstream, connection.signal.aborted, receiptId),
+      ending: Promise.resolve({ outcome, actionHash }),
+    };
   } finally {
     stopTimer();
   }

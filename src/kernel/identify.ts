@@ -1,3 +1,4 @@
+import type { CallerContext, RequestContext } from "./context.ts";
 import type { ControlSnapshot } from "./control/snapshot.ts";
 import type { Isolate } from "./isolate.ts";
 import type { KeyRecord, Principal } from "./model/principal.ts";
@@ -64,4 +65,13 @@ export function inactivity({ caller, key }: Identity, now: number): Refusal | nu
   if (!caller.active) return refuse("inactive_caller", `"${caller.id}" has been deactivated.`);
   const expired = key?.expires_at && Date.parse(key.expires_at) <= now;
   return expired ? refuse("inactive_caller", `The key expired at ${key.expires_at}.`) : null;
+}
+
+export function identify(
+  request: RequestContext,
+  credentials: Credentials,
+  snapshot: ControlSnapshot,
+): CallerContext | Refusal {
+  const identity = credentials.identify(snapshot);
+  return isRefusal(identity) ? identity : { ...request, ...identity, snapshot, credentials };
 }

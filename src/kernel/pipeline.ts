@@ -1,86 +1,56 @@
 import { admitCall } from "./admit.ts";
 import type { Call } from "./call.ts";
-import { ask, type CallerContext, retryIfStale } from "./context.ts";
-import { dispatch } from "./dispatch.ts";
-import { inactivity } from "./identify.ts";
-import type { Judging } from "./judge.ts";
-import type { ReceiptDraft } from "./model/ledger/receipt.ts";
-import type { Upstream } from "./model/policy/upstream.ts";
+import { type CallerContext, type RequestContext, withSnapshot } from "./context.ts";
+import { decideCall } from "./decide.ts";
+import { describeCall } from "./describe.ts";
+import { dispatchCall } from "./dispatch.ts";
+import { HeldCall, holdCall } from "./hold.ts";
+import { type Credentials, identify } from "./identify.ts";
 import { isRefusal, type Refusal } from "./model/refusal.ts";
-import { describeRequest, findUpstream } from "./protocols/describe.ts";
-import { passMcp, type Turn } from "./protocols/mcp/pass.ts";
-import { isMcp } from "./protocols/mcp/request.ts";
-import { recordRefusal } from "./refusals.ts";
-
-/** Reads a call under the visit's policy. A refusal comes back with its receipt. */
-export async function describeCall(
-  context: CallerContext,
-  call: Call,
-): Promise<{ upstream: Upstream; judging: Judging } | Refusal> {
-  const { policy } = context.snapshot;
-  const refused = (refusal: Refusal, facts: Partial<ReceiptDraft> = {}): Promise<Refusal> => {
-    const { body, passed, ...request } = call.request;
-    return recordRefusal(
-      context,
-      refusal,
-      { ...facts, work_id: call.workId },
-      { request, reason: call.reason },
-    );
-  };
-  const upstream = inactivity(context, context.clock.now()) ?? findUpstream(policy, call.request.upstream);
-  if (isRefusal(upstream)) return refused(upstream);
-  const description = await describeRequest(policy, call.request);
-  if (isRefusal(description)) return refused(description);
-  const { operation } = description.subjects[0];
-  const changed =
-    isMcp(upstream) && context.toolGuards.map((guard) => guard.refusalOf(context, operation)).find(isRefusal);
-  if (changed) return refused(changed, { operation, request_digest: description.digest });
-  const judging = {
-    policy,
-    upstream: upstream.name,
-    description,
-    agent: context.caller,
-    now: context.clock.now(),
-  };
-  return { upstream, judging };
-}
-
-async function passOnce(
-  context: CallerContext,
-  call: Call,
-  turn: Turn | undefined,
-): Promise<Response | Refusal> {
-  const described = await describeCall(context, call);
-  if (isRefusal(described)) return described;
-  const { upstream, judging } = described;
-  if (isMcp(upstream)) return passMcp(context, upstream, call, judging, turn);
-  const pass = await admitCall(context, call, judging);
-  return isRefusal(pass) ? pass : dispatch(context, upstream, call, pass);
-}
-
-/** True once the action is decided or killed. False if the time ran out, or the shard could not say. */
-export function awaitDecision(
-  context: CallerContext,
-  shard: number,
-  id: string,
-  milliseconds: number,
-): Promise<boolean> {
-  return ask(context, shard, "awaitDecision", { id, milliseconds }).catch(() => false);
+import { settleCall } from "./settle.ts";
+/** Where a call comes from: a proxied request, a stored action, or a call that has waited for people. */
+export interface CallSource {
+  credentials: Credentials;
+  /** A response or a refusal ends the request here. It runs again after a stale snapshot. */
+  read(context: CallerContext): Promise<Call | Response | Refusal>;
+  /** Lets go of the request's body before a wait. */
+  release?(): void;
 }
 
 /**
- * The life of a call from its description on: the upstream's reply, or a refusal with its receipt.
- * Run it under `waitUntil`, so that a client who leaves cannot cut it off between admission and receipt.
+ * The life of every call. Each stage gives the next what it needs, or a refusal that has its receipt.
+ * Only a stale snapshot starts it over, and nothing has been spent by then.
  */
-export async function passCall(context: CallerContext, call: Call, turn?: Turn): Promise<Response | Refusal> {
-  const outcome = await passOnce(context, call, turn);
-  const actionId =
-    isRefusal(outcome) && outcome.refused === "approval_pending" ? outcome.actionId : undefined;
-  if (!actionId || call.wait === 0) return outcome;
-  const decided = await awaitDecision(context, context.caller.shard, actionId, call.wait);
-  // Nothing runs for a client that has given up: it would never learn that it had.
-  if (!decided || context.signal.aborted) return outcome;
-  return retryIfStale(context, async (later) =>
-    (await turn?.wasCancelled(later)) ? outcome : passOnce(later, { ...call, actionId }, turn),
-  );
+function passCall(request: RequestContext, source: CallSource): Promise<Response | Refusal | HeldCall> {
+  return withSnapshot(request, source.credentials, async (snapshot) => {
+    const context = identify(request, source.credentials, snapshot);
+    if (isRefusal(context)) return context;
+
+    const call = await source.read(context);
+    if (call instanceof Response || isRefusal(call)) return call;
+    const described = await describeCall(context, call);
+    if (isRefusal(described)) return described;
+
+    const decided = await decideCall(context, described);
+
+    const admitted = await admitCall(context, decided);
+    if (isRefusal(admitted)) return holdCall(context, call, admitted) ?? admitted;
+
+    const { reply, ending } = await dispatchCall(context, admitted);
+
+    await settleCall(context, admitted, ending);
+    return reply;
+  });
+}
+
+/**
+ * Gives the upstream's reply, or a refusal. A call that asked to wait for people passes once more when they
+ * have decided. Run it under `waitUntil`, so that a client who leaves cannot cut it off before its receipt.
+ */
+export async function runCall(request: RequestContext, source: CallSource): Promise<Response | Refusal> {
+  const outcome = await passCall(request, source);
+  if (!(outcome instanceof HeldCall)) return outcome;
+  source.release?.();
+  request.memory.release();
+  return (await outcome.decided()) ? runCall(request, outcome) : outcome.pending;
 }

@@ -1,103 +1,120 @@
-import { comparable, readMarks } from "./call.ts";
-import { asCaller, type CallerContext, faultRefusal, type RequestContext } from "./context.ts";
-import { inactivity, keyCredentials } from "./identify.ts";
-import type { Dialect } from "./model/policy/schema/upstream.ts";
+import type { Call } from "./call.ts";
+import { type CallerContext, faultRefusal, type RequestContext, retryIfStale } from "./context.ts";
+import { findUpstream } from "./describe.ts";
+import { type Credentials, inactivity, keyCredentials } from "./identify.ts";
 import type { Upstream } from "./model/policy/upstream.ts";
 import { isRefusal, type Refusal, refuse } from "./model/refusal.ts";
-import { passCall } from "./pipeline.ts";
-import { findUpstream } from "./protocols/describe.ts";
-import { presentedKeyLeak } from "./protocols/http/agent-credentials.ts";
-import { clientDialect, dialectOf, dialectRefusal } from "./protocols/http/dialect.ts";
+import { type CallSource, runCall } from "./pipeline.ts";
+import { clientDialect, dialectOf } from "./protocols/http/dialect.ts";
 import { type PathAndQuery, rawPathAndQuery } from "./protocols/http/path.ts";
-import { readRequest } from "./protocols/http/request.ts";
-import { proxyMcp } from "./protocols/mcp/proxy.ts";
+import { http } from "./protocols/http/protocol.ts";
+import { type Asker, type Protocol, protocolOf } from "./protocols/protocol.ts";
 import { logDecision, recordRefusal } from "./refusals.ts";
 import { IncomingBody } from "./runtime/incoming-body.ts";
 
-/** A proxied request whose agent and upstream are known. The path is the part below the upstream. */
-export interface Proxied extends PathAndQuery {
-  upstream: Upstream;
-  request: Request;
-  body: IncomingBody;
+/** A request that an agent sent to the gateway in place of its upstream. */
+class ProxiedCall implements CallSource {
+  readonly credentials: Credentials;
+  readonly #request: Request;
+  readonly #address: Address;
+  readonly #body: IncomingBody;
+
+  constructor(credentials: Credentials, request: Request, address: Address, body: IncomingBody) {
+    this.credentials = credentials;
+    this.#request = request;
+    this.#address = address;
+    this.#body = body;
+  }
+
+  async read(context: CallerContext): Promise<Call | Response | Refusal> {
+    const read = await this.#read(context);
+    if (!isRefusal(read)) return read;
+    // An upstream's fault needs no second try under a newer policy, and its message may have been sent.
+    const record = (now: CallerContext): Promise<Refusal> => recordRefusal(now, read);
+    return read.refused === "unavailable" ? retryIfStale(context, record) : record(context);
+  }
+
+  release(): void {
+    this.#body.discard();
+  }
+
+  async #read(context: CallerContext): Promise<Call | Response | Refusal> {
+    const address = this.#address;
+    const upstream = destination(context, address);
+    if (isRefusal(upstream)) return upstream;
+    address.protocol = protocolOf(upstream);
+    const body = await this.#body.read(upstream.settings.max_body);
+    if (isRefusal(body)) return body;
+    const { method, headers } = this.#request;
+    return address.protocol.read(
+      context,
+      upstream,
+      { method, path: address.path, query: address.query, headers, body },
+      address,
+    );
+  }
 }
 
 /** Where a request is addressed. Once its caller is known, the key and the policy fill this in. */
-interface Address extends PathAndQuery {
+interface Address extends Asker, PathAndQuery {
   name: string | undefined;
-  dialect: Dialect;
+  protocol: Protocol;
 }
 
-function addressOf({ url, headers }: Request): Address {
+function addressOf({ url, headers }: Request, origin: string): Address {
   const { path, query } = rawPathAndQuery(url);
   const [prefix = "", name] = /^\/proxy\/([^/]*)/.exec(path) ?? [];
-  return { name, dialect: clientDialect(headers), path: path.slice(prefix.length), query };
+  return {
+    name,
+    protocol: http,
+    dialect: clientDialect(headers),
+    origin,
+    path: path.slice(prefix.length),
+    query,
+  };
 }
 
-function destination(
-  context: CallerContext,
-  { name, path, query }: Address,
-): ({ upstream: Upstream } & PathAndQuery) | Refusal {
+function destination(context: CallerContext, address: Address): Upstream | Refusal {
+  const { policy } = context.snapshot;
+  const name = address.name ?? context.key?.upstream;
+  const upstream = policy.upstreams.get(name ?? "");
+  if (upstream) address.dialect = dialectOf(upstream);
+  const inactive = inactivity(context, context.requestedAt);
+  if (inactive) return inactive;
   if (context.caller.kind !== "agent")
     return refuse("forbidden", "Only an agent's key can make calls through the gateway.");
-  if (!name)
-    return refuse(
-      "policy_blocked",
-      "This key has no upstream of its own. Send the call to /proxy/<upstream>/<path>.",
-    );
-  const upstream = findUpstream(context.snapshot.policy, name);
-  return isRefusal(upstream) ? upstream : { upstream, path, query };
+  return name
+    ? findUpstream(policy, name)
+    : refuse(
+        "policy_blocked",
+        "This key has no upstream of its own. Send the call to /proxy/<upstream>/<path>.",
+      );
 }
 
-async function proxyHttp(
-  context: CallerContext,
-  { upstream, request, path, query, ...proxied }: Proxied,
-): Promise<Response | Refusal> {
-  const { method, headers } = request;
-  const marks = readMarks(headers);
-  if (isRefusal(marks)) return recordRefusal(context, marks);
-  const body = await proxied.body.read(upstream.settings.max_body);
-  const read = isRefusal(body) ? body : readRequest(upstream, { method, path, query, headers, body });
-  if (isRefusal(read)) return recordRefusal(context, read);
-  const leak = presentedKeyLeak(read, headers);
-  if (leak) return recordRefusal(context, leak);
-  const actionId = marks.token === null ? comparable(headers.get("countersign-action")) : null;
-  return passCall(context, { ...marks, ...(actionId && { actionId }), request: read });
-}
-
-async function identifyAndPass(
-  requestContext: RequestContext,
-  address: Address,
+async function runProxied(
+  context: RequestContext,
   request: Request,
-  body: IncomingBody,
+  address: Address,
 ): Promise<Response | Refusal> {
-  const credentials = keyCredentials(requestContext, request.headers);
+  const credentials = keyCredentials(context, request.headers);
   if (isRefusal(credentials)) return credentials;
-  return asCaller(requestContext, credentials, (context) => {
-    address.name ??= context.key?.upstream ?? undefined;
-    const upstream = context.snapshot.policy.upstreams.get(address.name ?? "");
-    if (upstream) address.dialect = dialectOf(upstream);
-    const place = inactivity(context, requestContext.requestedAt) ?? destination(context, address);
-    if (isRefusal(place)) return recordRefusal(context, place);
-    return (place.upstream.settings.protocol === "mcp" ? proxyMcp : proxyHttp)(context, {
-      ...place,
-      request,
-      body,
-    });
-  });
+  return runCall(
+    context,
+    new ProxiedCall(credentials, request, address, new IncomingBody(request, context.memory)),
+  );
 }
 
-/** Answers a call that an agent sent to the gateway in place of its upstream. */
-export function proxy(requestContext: RequestContext, request: Request): Promise<Response> {
-  const body = new IncomingBody(request, requestContext.memory);
-  const address = addressOf(request);
-  const reply = identifyAndPass(requestContext, address, request, body)
+/** Answers a proxied request, in the words of its protocol whatever the outcome. */
+export function proxy(context: RequestContext, request: Request): Promise<Response> {
+  const address = addressOf(request, context.origin);
+  const reply = runProxied(context, request, address)
     .catch((error) => faultRefusal("proxy", error))
     .then((outcome) => {
-      requestContext.memory.release();
+      context.memory.release();
       if (!isRefusal(outcome)) return outcome;
-      if (!outcome.receiptId) logDecision(requestContext.id, {}, outcome.refused);
-      return dialectRefusal(address.dialect, outcome, requestContext.origin, address.path);
+      if (!outcome.receiptId) logDecision(context.id, {}, outcome.refused);
+      return address.protocol.word(outcome, address);
     });
-  requestContext.waitUntil(reply);
+  context.waitUntil(reply);
   return reply;
 }

@@ -43,8 +43,8 @@ export async function recordRefusal(
   notes: CallNotes = {},
 ): Promise<Refusal> {
   const receipt = { ...receiptDraft(context), ...facts };
-  const trace = { receipt, actionText: null, notes };
-  const recorded = await ask(context, context.caller.shard, "recordRefusal", { trace, refusal });
+  const entry = { receipt, actionText: null, notes };
+  const recorded = await ask(context, context.caller.shard, "recordRefusal", { entry, refusal });
   logDecision(context.id, { ...receipt, id: recorded.receiptId }, recorded.refused);
   return recorded;
 }

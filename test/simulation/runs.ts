@@ -35,7 +35,7 @@ async function run(seed) {
   };
 
   function observe({ name, input }, { value }) {
-    const id = name === "admit" && value?.kind === "admitted" && input.trace.receipt.id;
+    const id = name === "admit" && value?.kind === "admitted" && input.entry.receipt.id;
     if (id && !history.admissions.has(id))
       history.admissions.set(id, { agent: input.call.agent, at: scheduler.now });
   }

@@ -5,7 +5,7 @@ import { NO_MARKS } from "../../src/kernel/call.ts";
 import { actorOf } from "../../src/kernel/context.ts";
 import { engageKill } from "../../src/kernel/control/engage-kill.ts";
 import { signJwt, TOKEN_TYPE } from "../../src/kernel/model/token/token.ts";
-import { passCall } from "../../src/kernel/pipeline.ts";
+import { runCall } from "../../src/kernel/pipeline.ts";
 import { askControl } from "../../src/kernel/runtime/stubs.ts";
 import { contractDigest } from "../support/issuer.ts";
 import { START } from "./scheduler.ts";
@@ -36,7 +36,12 @@ export function scheduleWorkload(scheduler, world, history) {
       passed,
       body: Buffer.from(body),
     };
-    record.outcome = await world.as(agent, (context) => passCall(context, { ...NO_MARKS, request, ...more }));
+    record.outcome = await world.as(agent, (context) =>
+      runCall(context, {
+        credentials: context.credentials,
+        read: async () => ({ ...NO_MARKS, request, ...more }),
+      }),
+    );
     return record.outcome;
   }
   const bodyOf = (amount) => JSON.stringify({ amount, serial: history.serial++ });

@@ -1,11 +1,11 @@
 import { Buffer } from "node:buffer";
 import * as z from "zod";
 import { MAX_REASON_LENGTH } from "../../kernel/call.ts";
+import { findUpstream } from "../../kernel/describe.ts";
 import type { UpstreamRequest } from "../../kernel/model/action/action.ts";
 import { SESSION_HEADER } from "../../kernel/model/mcp.ts";
 import type { Policy } from "../../kernel/model/policy/policy.ts";
 import { isRefusal, type Refusal, refuse } from "../../kernel/model/refusal.ts";
-import { findUpstream } from "../../kernel/protocols/describe.ts";
 import { readRequest, type SentRequest } from "../../kernel/protocols/http/request.ts";
 import { isMcp, type McpUpstream, readMcpRequest } from "../../kernel/protocols/mcp/request.ts";
 import { time } from "./schemas.ts";

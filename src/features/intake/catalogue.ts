@@ -1,5 +1,5 @@
 import type { CallerContext } from "../../kernel/context.ts";
-import { agentOf } from "../../kernel/judge.ts";
+import { agentOf } from "../../kernel/decide.ts";
 import { httpOperation } from "../../kernel/model/policy/destination.ts";
 import { couldUse } from "../../kernel/model/policy/foresee.ts";
 import type { Upstream } from "../../kernel/model/policy/upstream.ts";

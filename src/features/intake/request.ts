@@ -1,10 +1,10 @@
+import { describeRequest } from "../../kernel/describe.ts";
 import type { UpstreamRequest } from "../../kernel/model/action/action.ts";
 import { encodeForm } from "../../kernel/model/action/encode-form.ts";
 import type { JsonObject } from "../../kernel/model/json/value.ts";
 import type { Policy } from "../../kernel/model/policy/policy.ts";
 import type { Route } from "../../kernel/model/policy/routes.ts";
 import { isRefusal, type Refusal, refuse } from "../../kernel/model/refusal.ts";
-import { describeRequest } from "../../kernel/protocols/describe.ts";
 import { readRequest } from "../../kernel/protocols/http/request.ts";
 import { operationRequest } from "../../kernel/protocols/mcp/request.ts";
 import type { Values } from "./conversation.ts";

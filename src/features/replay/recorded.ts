@@ -1,3 +1,4 @@
+import { describeRequest, findUpstream } from "../../kernel/describe.ts";
 import type {
   Action,
   ActionParameters,
@@ -13,7 +14,6 @@ import type { Occasion } from "../../kernel/model/policy/judge.ts";
 import type { Policy } from "../../kernel/model/policy/policy.ts";
 import type { Upstream } from "../../kernel/model/policy/upstream.ts";
 import { isRefusal, type Refusal } from "../../kernel/model/refusal.ts";
-import { describeRequest, findUpstream } from "../../kernel/protocols/describe.ts";
 import { isMcp, operationRequest } from "../../kernel/protocols/mcp/request.ts";
 import type { Unjudged } from "./model/report.ts";
 import type { ScannedRow } from "./scan.ts";

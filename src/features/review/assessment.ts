@@ -1,6 +1,7 @@
 import { heldRequest } from "../../kernel/actions/held-payloads.ts";
 import type { CallerContext } from "../../kernel/context.ts";
 import { POLICY } from "../../kernel/control/snapshot.ts";
+import { describeRequest } from "../../kernel/describe.ts";
 import type { DescribedSubject, Description } from "../../kernel/model/action/action.ts";
 import { hashJson } from "../../kernel/model/hash.ts";
 import { canonicalJson } from "../../kernel/model/json/canonical.ts";
@@ -13,7 +14,6 @@ import { YamlFile } from "../../kernel/model/policy/yaml-file.ts";
 import { isRefusal } from "../../kernel/model/refusal.ts";
 import { timestamp } from "../../kernel/model/time.ts";
 import { ownIssuer } from "../../kernel/model/token/token.ts";
-import { describeRequest } from "../../kernel/protocols/describe.ts";
 import { askControl } from "../../kernel/runtime/stubs.ts";
 import type { StoredAction } from "../../kernel/shard/actions.ts";
 import { EVALUATOR, type Inputs, resultOf } from "./model/evaluator.ts";

@@ -1,12 +1,10 @@
 import type { CallMarks } from "../call.ts";
 import type { CallerContext } from "../context.ts";
 import type { UpstreamRequest } from "../model/action/action.ts";
-import { isRefusal, type Refusal, refuse } from "../model/refusal.ts";
-import { passCall } from "../pipeline.ts";
+import { isRefusal, type Refusal } from "../model/refusal.ts";
+import { runCall } from "../pipeline.ts";
 import { presentedKeyLeak } from "../protocols/http/agent-credentials.ts";
-import { closedRefusal } from "../shard/wording.ts";
-import { findAction } from "./find.ts";
-import { withHeldRequest } from "./held-request.ts";
+import { storedRequest } from "./held-request.ts";
 
 /** The stored headers, with those of the request that asks for this execution. */
 function passedHeaders(request: UpstreamRequest, count: number, sent: Headers): Record<string, string> {
@@ -25,30 +23,21 @@ function passedHeaders(request: UpstreamRequest, count: number, sent: Headers): 
  * Sends an action's stored request. `sent` holds the headers of the request that asks for this: its
  * encodings are what the reply must come in, and its idempotency key is what a retry will carry.
  */
-export async function executeAction(
-  context: CallerContext,
+export function executeAction(
+  request: CallerContext,
   id: string,
   marks: CallMarks,
   sent: Headers,
 ): Promise<Response | Refusal> {
-  const found = await findAction(context, id);
-  if (isRefusal(found)) return found;
-  const { action, payload } = found;
-  if (!payload) {
-    return action.status === "approved"
-      ? refuse("token_void", "The action's request has been erased.")
-      : closedRefusal(action);
-  }
-  return withHeldRequest(context, { id, payload }, async (request) => {
-    const leak = presentedKeyLeak(request, sent);
-    if (leak) return leak;
-    const passed = passedHeaders(request, action.count, sent);
-    return passCall(context, {
-      ...marks,
-      token: null,
-      reason: action.reason,
-      actionId: id,
-      request: { ...request, passed },
-    });
+  return runCall(request, {
+    credentials: request.credentials,
+    async read(context) {
+      const stored = await storedRequest(context, id);
+      if (isRefusal(stored)) return stored;
+      const { count, reason } = stored.action;
+      const passed = passedHeaders(stored.request, count, sent);
+      const call = { ...marks, token: null, reason, actionId: id, request: { ...stored.request, passed } };
+      return presentedKeyLeak(stored.request, sent) ?? call;
+    },
   });
 }

@@ -2,7 +2,7 @@ import type { UpstreamRequest } from "../model/action/action.ts";
 import type { Env } from "../runtime/env.ts";
 
 /** A row holds 2 MB, and a shard's whole database 10 GB. */
-const MAX_INLINE_BYTES = 128 * 1024;
+export const MAX_INLINE_BYTES = 128 * 1024;
 
 /** An action's request and canonical text, as a shard keeps them. Both large parts are null when they are in R2. */
 export interface HeldPayload {
@@ -20,19 +20,23 @@ export function heldPrefix(shard: number): string {
   return `held/act_${shard}_`;
 }
 
-export async function holdPayload(
-  env: Env,
-  actionId: string,
-  { body, ...request }: UpstreamRequest,
-  actionText: string,
-): Promise<HeldPayload> {
-  if (body.byteLength + actionText.length <= MAX_INLINE_BYTES) return { request, body, actionText };
-  const keys = heldKeys(actionId);
-  await Promise.all([env.BUCKET.put(keys.body, body), env.BUCKET.put(keys.action, actionText)]);
-  return { request, body: null, actionText: null };
+/** What the shard keeps. If that leaves the large parts out, `storePayload` puts them in R2. */
+export function payloadFor({ body, ...request }: UpstreamRequest, actionText: string): HeldPayload {
+  const isSmall = body.byteLength + actionText.length <= MAX_INLINE_BYTES;
+  return isSmall ? { request, body, actionText } : { request, body: null, actionText: null };
 }
 
-/** The size of a part that is in R2, so that room can be made before it is read. */
+export async function storePayload(
+  env: Env,
+  actionId: string,
+  body: Uint8Array,
+  actionText: string,
+): Promise<void> {
+  const keys = heldKeys(actionId);
+  await Promise.all([env.BUCKET.put(keys.body, body), env.BUCKET.put(keys.action, actionText)]);
+}
+
+/** The size of a part that is in R2, so that memory can be reserved before it is read. */
 export async function heldSize(env: Env, actionId: string, part: "body" | "action"): Promise<number> {
   return (await env.BUCKET.head(heldKeys(actionId)[part]))?.size ?? 0;
 }

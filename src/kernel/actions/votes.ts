@@ -1,9 +1,9 @@
 import { actorOf, ask, type CallerContext } from "../context.ts";
 import { POLICY } from "../control/snapshot.ts";
-import { agentOf, judgeCall } from "../judge.ts";
+import { agentOf, judgeCall } from "../decide.ts";
+import { describeRequest } from "../describe.ts";
 import type { JsonObject } from "../model/json/value.ts";
 import { isRefusal, type Refusal, refuse } from "../model/refusal.ts";
-import { describeRequest } from "../protocols/describe.ts";
 import type { Approving, ReceiptRef, Rejudged } from "../shard/approvals.ts";
 import { type FoundAction, findAction } from "./find.ts";
 import { withHeldRequest } from "./held-request.ts";
@@ -36,10 +36,11 @@ async function rejudge(
         assessment: { policyHash: policy.hash, at: now, agent: agentOf(agent) },
       };
     }
-    const { shape, decision, assessment } = judgeCall(
-      { policy, upstream: action.upstream, description, agent, now },
-      action.count,
-    );
+    const { shape, decision, assessment } = judgeCall(policy, action.upstream, description, {
+      agent: agentOf(agent),
+      count: action.count,
+      now,
+    });
     return { shapeHash: shape.hash(), decision, assessment };
   });
 }

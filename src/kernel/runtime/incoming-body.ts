@@ -30,6 +30,11 @@ export class IncomingBody {
     return (await this.#memory.toParse(bytes, labels, limit)) ?? bytes;
   }
 
+  /** Frees the bytes. They cannot be asked for again. */
+  discard(): void {
+    this.#whole = undefined;
+  }
+
   async #receive(declared: number, limit: number): Promise<Uint8Array | Refusal> {
     for (;;) {
       const size = Math.max(declared, this.#size);

@@ -6,11 +6,13 @@ import type { JsonObject } from "../model/json/value.ts";
 import type { Reach } from "../model/kill.ts";
 import type { ReceiptApproval } from "../model/ledger/receipt.ts";
 import { stillStands } from "../model/principal.ts";
-import { timestamp } from "../model/time.ts";
+import { MINUTE, timestamp } from "../model/time.ts";
 import { metaValue } from "../runtime/meta.ts";
 import { nextEnding, openActions, type StoredAction, saveAction, storedAction } from "./actions.ts";
 import type { LeasedShard, ShardScope } from "./scope.ts";
 
+const STORE_WITHIN = MINUTE;
+const NOT_STORED = "its request could not be stored";
 const SWEPT_EPOCH = metaValue("swept_epoch", 0);
 
 export function receiptApprovals(approvals: Approval[]): ReceiptApproval[] {
@@ -95,11 +97,11 @@ export function unmetRequirements(
   return emptySeats(requirements, candidates, snapshot.principals.get(reach.agent)?.owner);
 }
 
+export const AGENT_REVOKED = "its agent or that agent's key was revoked";
 export const APPROVERS_FALL_SHORT = "its approvers no longer meet the rules";
 
 export function voidCauseOf(snapshot: ControlSnapshot, action: StoredAction): string | null {
-  if (!stillStands(snapshot.principals.get(action.agent), action.keyId))
-    return "its agent or that agent's key was revoked";
+  if (!stillStands(snapshot.principals.get(action.agent), action.keyId)) return AGENT_REVOKED;
   const voiding = snapshot
     .voidingsCovering(action)
     .find(({ epoch, endsPending }) =>
@@ -118,7 +120,8 @@ export function voidCauseOf(snapshot: ControlSnapshot, action: StoredAction): st
 export function refreshAction(shard: LeasedShard, action: StoredAction): StoredAction {
   if (action.status !== "pending" && action.status !== "approved") return action;
   if (shard.now >= action.endsAt) return close(shard, { ...action, status: "expired" }, "gate.action.expire");
-  const cause = voidCauseOf(shard.snapshot, action);
+  const isLost = action.storing && shard.now >= action.createdAt + STORE_WITHIN;
+  const cause = isLost ? NOT_STORED : voidCauseOf(shard.snapshot, action);
   if (cause) return voidAction(shard, action, cause);
   const approvals = standingApprovals(shard.snapshot, action, action.approvals);
   return approvals.length < action.approvals.length ? saveAction(shard, { ...action, approvals }) : action;
@@ -143,5 +146,19 @@ export function expireActions(shard: ShardScope): Promise<number | null> {
     for (const action of openActions(shard.sql, shard.clock.now()))
       close(shard, { ...action, status: "expired" }, "gate.action.expire");
     return nextEnding(shard.sql);
+  });
+}
+
+/** The Worker says whether a large action's request has reached R2. */
+export function notePayload(
+  shard: ShardScope,
+  { id, isStored }: { id: string; isStored: boolean },
+): Promise<void> {
+  return shard.commit(() => {
+    const stored = storedAction(shard.sql, id);
+    if (!stored) return;
+    const action = saveAction(shard, { ...stored, storing: undefined });
+    if (!isStored && (action.status === "pending" || action.status === "approved"))
+      voidAction(shard, action, NOT_STORED);
   });
 }

@@ -83,6 +83,8 @@ export interface StoredAction extends CallFacts, Allowance {
   uses: number;
   /** Of its latest executions. */
   receiptIds: string[];
+  /** Set while its request is on the way to R2. */
+  storing?: true;
   erased?: true;
 }
 

@@ -1,11 +1,15 @@
 import type { HeldPayload } from "../actions/held-payloads.ts";
-import type { Allowance } from "../model/action/action.ts";
+import type { Allowance, Description } from "../model/action/action.ts";
+import { parseOwnJson } from "../model/json/parse.ts";
 import type { JsonObject } from "../model/json/value.ts";
-import type { Decision } from "../model/policy/decide.ts";
+import type { ReceiptDraft } from "../model/ledger/receipt.ts";
+import { type Decision, decide, withinMaxExecutions } from "../model/policy/decide.ts";
+import type { Policy } from "../model/policy/policy.ts";
 import type { Refusal } from "../model/refusal.ts";
 import type { TokenClaims } from "../model/token/token.ts";
 import type { Assessment, CallFacts } from "./actions.ts";
-import type { Continuation } from "./mcp/continuation.ts";
+import type { GrantBasis } from "./grant-check.ts";
+import type { Nonce } from "./nonces.ts";
 import type { DraftEntry } from "./refusals.ts";
 
 /** What the agent offers as its right to make the call, as far as the Worker could check it. */
@@ -16,17 +20,34 @@ export type Claim =
   | Continuation
   | { kind: "faulty"; refusal: Refusal };
 
-/** All that is needed to open a new action. The Worker sends it only when asked, as it can be large. */
+/** The next round of an admitted call, for which its upstream asked. The nonce names the round before. */
+export interface Continuation extends Nonce {
+  kind: "continuation";
+  digest: string;
+  endsAt: number;
+  allowance: Allowance;
+  actionId: string | null;
+  basis: GrantBasis;
+}
+
+/** Lets the shard decide for the count of an action that only it knows of. */
+export interface RuleInputs {
+  /** As JSON, whose exact numbers do not cross a Durable Object call. */
+  subjects: string;
+  /** The action's shape when each subject is the one that decides. */
+  shapeHashes: string[];
+}
+
+/** All that is needed to open a new action. */
 export interface ActionDraft extends Allowance {
   id: string;
   actionHash: string;
   payload: HeldPayload;
-  origin: JsonObject | null;
 }
 
 /** A judged call, as the Worker puts it to the agent's shard. */
 export interface Admission {
-  trace: DraftEntry;
+  entry: DraftEntry;
   call: CallFacts;
   keyId: string | null;
   decision: Decision;
@@ -37,7 +58,10 @@ export interface Admission {
   intent: string | null;
   requestedWindow: string;
   idempotencyKey: string | null;
-  draft: ActionDraft | null;
+  origin: JsonObject | null;
+  /** For an action that is granted at once, and for one that is not. Their windows differ. */
+  drafts: { allowed?: ActionDraft; held?: ActionDraft };
+  ruleInputs: RuleInputs | null;
 }
 
 export interface Admitted {
@@ -45,8 +69,47 @@ export interface Admitted {
   /** The grant's count and window, with which the Worker derives the action's hash again. */
   allowance: Allowance;
   actionId: string | null;
-  approvers: string[];
+  /** Which of the call's subjects names the action. */
+  subject: number;
+  basis: GrantBasis;
 }
 
-/** The shard cannot answer until the Worker has done more. */
-export type Query = { kind: "recount"; count: number } | { kind: "needs_draft"; decision: Decision };
+/** What a receipt says of a decision. Its details are what was decided but not enforced. */
+export function decisionFacts({ decision, rules, risk, shadow, observed }: Decision): Partial<ReceiptDraft> {
+  const hasShadow = Object.keys(shadow).length > 0;
+  const details =
+    hasShadow || observed ? { ...(hasShadow && { shadow }), ...(observed && { observed }) } : null;
+  return { policy_decision: decision, rules, risk_score: risk.score, risk_level: risk.level, details };
+}
+
+/** The call as it is judged for a grant of that many executions: rules and risk see the amount times the count. */
+export function atCount(policy: Policy, admission: Admission, count: number): Admission {
+  const {
+    entry,
+    call,
+    ruleInputs,
+    assessment: { agent, at },
+    allowance,
+  } = admission;
+  if (count === allowance.count) return admission;
+  const subjects = ruleInputs && parseOwnJson<Description["subjects"]>(ruleInputs.subjects);
+  const decision = subjects
+    ? decide(policy, call.upstream, subjects, { agent, count, now: at })
+    : withinMaxExecutions(admission.decision, count);
+  const lead = call.subjects[decision.subject];
+  return {
+    ...admission,
+    decision,
+    allowance: { ...allowance, count },
+    call: { ...call, shapeHash: ruleInputs?.shapeHashes[decision.subject] ?? call.shapeHash },
+    entry: {
+      ...entry,
+      receipt: {
+        ...entry.receipt,
+        ...decisionFacts(decision),
+        operation: lead?.operation,
+        operation_type: lead?.type,
+      },
+    },
+  };
+}

@@ -1,46 +1,43 @@
 import type { CallNotes } from "../model/ledger/notes.ts";
-import type { Decision } from "../model/policy/decide.ts";
 import { escalate } from "../model/policy/escalate.ts";
 import { isRefusal, type Refusal, refuse } from "../model/refusal.ts";
 import { timestamp } from "../model/time.ts";
 import { ownIssuer } from "../model/token/token.ts";
 import { receiptApprovals, voidAction } from "./action-status.ts";
 import { storedAction } from "./actions.ts";
-import type { Admission, Admitted, Query } from "./admission.ts";
+import type { Admission, Admitted } from "./admission.ts";
 import { findAttempt, openAttempt } from "./attempts.ts";
 import { type Charge, chargesFor, exceededBudgets, spendBudgets } from "./budgets.ts";
 import { spendCounter } from "./counters.ts";
-import { claimedGrant, type Grant, outsideGrant, policyGrant, repeatedGrant } from "./grants.ts";
-import { continuedGrant } from "./mcp/continuation.ts";
-import { askPeople, joinable, traceOf } from "./open-action.ts";
+import { portableBasis } from "./grant-check.ts";
+import { findGrant, type Grant } from "./grants.ts";
+import { askPeople, entryFor, joinable } from "./open-action.ts";
 import { type DraftEntry, logRefusal } from "./refusals.ts";
 import { findRun, type RunKey, saveRun } from "./runs.ts";
 import type { LeasedShard } from "./scope.ts";
-import { standingGrant } from "./standing/use.ts";
-import { alreadyExecuted, budgetRefusal, killedRefusal } from "./wording.ts";
+import { alreadyExecuted, blockedRefusal, budgetRefusal, killedRefusal } from "./wording.ts";
 
-/** Decides whether a judged call may go out, and spends what it uses. The one door for every kind of grant. */
-export function admit(shard: LeasedShard, admission: Admission): Admitted | Query | Refusal {
-  const repeated = answerGivenBefore(shard, admission.trace.receipt.id);
+/** Decides whether a judged call may go out, and spends what it uses. Every kind of grant passes here. */
+export function admit(shard: LeasedShard, admission: Admission): Admitted | Refusal {
+  const repeated = answerGivenBefore(shard, admission.entry.receipt.id);
   if (repeated) return repeated;
-  const barred = barrier(shard, admission);
+  const barred = precondition(shard, admission);
   if (barred) return refused(shard, admission, barred);
 
   // A further round belongs to a call that has been charged.
   const isCharged = admission.claim.kind === "continuation";
   const charges = isCharged ? [] : chargesFor(shard, admission.call.agent, admission.call.subjects, 1);
   const exceeded = exceededBudgets(charges);
-  const decision = escalate(admission.decision, exceeded);
-  const grant = findGrant(shard, admission, decision);
+  const grant = findGrant(shard, admission, exceeded);
   if (isRefusal(grant)) return refused(shard, admission, grant);
-  if (grant && grant.kind !== "grant") return grant;
-
   // People may let a call go over a budget that asks them. An outside token may not.
   const over = exceeded.find((budget) => budget.on_exceed === "BLOCK" || admission.claim.kind === "outside");
   if (over) return refused(shard, admission, budgetRefusal(over));
-  if (!grant) return askPeople(shard, admission, decision);
-  const unreviewed = shard.parts.map((part) => part.checkGrant?.(shard, admission, grant)).find(isRefusal);
-  return unreviewed ? refused(shard, admission, unreviewed) : spend(shard, admission, grant, charges);
+  if (!grant) return askPeople(shard, admission, escalate(admission.decision, exceeded));
+  const unreviewed = shard.parts
+    .map((part) => part.checkGrant?.(shard, grant.admission, grant))
+    .find(isRefusal);
+  return unreviewed ? refused(shard, admission, unreviewed) : spend(shard, grant, charges);
 }
 
 /** A shard request can fail after it has committed, and the Worker then sends it again. */
@@ -61,7 +58,7 @@ function runKeyOf({ call, idempotencyKey }: Admission): RunKey | null {
 }
 
 /** What stops a call whatever grant it has. A retry of one that ran comes first: it must never hear that it did not. */
-function barrier(shard: LeasedShard, admission: Admission): Refusal | null {
+function precondition(shard: LeasedShard, admission: Admission): Refusal | null {
   const { call, claim, decision } = admission;
   const runKey = runKeyOf(admission);
   const run = runKey && findRun(shard.sql, runKey);
@@ -69,37 +66,20 @@ function barrier(shard: LeasedShard, admission: Admission): Refusal | null {
   const kill = shard.snapshot.killCovering(call);
   if (kill) return killedRefusal(kill);
   if (claim.kind === "faulty") return claim.refusal;
-  return decision.decision === "BLOCK" ? refuse("policy_blocked", decision.reasons.join(" ")) : null;
+  return decision.decision === "BLOCK" ? blockedRefusal(decision) : null;
 }
 
-/** Null when the call needs people and nobody has approved it. */
-function findGrant(
-  shard: LeasedShard,
-  admission: Admission,
-  decision: Decision,
-): Grant | Query | Refusal | null {
-  const { claim } = admission;
-  if (claim.kind === "outside") return outsideGrant(shard, admission, claim);
-  if (claim.kind === "continuation") return continuedGrant(shard, admission, claim);
-  if (claim.kind === "action") return claimedGrant(shard, admission, claim, decision);
-  const repeated = repeatedGrant(shard, admission, decision);
-  if (repeated) return repeated;
-  if (admission.allowance.count !== 1) return { kind: "recount", count: 1 };
-  return decision.decision === "ALLOW" ? policyGrant(admission) : standingGrant(shard, admission, decision);
-}
-
-function refused(shard: LeasedShard, { trace, call }: Admission, refusal: Refusal): Refusal {
+function refused(shard: LeasedShard, { entry, call }: Admission, refusal: Refusal): Refusal {
   const action = refusal.actionId ? storedAction(shard.sql, refusal.actionId) : undefined;
-  return logRefusal(shard, action?.digest === call.digest ? traceOf(shard, trace, action) : trace, refusal);
+  return logRefusal(shard, action?.digest === call.digest ? entryFor(shard, entry, action) : entry, refusal);
 }
 
-function grantedTrace(
+function grantedEntry(
   shard: LeasedShard,
-  { trace }: Admission,
-  { counter, approvals, approvedAt }: Grant,
+  { admission: { entry }, counter, basis: { approvals, approvedAt } }: Grant,
 ): DraftEntry {
   const action = counter?.kind === "action" ? counter.action : null;
-  const { receipt, ...kept } = action ? traceOf(shard, trace, action) : trace;
+  const { receipt, ...kept } = action ? entryFor(shard, entry, action) : entry;
   const origin = action && {
     intent_id: action.id,
     requested_at: timestamp(action.createdAt),
@@ -114,16 +94,20 @@ function grantedTrace(
       ...receipt,
       ...origin,
       ...(counter?.kind === "standing" && { details: { ...receipt.details, standing_grant_id: counter.id } }),
-      approvals: receiptApprovals(approvals),
+      // A passkey vouched for one action, so no other receipt may cite it.
+      approvals: receiptApprovals(
+        action ? approvals : approvals.map((approval) => ({ ...approval, passkey: null })),
+      ),
       approved_at,
       executed_at: timestamp(shard.now),
     },
   };
 }
 
-function spend(shard: LeasedShard, admission: Admission, grant: Grant, charges: Charge[]): Admitted {
-  const trace = grantedTrace(shard, admission, grant);
-  const { id, action_id: actionId = null } = trace.receipt;
+function spend(shard: LeasedShard, grant: Grant, charges: Charge[]): Admitted {
+  const { admission } = grant;
+  const entry = grantedEntry(shard, grant);
+  const { id, action_id: actionId = null } = entry.receipt;
   // Or someone could still approve the waiting copy of a call that has run.
   const waiting = grant.counter?.kind === "standing" && joinable(shard, admission, "pending");
   if (waiting) voidAction(shard, waiting, "its call ran under a standing grant");
@@ -133,11 +117,12 @@ function spend(shard: LeasedShard, admission: Admission, grant: Grant, charges: 
     kind: "admitted",
     allowance: grant.allowance,
     actionId,
-    approvers: grant.approvals.map(({ approver }) => approver),
+    subject: admission.decision.subject,
+    basis: portableBasis(grant.basis),
   };
   // Durable before the upstream is called: a crash after this ends as an `unknown` receipt, never as a second call.
   openAttempt(shard, {
-    trace,
+    trace: entry,
     admitted,
     counter: spendCounter(shard, grant, id),
     spends: spendBudgets(shard, id, charges),

@@ -1,24 +1,18 @@
 import type { Allowance } from "../model/action/action.ts";
-import type { Approval } from "../model/action/quorum.ts";
-import type { Decision } from "../model/policy/decide.ts";
-import { requirementsWith } from "../model/policy/escalate.ts";
+import { escalate } from "../model/policy/escalate.ts";
+import type { Budget } from "../model/policy/schema/rules.ts";
 import { isRefusal, type Refusal, refuse } from "../model/refusal.ts";
 import { CLOCK_LEEWAY, SECOND, timestamp } from "../model/time.ts";
 import { timeFault } from "../model/token/token.ts";
-import {
-  APPROVERS_FALL_SHORT,
-  currentAction,
-  refreshAction,
-  unmetRequirements,
-  voidAction,
-} from "./action-status.ts";
+import { currentAction, refreshAction, unmetRequirements, voidAction } from "./action-status.ts";
 import { decidedActionsFor, type StoredAction } from "./actions.ts";
-import type { Admission, Claim, Query } from "./admission.ts";
-import { chargesFor, exceededBudgets } from "./budgets.ts";
+import { type Admission, atCount, type Claim, type Continuation } from "./admission.ts";
+import { freshBasis, type GrantBasis, needsOwnApproval, whyVoid } from "./grant-check.ts";
 import { isSpent, type Nonce } from "./nonces.ts";
 import { denialOfAllowed } from "./open-action.ts";
 import type { LeasedShard } from "./scope.ts";
-import { closedRefusal } from "./wording.ts";
+import { standingGrant } from "./standing/use.ts";
+import { blockedRefusal, closedRefusal } from "./wording.ts";
 
 export interface StandingUse {
   kind: "standing";
@@ -28,25 +22,23 @@ export interface StandingUse {
 
 /** The right to make one call, whatever it came from. */
 export interface Grant {
-  kind: "grant";
+  /** The call as it is judged for this grant's count. */
+  admission: Admission;
   allowance: Allowance;
-  approvals: Approval[];
-  approvedAt: number | null;
+  basis: GrantBasis;
   /** The counter that using it moves. A call that the policy allows by itself has none. */
   counter: { kind: "action"; action: StoredAction } | ({ kind: "nonce" } & Nonce) | StandingUse | null;
 }
 
-export function policyGrant({ allowance }: Admission): Grant {
-  return { kind: "grant", allowance, approvals: [], approvedAt: null, counter: null };
-}
-
-export function outsideGrant(
+function outsideGrant(
   shard: LeasedShard,
-  { call, decision, allowance }: Admission,
+  admission: Admission,
   claim: Extract<Claim, { kind: "outside" }>,
 ): Grant | Refusal {
+  const { call, decision, allowance } = admission;
   const late = timeFault(claim, shard.now);
   if (late) return late;
+  // An outside issuer knows no epoch, so its token is compared with kills by time.
   const voiding = shard.snapshot
     .voidingsCovering(call)
     .find(({ at }) => claim.iat * SECOND <= at + CLOCK_LEEWAY);
@@ -56,122 +48,132 @@ export function outsideGrant(
       `The token is void because ${voiding.cause}. Use one issued after ${timestamp(voiding.at + CLOCK_LEEWAY)}.`,
     );
   }
-  if (decision.reviewers > 0 || decision.requirements.some(({ passkey }) => passkey)) {
+  const basis = {
+    ...freshBasis(shard.snapshot, admission),
+    approvedAt: claim.iat * SECOND,
+    issuer: claim.iss,
+  };
+  const cause = whyVoid(shard.snapshot, admission, basis);
+  if (cause && needsOwnApproval(decision)) {
     return refuse(
       "token_invalid",
       "An outside token cannot stand for a rule's passkey or reviewers. Send the call without it to ask for approval here.",
     );
   }
+  if (cause) return refuse("token_void", `The token is void because ${cause}.`);
   if (isSpent(shard.sql, claim, allowance.count))
     return refuse("token_spent", "The token has been used already.");
-  return {
-    kind: "grant",
-    allowance,
-    approvals: [],
-    approvedAt: claim.iat * SECOND,
-    counter: { kind: "nonce", iss: claim.iss, jti: claim.jti },
-  };
+  return { admission, allowance, basis, counter: { kind: "nonce", iss: claim.iss, jti: claim.jti } };
 }
 
-/** Why an approval does not hold for the call as it is read and judged today, or null if it does. */
-function outdated(
-  { snapshot }: LeasedShard,
-  { call }: Admission,
-  action: StoredAction,
-  decision: Decision,
-): string | null {
-  if (action.shapeHash !== call.shapeHash) return "the policy now reads its request as a different action";
-  if (decision.reviewers > action.decision.reviewers) return "the rules now ask for more reviewers";
-  return unmetRequirements(snapshot, action, action.approvals, decision.requirements).length > 0
-    ? APPROVERS_FALL_SHORT
-    : null;
+function continuedGrant(
+  { sql, now, snapshot }: LeasedShard,
+  admission: Admission,
+  { iss, jti, digest, endsAt, allowance, basis }: Continuation,
+): Grant | Refusal {
+  if (digest !== admission.call.digest)
+    return refuse("digest_mismatch", "The requestState belongs to another call. It has not been spent.");
+  const cause = whyVoid(snapshot, admission, basis);
+  if (cause) return refuse("token_void", `The call cannot go on because ${cause}.`);
+  if (now >= endsAt) return refuse("token_expired", "The answer came too late. Start the call again.");
+  if (isSpent(sql, { iss, jti, exp: endsAt / SECOND }, 1))
+    return refuse("already_executed", "This round of the call was sent before, and was not sent again.");
+  return { admission, allowance, basis, counter: { kind: "nonce", iss, jti } };
 }
 
-/** `decision` counts the budgets too. */
+/** `exceeded` are the budgets that the call would go over, for which its approvers must answer too. */
 function actionGrant(
   shard: LeasedShard,
-  admission: Admission,
+  asked: Admission,
   action: StoredAction,
-  decision: Decision,
-): Grant | Query | Refusal {
-  const { count, notBefore, expiresAt, id: actionId } = action;
+  exceeded: Budget[],
+): Grant | Refusal {
+  const { count, notBefore, expiresAt, id: actionId, keyId, shapeHash, approvals, approvedAt } = action;
   if (shard.now < notBefore)
     return refuse("token_not_yet_valid", `The action may not run before ${timestamp(notBefore)}.`, {
       actionId,
     });
-  if (count !== admission.allowance.count) return { kind: "recount", count };
-  const cause = outdated(shard, admission, action, admission.decision);
+  const admission = atCount(shard.snapshot.policy, asked, count);
+  if (admission.decision.decision === "BLOCK") return blockedRefusal(admission.decision);
+  const { requirements, reviewers } = action.decision;
+  const basis = {
+    epoch: action.approvedEpoch ?? action.createdEpoch,
+    keyId,
+    shapeHash,
+    approvals,
+    approvedAt,
+    requirements,
+    reviewers,
+    issuer: null,
+  };
+  const cause = whyVoid(shard.snapshot, admission, basis);
   if (cause) return closedRefusal(voidAction(shard, action, cause), true);
-  if (unmetRequirements(shard.snapshot, action, action.approvals, decision.requirements).length > 0) {
+  const escalated = escalate(admission.decision, exceeded);
+  if (unmetRequirements(shard.snapshot, action, approvals, escalated.requirements).length > 0) {
     return refuse(
       "budget_exceeded",
-      `${decision.reasons.at(-1)} Send the call without a token to ask for approval.`,
+      `${escalated.reasons.at(-1)} Send the call without a token to ask for approval.`,
       { actionId },
     );
   }
   return {
-    kind: "grant",
+    admission,
     allowance: { count, notBefore, expiresAt },
-    approvals: action.approvals,
-    approvedAt: action.approvedAt,
+    basis,
     counter: { kind: "action", action },
   };
 }
 
-export function claimedGrant(
+function claimedGrant(
   shard: LeasedShard,
   admission: Admission,
   claim: Extract<Claim, { kind: "action" }>,
-  decision: Decision,
-): Grant | Query | Refusal {
+  exceeded: Budget[],
+): Grant | Refusal {
   const action = currentAction(shard, claim.id);
   if (action?.agent !== admission.call.agent)
     return refuse("token_void", "The gateway has no record of this grant.");
   if (action.digest !== admission.call.digest)
     return refuse("digest_mismatch", "This is not the request that was approved.", { actionId: action.id });
   return action.status === "approved"
-    ? actionGrant(shard, admission, action, decision)
+    ? actionGrant(shard, admission, action, exceeded)
     : closedRefusal(action, claim.byToken);
 }
 
-function answersForBudgets(shard: LeasedShard, { call }: Admission, action: StoredAction): boolean {
-  const exceeded = exceededBudgets(chargesFor(shard, call.agent, call.subjects, 1));
-  const requirements = requirementsWith(action.decision, exceeded);
-  return unmetRequirements(shard.snapshot, action, action.approvals, requirements).length === 0;
-}
-
-/**
- * Another count takes a recount by the Worker. One that found the grant unusable would be followed by a
- * recount for a single call, and so on without end. So budgets are weighed first, on the stored decision.
- */
-function usableGrant(
+/** A call that claims nothing runs under an approved action that it repeats, the policy, or a standing grant. */
+function unclaimedGrant(
   shard: LeasedShard,
   admission: Admission,
-  action: StoredAction,
-  decision: Decision,
-): Grant | Query | null {
-  const isSeveral = action.count > 1;
-  if (isSeveral && !answersForBudgets(shard, admission, action)) return null;
-  const grant = actionGrant(shard, admission, action, decision);
-  if (!isRefusal(grant)) return grant;
-  // The stored decision and today's differ on who answers for the budget.
-  if (isSeveral && grant.refused === "budget_exceeded") voidAction(shard, action, APPROVERS_FALL_SHORT);
-  return null;
-}
-
-/** What earlier actions say of a call that repeats them: a usable grant, a denial that beats its ALLOW, or nothing. */
-export function repeatedGrant(
-  shard: LeasedShard,
-  admission: Admission,
-  decision: Decision,
-): Grant | Query | Refusal | null {
+  exceeded: Budget[],
+): Grant | Refusal | null {
   const earlier = decidedActionsFor(shard.sql, admission.call);
   for (const stored of earlier) {
     if (stored.intent !== admission.intent) continue;
     const action = refreshAction(shard, stored);
-    const grant = action.status === "approved" ? usableGrant(shard, admission, action, decision) : null;
-    if (grant) return grant;
+    const grant = action.status === "approved" && actionGrant(shard, admission, action, exceeded);
+    if (grant && (!isRefusal(grant) || grant.refused === "policy_blocked")) return grant;
   }
-  const denied = decision.decision === "ALLOW" && denialOfAllowed(shard, admission, earlier);
-  return denied ? closedRefusal(denied) : null;
+  const decision = escalate(admission.decision, exceeded);
+  if (decision.decision !== "ALLOW") return standingGrant(shard, admission, decision);
+  const denied = denialOfAllowed(shard, admission, earlier);
+  if (denied) return closedRefusal(denied);
+  return {
+    admission,
+    allowance: admission.allowance,
+    basis: freshBasis(shard.snapshot, admission),
+    counter: null,
+  };
+}
+
+/** Null when the call needs people and nobody has approved it. */
+export function findGrant(
+  shard: LeasedShard,
+  admission: Admission,
+  exceeded: Budget[],
+): Grant | Refusal | null {
+  const { claim } = admission;
+  if (claim.kind === "outside") return outsideGrant(shard, admission, claim);
+  if (claim.kind === "continuation") return continuedGrant(shard, admission, claim);
+  if (claim.kind === "action") return claimedGrant(shard, admission, claim, exceeded);
+  return unclaimedGrant(shard, admission, exceeded);
 }

@@ -11,27 +11,30 @@ import {
   saveAction,
   savePayload,
 } from "./actions.ts";
-import type { ActionDraft, Admission, Query } from "./admission.ts";
+import type { Admission } from "./admission.ts";
 import { summariseRefusal } from "./floods.ts";
 import { appendRefusal, type DraftEntry, logRefusal } from "./refusals.ts";
 import type { LeasedShard } from "./scope.ts";
 import { closedRefusal } from "./wording.ts";
 
 /** Beside its receipts, an action is kept only up to this size: an allowed call may not touch R2. */
-export const MAX_KEPT_ACTION_LENGTH = 64 * 1024;
+const MAX_KEPT_ACTION_LENGTH = 64 * 1024;
+
+export function keptActionText(text: string | null): string | null {
+  return text !== null && text.length <= MAX_KEPT_ACTION_LENGTH ? text : null;
+}
 
 const FIRST_STATUS = { ALLOW: "approved", REQUIRE_APPROVAL: "pending", BLOCK: "blocked" } as const;
 
-/** The trace of a call that belongs to a stored action, whose window is not the one that the Worker assumed. */
-export function traceOf(
+/** The entry of a call that belongs to a stored action, whose window is not the one that the Worker assumed. */
+export function entryFor(
   { sql }: LeasedShard,
   { receipt, notes }: DraftEntry,
   action: StoredAction,
 ): DraftEntry {
-  const text = actionTextOf(sql, action.id);
   return {
     receipt: { ...receipt, action_id: action.id, action_hash: action.actionHash },
-    actionText: text !== null && text.length <= MAX_KEPT_ACTION_LENGTH ? text : null,
+    actionText: keptActionText(actionTextOf(sql, action.id)),
     notes,
   };
 }
@@ -77,12 +80,9 @@ export function denialOfAllowed(
   );
 }
 
-export function openAction(
-  shard: LeasedShard,
-  admission: Admission,
-  draft: ActionDraft,
-  decision: Decision,
-): StoredAction {
+export function openAction(shard: LeasedShard, admission: Admission, decision: Decision): StoredAction {
+  const draft = admission.drafts[decision.decision === "ALLOW" ? "allowed" : "held"];
+  if (!draft) throw new Error("The admission has no draft of the action.");
   const { payload, ...fixed } = draft;
   const { now, snapshot, sql } = shard;
   const status = FIRST_STATUS[decision.decision];
@@ -92,10 +92,12 @@ export function openAction(
     ...admission.call,
     ...fixed,
     status,
+    ...(!payload.body && { storing: true }),
+    origin: admission.origin,
     keyId: admission.keyId,
     intent: admission.intent,
     requestedWindow: admission.requestedWindow,
-    reason: admission.trace.notes.reason ?? null,
+    reason: admission.entry.notes.reason ?? null,
     repeatOf: latestActionFor(sql, admission.call, "executed")?.id ?? null,
     createdAt: now,
     createdEpoch: snapshot.epoch,
@@ -113,23 +115,16 @@ export function openAction(
 }
 
 /** Opens an action that cannot run yet, or ever, and records the refusal that says so. */
-export function openRefusedAction(
-  shard: LeasedShard,
-  admission: Admission,
-  decision: Decision,
-): Refusal | Query {
-  const { call, draft, trace } = admission;
-  // Counted on the first of the two requests, so that a flood does not get as far as storing bodies.
-  if (!draft) {
-    if (shard.floods.take(call.agent, shard.now)) return { kind: "needs_draft", decision };
+export function openRefusedAction(shard: LeasedShard, admission: Admission, decision: Decision): Refusal {
+  const { call, entry } = admission;
+  if (!shard.floods.take(call.agent, shard.now))
     return summariseRefusal(
       shard,
       call.agent,
       refuse(decision.decision === "BLOCK" ? "policy_blocked" : "approval_pending", ""),
     );
-  }
-  const action = openAction(shard, admission, draft, decision);
-  const opened = traceOf(shard, trace, action);
+  const action = openAction(shard, admission, decision);
+  const opened = entryFor(shard, entry, action);
   const details = { ...opened.receipt.details, opened: true, repeat_of: action.repeatOf };
   return appendRefusal(shard, { ...opened, receipt: { ...opened.receipt, details } }, closedRefusal(action));
 }
@@ -146,17 +141,17 @@ function tooManyPending(shard: LeasedShard, agent: string): Refusal | null {
 }
 
 /** A call that needs people and has no grant: it joins an action, meets a denial, or opens a new one. */
-export function askPeople(shard: LeasedShard, admission: Admission, decision: Decision): Refusal | Query {
-  const trace = {
-    ...admission.trace,
-    receipt: { ...admission.trace.receipt, policy_decision: decision.decision },
+export function askPeople(shard: LeasedShard, admission: Admission, decision: Decision): Refusal {
+  const entry = {
+    ...admission.entry,
+    receipt: { ...admission.entry.receipt, policy_decision: decision.decision },
   };
   const earlier =
     joinable(shard, admission, "pending") ??
     recentDenial(shard, admission) ??
     tooManyPending(shard, admission.call.agent);
-  if (!earlier) return openRefusedAction(shard, { ...admission, trace }, decision);
+  if (!earlier) return openRefusedAction(shard, { ...admission, entry }, decision);
   return isRefusal(earlier)
-    ? logRefusal(shard, trace, earlier)
-    : logRefusal(shard, traceOf(shard, trace, earlier), closedRefusal(earlier));
+    ? logRefusal(shard, entry, earlier)
+    : logRefusal(shard, entryFor(shard, entry, earlier), closedRefusal(earlier));
 }

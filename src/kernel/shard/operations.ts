@@ -5,7 +5,7 @@ import type { AlarmJob } from "../runtime/alarm-jobs.ts";
 import { metaSchema } from "../runtime/meta.ts";
 import type { Schema } from "../runtime/sql.ts";
 import { actionViews, readAction, untilDecided } from "./action-reads.ts";
-import { expireActions } from "./action-status.ts";
+import { expireActions, notePayload } from "./action-status.ts";
 import { actionsSchema, payloadOf } from "./actions.ts";
 import { admit } from "./admit.ts";
 import { approve, cancel, deny } from "./approvals.ts";
@@ -67,6 +67,7 @@ export const shardOperations = {
   listStanding: leased((shard, { agent }: { agent?: string }) => liveStanding(shard, agent)),
   noteMcpCancellation: leased(noteMcpCancellation),
   wasMcpCancelled: leased(wasMcpCancelled),
+  notePayload: unleased(notePayload),
   heldPayload: unleased(({ sql }, { id }: { id: string }) => payloadOf(sql, id)),
   shardStorage: unleased(storageOf),
 };

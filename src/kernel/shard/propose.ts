@@ -2,15 +2,15 @@ import type { Receipt } from "../model/ledger/receipt.ts";
 import { escalate } from "../model/policy/escalate.ts";
 import type { Refusal } from "../model/refusal.ts";
 import { ACTION_STATUSES, actionsFor, type StoredAction } from "./actions.ts";
-import type { Admission, Query } from "./admission.ts";
+import type { Admission } from "./admission.ts";
 import { chargesFor, exceededBudgets } from "./budgets.ts";
 import {
   askPeople,
   denialOfAllowed,
+  entryFor,
   joinable,
   openAction,
   openRefusedAction,
-  traceOf,
 } from "./open-action.ts";
 import { logRefusal } from "./refusals.ts";
 import type { LeasedShard } from "./scope.ts";
@@ -23,16 +23,16 @@ export interface Granted {
 }
 
 function granted(shard: LeasedShard, admission: Admission, action: StoredAction, opened = false): Granted {
-  const { receipt, actionText, notes } = traceOf(shard, admission.trace, action);
+  const { receipt, actionText, notes } = entryFor(shard, admission.entry, action);
   const details = opened ? { ...receipt.details, opened } : receipt.details;
   shard.ledger.append({ ...receipt, details: details ?? null }, { action: actionText, notes });
   return { kind: "granted", actionId: action.id, receiptId: receipt.id };
 }
 
 /** Makes an action without running it. One that is pending, denied or blocked comes back as the refusal that names it. */
-export function propose(shard: LeasedShard, admission: Admission): Granted | Query | Refusal {
-  const { call, trace, allowance, draft } = admission;
-  const earlier = shard.ledger.find(trace.receipt.id);
+export function propose(shard: LeasedShard, admission: Admission): Granted | Refusal {
+  const { call, entry, allowance, origin } = admission;
+  const earlier = shard.ledger.find(entry.receipt.id);
   if (earlier) {
     const { action_id }: Receipt = JSON.parse(earlier.receipt);
     return (
@@ -45,25 +45,23 @@ export function propose(shard: LeasedShard, admission: Admission): Granted | Que
   }
   // An intake conversation ends in one action, however often its last answer arrives.
   const made =
-    draft?.origin &&
+    origin &&
     ACTION_STATUSES.flatMap((status) => actionsFor(shard.sql, call, status)).find(
       ({ intent }) => intent === admission.intent,
     );
   if (made) return granted(shard, admission, made);
   const kill = shard.snapshot.killCovering(call);
-  if (kill) return logRefusal(shard, trace, killedRefusal(kill));
+  if (kill) return logRefusal(shard, entry, killedRefusal(kill));
   if (admission.decision.decision === "BLOCK") return openRefusedAction(shard, admission, admission.decision);
 
   const exceeded = exceededBudgets(chargesFor(shard, call.agent, call.subjects, allowance.count));
   const over = exceeded.find((budget) => budget.on_exceed === "BLOCK");
-  if (over) return logRefusal(shard, trace, budgetRefusal(over));
+  if (over) return logRefusal(shard, entry, budgetRefusal(over));
   const decision = escalate(admission.decision, exceeded);
   if (decision.decision === "ALLOW") {
     const denied = denialOfAllowed(shard, admission, actionsFor(shard.sql, call, "denied"));
-    if (denied) return logRefusal(shard, traceOf(shard, trace, denied), closedRefusal(denied));
-    return draft
-      ? granted(shard, admission, openAction(shard, admission, draft, decision), true)
-      : { kind: "needs_draft", decision };
+    if (denied) return logRefusal(shard, entryFor(shard, entry, denied), closedRefusal(denied));
+    return granted(shard, admission, openAction(shard, admission, decision), true);
   }
   const approved = joinable(shard, admission, "approved");
   return approved && approved.approvals.length > 0

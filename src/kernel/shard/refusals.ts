@@ -25,19 +25,19 @@ export function appendRefusal(
   return recorded;
 }
 
-export function logRefusal(shard: LeasedShard, trace: DraftEntry, refusal: Refusal): Refusal {
-  const { requester } = trace.receipt;
+export function logRefusal(shard: LeasedShard, entry: DraftEntry, refusal: Refusal): Refusal {
+  const { requester } = entry.receipt;
   return shard.floods.take(requester, shard.now)
-    ? appendRefusal(shard, trace, refusal)
+    ? appendRefusal(shard, entry, refusal)
     : summariseRefusal(shard, requester, refusal);
 }
 
 /** For a refusal that the Worker reached by itself. */
 export function recordOnce(
   shard: LeasedShard,
-  { trace, refusal }: { trace: DraftEntry; refusal: Refusal },
+  { entry, refusal }: { entry: DraftEntry; refusal: Refusal },
 ): Refusal {
-  return shard.ledger.find(trace.receipt.id)
-    ? { ...refusal, receiptId: trace.receipt.id }
-    : logRefusal(shard, trace, refusal);
+  return shard.ledger.find(entry.receipt.id)
+    ? { ...refusal, receiptId: entry.receipt.id }
+    : logRefusal(shard, entry, refusal);
 }

@@ -8,7 +8,7 @@ import { GroupCommit } from "./group-commit.ts";
 import { Lease } from "./lease.ts";
 import { shardJobs, shardOperations, shardSchemas } from "./operations.ts";
 import type { LeasedOperation, ShardOperation, ShardReply, ShardScope } from "./scope.ts";
-import { storageBarrier } from "./storage.ts";
+import { storageRefusal } from "./storage.ts";
 import { Waiters } from "./waiters.ts";
 
 /** A lease can lapse, or a change arrive, between renewing and committing. */
@@ -30,7 +30,7 @@ async function runLeased(
       if (!snapshot) return null;
       if (snapshot.epoch !== epoch) return { stale: true };
       const scope = { ...shard, snapshot, now: shard.clock.now() };
-      return { value: storageBarrier(scope, name) ?? operation.run(scope, input) };
+      return { value: storageRefusal(scope, name) ?? operation.run(scope, input) };
     });
     if (reply) return reply;
   }

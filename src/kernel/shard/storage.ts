@@ -16,7 +16,7 @@ export function fullness({ env, databaseSize }: Host): number {
 }
 
 /** Why the shard takes no calls at all. Such a refusal writes nothing, and so has no receipt. */
-export function storageBarrier(shard: LeasedShard, operation: string): Refusal | null {
+export function storageRefusal(shard: LeasedShard, operation: string): Refusal | null {
   const isCall = operation === "admit" || operation === "propose";
   if (isCall && shard.snapshot.get(RESTORES).some(({ home }) => home === "control" || home === shard.home)) {
     return refuse(

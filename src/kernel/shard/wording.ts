@@ -1,5 +1,6 @@
 import { describeRequirements } from "../model/action/quorum.ts";
 import type { Kill } from "../model/kill.ts";
+import type { Decision } from "../model/policy/decide.ts";
 import { describeBudget } from "../model/policy/escalate.ts";
 import type { Budget } from "../model/policy/schema/rules.ts";
 import { type Refusal, refuse } from "../model/refusal.ts";
@@ -10,6 +11,10 @@ import type { StoredAction } from "./actions.ts";
 export function killedRefusal(kill: Kill): Refusal {
   const detail = `A kill switch is on for ${kill.scope}${kill.mode === "writes" ? " (writes)" : ""}. Do not retry until it is released.`;
   return refuse("killed", `${detail} Its reason: ${visible(kill.reason)}`, { facts: { kill_id: kill.id } });
+}
+
+export function blockedRefusal({ reasons }: Decision): Refusal {
+  return refuse("policy_blocked", reasons.join(" "));
 }
 
 export function budgetRefusal(budget: Budget): Refusal {

@@ -2,6 +2,9 @@ import type { Isolate } from "../isolate.ts";
 import type { Description, UpstreamRequest } from "../model/action/action.ts";
 import type { Upstream } from "../model/policy/upstream.ts";
 import type { Refusal } from "../model/refusal.ts";
+import { sendEmail } from "./email.ts";
+import { sendFile } from "./file.ts";
+import { sendHttp } from "./http.ts";
 
 /** An admitted call on its way out. */
 export interface Outbound {
@@ -26,3 +29,11 @@ export interface Sent {
 
 /** A refusal means that nothing left the gateway. A throw means that something may have. */
 export type Adapter = (outbound: Outbound) => Promise<Sent | Refusal>;
+
+const ADAPTERS = { http: sendHttp, service: sendHttp, file: sendFile, email: sendEmail };
+
+/** Sends a call through its upstream's adapter. */
+export const send: Adapter = (outbound) => {
+  const { settings } = outbound.upstream;
+  return ADAPTERS[settings.protocol === "http" ? settings.adapter : "http"](outbound);
+};

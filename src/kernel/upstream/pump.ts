@@ -1,5 +1,4 @@
 import { createHash } from "node:crypto";
-import type { ReplyWatcher } from "../call.ts";
 import type { CallerContext } from "../context.ts";
 import { SECOND } from "../model/time.ts";
 import type { ReplyFilter } from "./reply-body.ts";
@@ -16,18 +15,18 @@ export class Chunks {
   readonly early: Uint8Array[] = [];
   readonly #reader: ReadableStreamBYOBReader;
   /** Null once the body has ended. */
-  #room: Uint8Array | null;
+  #buffer: Uint8Array | null;
 
   constructor(body: ReadableStream, length: number) {
     this.#reader = body.getReader({ mode: "byob" });
-    this.#room = new Uint8Array(length < CHUNK ? length + 1 : CHUNK);
+    this.#buffer = new Uint8Array(length < CHUNK ? length + 1 : CHUNK);
   }
 
   /** Whatever has arrived, as soon as anything has. Null at the end. */
   async read(): Promise<Uint8Array | null> {
-    if (!this.#room) return null;
-    const { done, value } = await this.#reader.read(this.#room);
-    this.#room = done ? null : new Uint8Array(value.buffer);
+    if (!this.#buffer) return null;
+    const { done, value } = await this.#reader.read(this.#buffer);
+    this.#buffer = done ? null : new Uint8Array(value.buffer);
     return done ? null : value.slice();
   }
 
@@ -37,14 +36,9 @@ export class Chunks {
 }
 
 interface Pumping {
-  headers: Headers;
-  watcher: ReplyWatcher | null;
   filter: ReplyFilter | null;
+  drains: boolean;
   hangUp(): void;
-}
-
-export function isEventStream(headers: Headers): boolean {
-  return /^text\/event-stream/i.test(headers.get("content-type") ?? "");
 }
 
 /** Streams a reply to the client, a chunk at a time. Gives the hash of the upstream's bytes, or null if they were cut short. */
@@ -52,14 +46,14 @@ export async function pump(
   { clock, signal }: CallerContext,
   chunks: Chunks,
   client: WritableStreamDefaultWriter<Uint8Array>,
-  { headers, watcher, filter, hangUp }: Pumping,
+  { filter, drains, hangUp }: Pumping,
 ): Promise<string | null> {
   const hash = createHash("sha256");
   let stopDraining: (() => void) | undefined;
   let release = (): void => {};
-  // Closing an event stream is how a client cancels. Any other reply is read on, for its true outcome.
+
   const onLeaving = (): void => {
-    stopDraining ??= clock.after(isEventStream(headers) ? 0 : DRAIN_FOR, hangUp);
+    stopDraining ??= clock.after(drains ? DRAIN_FOR : 0, hangUp);
     release();
   };
   // A write to a client that has gone may never settle.
@@ -77,8 +71,8 @@ export async function pump(
       const chunk = chunks.early.shift() ?? (await chunks.read());
       if (!chunk) break;
       hash.update(chunk);
-      watcher?.write(chunk);
-      await write(filter && !stopDraining ? await filter.push(chunk) : chunk);
+
+      await write(filter ? await filter.push(chunk) : chunk);
     }
     if (filter) await write(filter.end());
     client.close().catch(() => {});

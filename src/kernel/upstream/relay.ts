@@ -1,11 +1,13 @@
 import { Buffer } from "node:buffer";
-import type { ReplyWatcher } from "../call.ts";
 import type { CallerContext } from "../context.ts";
 import { hashBytes } from "../model/hash.ts";
 import type { ExecutionStatus } from "../model/ledger/receipt.ts";
-import type { ReplyJudge } from "../protocols/http/dialect.ts";
+import { isRefusal, type Refusal } from "../model/refusal.ts";
 import { framedLength } from "../runtime/incoming-body.ts";
-import { Chunks, isEventStream, pump } from "./pump.ts";
+import type { Sent } from "./adapter.ts";
+import { echoTest } from "./echoes.ts";
+import { eventFilter, isEventStream } from "./events.ts";
+import { Chunks, pump } from "./pump.ts";
 import { decodeReply, describeEditedBody, echoFilter, MAX_DECODED_REPLY, maskEchoes } from "./reply-body.ts";
 
 /** A reply known to be this small is read whole, so that one cut short can still be answered as such. */
@@ -13,25 +15,35 @@ const BUFFERED_REPLY = 64 * 1024;
 /** An error, or a reply that may turn out to be one, is read whole up to this size. */
 const INSPECTED_REPLY = 1024 * 1024;
 
+/** A protocol's reading of a reply: of its whole body, or of each of its events. */
+export interface ReplyReader {
+  /** If false, a reply that is too large to read passes unread. */
+  mustRead: boolean;
+  /** Given in place of the reply, whatever its body. */
+  withheld?: Refusal;
+  /** Given in place of a reply that must be read and cannot be. Without it, that is a fault. */
+  unreadable?: Refusal;
+  /** The text to pass on, or null if this one cannot be read. */
+  read(text: string): string | null | Promise<string | null>;
+  /** What the texts read so far say of the call. Null leaves it to the HTTP status. */
+  outcome(): ExecutionStatus | null;
+}
+
 export interface Relay {
-  status: number;
+  method: string;
   /** The agent's copy. They are corrected if the body is changed. */
   headers: Headers;
-  secrets: string[];
-  watcher: ReplyWatcher | null;
-  judge: ReplyJudge | null;
-  /** Rewrites a successful reply's JSON text. */
-  edit: ((json: string) => string) | null;
+  reader: ReplyReader | null;
+  /** Whether to read on after the client has left, for the call's true outcome. */
+  drains: boolean;
   /** Ends the upstream's connection. */
   hangUp(): void;
 }
 
-export interface Relayed {
-  body: Uint8Array | ReadableStream | null;
+interface RelayedBody {
+  body: Uint8Array | ReadableStream | null | Refusal;
   /** The hash of the upstream's bytes once they have all come; null if they were cut short. */
   hash: Promise<string | null>;
-  /** The outcome, where the body and not the status gives it. */
-  verdict: ExecutionStatus | null;
 }
 
 function lengthOf(headers: Headers): number {
@@ -39,72 +51,96 @@ function lengthOf(headers: Headers): number {
 }
 
 /** How many bytes to wait for before the agent gets the first. */
-function patience({ status, headers, judge, edit }: Relay): number {
-  if (edit) return MAX_DECODED_REPLY;
+function bytesToBuffer(status: number, { headers, reader }: Relay): number {
+  if (reader?.mustRead) return isEventStream(headers) ? -1 : MAX_DECODED_REPLY;
   if (lengthOf(headers) <= BUFFERED_REPLY) return BUFFERED_REPLY;
-  return (judge || status >= 400) && !isEventStream(headers) ? INSPECTED_REPLY : -1;
+  return (reader || status >= 400) && !isEventStream(headers) ? INSPECTED_REPLY : -1;
 }
 
-function parsed(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return null;
-  }
+function unreadable({ reader }: Relay): Refusal {
+  if (!reader?.unreadable) throw new Error("A reply that must be read cannot be.");
+  return reader.unreadable;
 }
 
-/** The upstream's own bytes, unless there is something in them to change. Null if they cannot be unfolded. */
-function relayWhole(bytes: Uint8Array, { headers, secrets, watcher, judge, edit }: Relay): Relayed | null {
-  const isRead = bytes.byteLength > 0 && (judge || edit || secrets.length > 0);
-  const plain = isRead ? decodeReply(bytes, headers) : bytes;
+/** The upstream's own bytes, unless there is something in them to change. Null if they cannot be decompressed. */
+async function relayWhole(bytes: Uint8Array, secrets: string[], relay: Relay): Promise<RelayedBody | null> {
+  const { headers, reader } = relay;
+  const plain = bytes.byteLength > 0 && (reader || secrets.length > 0) ? decodeReply(bytes, headers) : bytes;
   if (!plain) return null;
-  watcher?.write(bytes);
-  const text = judge || edit ? Buffer.from(plain).toString() : "";
-  const json = text ? parsed(text) : null;
-  const editedText = edit && json ? edit(text) : text;
-  const edited = editedText === text ? null : Buffer.from(editedText);
-  const changed = maskEchoes(edited ?? plain, secrets) ?? edited;
+  const hash = Promise.resolve(hashBytes(bytes));
+  let changed = maskEchoes(plain, secrets);
+  if (reader) {
+    const text = new TextDecoder().decode(changed ?? plain);
+    const edited = await reader.read(text);
+    if (edited === null) return { body: unreadable(relay), hash };
+    // Masked again, since writing JSON anew can undo an escape that hid an echo.
+    if (edited !== text) changed = maskEchoes(Buffer.from(edited), secrets) ?? Buffer.from(edited);
+  }
   if (changed) describeEditedBody(headers, changed);
-  return { body: changed ?? bytes, hash: Promise.resolve(hashBytes(bytes)), verdict: judge?.(json) ?? null };
+  return { body: changed ?? (bytes.byteLength > 0 ? bytes : null), hash };
 }
 
-/** Passes a reply's body on and hashes it on the way. Throws if what it waits for is cut short. */
-export async function relayReply(
+async function relayBody(
   context: CallerContext,
-  reply: Response | null,
-  how: Relay,
-): Promise<Relayed> {
-  if (!reply?.body) return { body: null, hash: Promise.resolve(hashBytes("")), verdict: null };
-  const isDownload = how.headers.get("content-type") === "application/octet-stream";
-  const relay =
-    how.status >= 200 && how.status < 300 && !isDownload ? how : { ...how, judge: null, edit: null };
-  const length = lengthOf(relay.headers);
+  { response, secrets }: Sent,
+  relay: Relay,
+): Promise<RelayedBody> {
+  const { headers, reader } = relay;
+  if (reader?.withheld) {
+    await response.body?.cancel();
+    return { body: reader.withheld, hash: Promise.resolve(null) };
+  }
+  const isByEvent = reader?.mustRead === true && isEventStream(headers);
   // One read costs far less than a stream does.
-  const small = framedLength(reply.headers) <= BUFFERED_REPLY ? await reply.bytes() : null;
-  const quick = small && relayWhole(small, relay);
+  const isSmall =
+    !response.body ||
+    relay.method === "HEAD" ||
+    (framedLength(response.headers) <= BUFFERED_REPLY && !isByEvent);
+  const small = isSmall ? await response.bytes() : null;
+  const quick = small && (await relayWhole(small, secrets, relay));
   if (quick) return quick;
-  const chunks = new Chunks(small ? new Blob([small]).stream() : reply.body, length);
-  for (let room = patience(relay); room >= 0; ) {
-    const value = await chunks.read();
-    if (!value) {
-      const whole = relayWhole(Buffer.concat(chunks.early), relay);
-      if (whole) return whole;
-      break;
-    }
-    chunks.early.push(value);
-    room -= value.byteLength;
+
+  const chunks = new Chunks(
+    small || !response.body ? new Blob([small ?? ""]).stream() : response.body,
+    lengthOf(headers),
+  );
+  for (let left = bytesToBuffer(response.status, relay); left >= 0; ) {
+    const chunk = await chunks.read();
+    const whole = !chunk && (await relayWhole(Buffer.concat(chunks.early), secrets, relay));
+    if (whole) return whole;
+    if (!chunk) break;
+    chunks.early.push(chunk);
+    left -= chunk.byteLength;
   }
-  if (relay.edit) {
+  if (reader?.mustRead && !isByEvent) {
     await chunks.cancel();
-    throw new Error("A reply whose URLs must be rewritten cannot be read whole.");
+    return { body: unreadable(relay), hash: Promise.resolve(null) };
   }
+  if (isByEvent) {
+    headers.delete("content-length");
+    headers.set("X-Accel-Buffering", "no");
+  }
+  const length = lengthOf(headers);
   const { readable, writable } = Number.isNaN(length)
     ? new IdentityTransformStream()
     : new FixedLengthStream(length);
-  const filter = echoFilter(relay.secrets, relay.headers);
-  return {
-    body: readable,
-    hash: pump(context, chunks, writable.getWriter(), { ...relay, filter }),
-    verdict: null,
+  const filter = isByEvent ? eventFilter(reader, secrets) : echoFilter(secrets, headers);
+  return { body: readable, hash: pump(context, chunks, writable.getWriter(), { ...relay, filter }) };
+}
+
+/** Passes a reply on, hashing it and masking echoes of the credential. Throws if what it waits for is cut short. */
+export async function relayReply(
+  context: CallerContext,
+  sent: Sent,
+  relay: Relay,
+): Promise<{ reply: Response | Refusal; hash: Promise<string | null> }> {
+  const { body, hash } = await relayBody(context, sent, relay);
+  if (isRefusal(body)) return { reply: body, hash };
+  const { status, statusText } = sent.response;
+  const init = {
+    status,
+    statusText: echoTest(sent.secrets)(statusText) ? "" : statusText,
+    headers: relay.headers,
   };
+  return { reply: new Response(body, { ...init, encodeBody: "manual" }), hash };
 }

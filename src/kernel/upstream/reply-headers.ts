@@ -1,4 +1,5 @@
 import type { ReplyLinks } from "../protocols/http/reply-links.ts";
+import type { Sent } from "./adapter.ts";
 import { echoTest } from "./echoes.ts";
 
 /** Hop-by-hop headers, what belongs to the gateway's own session with the upstream, and the gateway's own marks. */
@@ -11,20 +12,15 @@ function relinked(name: string, value: string, links: ReplyLinks): string {
 }
 
 /** The upstream's headers as the agent gets them. */
-export function replyHeaders(
-  upstream: Headers,
-  secrets: string[],
-  receiptId: string,
-  links?: ReplyLinks,
-): Headers {
+export function replyHeaders({ response, secrets }: Sent, links?: ReplyLinks): Headers {
   const headers = new Headers();
   const hasEcho = echoTest(secrets);
-  for (const [name, sent] of upstream) {
+  for (const [name, sent] of response.headers) {
     if (NEVER_RELAYED.test(name)) continue;
     const value = links ? relinked(name, sent, links) : sent;
     if (!hasEcho(value)) headers.append(name, value);
   }
-  headers.set("Countersign-Receipt", receiptId);
+
   return headers;
 }
 

@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
+import { describeRequest } from "../../../src/kernel/describe.ts";
 import { decide } from "../../../src/kernel/model/policy/decide.ts";
-import { describeRequest } from "../../../src/kernel/protocols/describe.ts";
 import { paymentsPolicy } from "../../support/payments.ts";
 import { loadPolicy } from "../../support/policy.ts";
 

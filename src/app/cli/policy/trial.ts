@@ -1,10 +1,10 @@
+import { describeRequest, findUpstream } from "../../../kernel/describe.ts";
 import type { Description, UpstreamRequest } from "../../../kernel/model/action/action.ts";
 import { encodeForm } from "../../../kernel/model/action/encode-form.ts";
 import { type Decision, decide } from "../../../kernel/model/policy/decide.ts";
 import type { Occasion } from "../../../kernel/model/policy/judge.ts";
 import type { Policy } from "../../../kernel/model/policy/policy.ts";
 import { isRefusal, type Refusal, refuse } from "../../../kernel/model/refusal.ts";
-import { describeRequest, findUpstream } from "../../../kernel/protocols/describe.ts";
 import { readRequest } from "../../../kernel/protocols/http/request.ts";
 import { operationRequest } from "../../../kernel/protocols/mcp/request.ts";
 import type { Trial } from "./cases.ts";

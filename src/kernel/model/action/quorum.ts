@@ -80,3 +80,8 @@ export function describeRequirements(requirements: Requirement[]): string {
     })
     .join(" and ");
 }
+
+/** A passkey vouched for one action, so no other receipt may cite it. */
+export function withoutAssertions(approvals: Approval[]): Approval[] {
+  return approvals.map((approval) => ({ ...approval, passkey: null }));
+}

@@ -153,7 +153,7 @@ export function decide(
 
 const NO_DEMANDS = { requirements: [], reviewers: 0, monitorEvery: null, standing: null };
 
-function withinMaxExecutions(decision: Decision, count: number): Decision {
+export function withinMaxExecutions(decision: Decision, count: number): Decision {
   const most = decision.terms.maxExecutions;
   if (decision.decision === "BLOCK" || count <= most) return decision;
   const reasons = [`It asks for ${count} executions, and the rules' max_executions is ${most}.`];

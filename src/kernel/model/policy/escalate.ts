@@ -1,4 +1,3 @@
-import type { Requirement } from "../action/quorum.ts";
 import { formatDuration } from "../time.ts";
 import type { Decision } from "./decide.ts";
 import { type Budget, DEFAULT_APPROVERS } from "./schema/rules.ts";
@@ -40,10 +39,4 @@ export function escalate(decision: Decision, exceeded: Budget[]): Decision {
     ],
     standing: null,
   };
-}
-
-/** Whom a stored decision asks for when other budgets are exceeded than when it was made. */
-export function requirementsWith(decision: Decision, exceeded: Budget[]): Requirement[] {
-  const requirements = decision.requirements.filter(({ rule }) => !rule.startsWith(BUDGET_PREFIX));
-  return escalate({ ...decision, requirements }, exceeded).requirements;
 }

@@ -57,6 +57,17 @@ export class Policy {
     return [...this.upstreams.values()].flatMap((upstream) => [...upstream.operations.values()]);
   }
 
+  /** The outside issuer of that name, if its tokens are trusted for all these operations. */
+  issuerFor(
+    iss: string,
+    subjects: Pick<Subject, "operation">[],
+  ): PolicyDocument["issuers"][number] | undefined {
+    const issuer = this.settings.issuers.find((one) => one.iss === iss);
+    return issuer && subjects.every(({ operation }) => matchesAny(issuer.operations, operation))
+      ? issuer
+      : undefined;
+  }
+
   hasOperation(name: string): boolean {
     const dot = name.indexOf(".");
     const upstream = this.upstreams.get(name.slice(0, dot));

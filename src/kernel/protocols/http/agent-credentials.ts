@@ -38,7 +38,7 @@ export function withoutCredentials(upstream: Upstream, request: UpstreamRequest)
 }
 
 /** Refuses a request that would still hand the agent's key to the upstream. */
-export function keyLeak({ path, query, bound, passed, body }: UpstreamRequest, key: string): Refusal | null {
+function keyLeak({ path, query, bound, passed, body }: UpstreamRequest, key: string): Refusal | null {
   const leaks =
     [path, query, ...Object.values(bound), ...Object.values(passed)].some((text) => text.includes(key)) ||
     Buffer.from(body.buffer, body.byteOffset, body.byteLength).includes(key);

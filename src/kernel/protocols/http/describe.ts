@@ -1,5 +1,9 @@
-import type { Description, RequestFacts, UpstreamRequest } from "../../model/action/action.ts";
-import { MAX_TARGET_LENGTH } from "../../model/action/action.ts";
+import {
+  type Description,
+  MAX_TARGET_LENGTH,
+  type RequestFacts,
+  type UpstreamRequest,
+} from "../../model/action/action.ts";
 import { type Doubts, noDoubts, parseForm } from "../../model/action/form.ts";
 import { describeSubject } from "../../model/action/subject.ts";
 import { hashBytes, hashJson } from "../../model/hash.ts";
@@ -10,7 +14,6 @@ import type { Policy } from "../../model/policy/policy.ts";
 import type { Upstream } from "../../model/policy/upstream.ts";
 import { isRefusal, type Refusal, refuse } from "../../model/refusal.ts";
 import { shorten } from "../../model/text.ts";
-import { describeGraphql } from "../graphql/describe.ts";
 import { type ParsedBody, parseBody, unreadable } from "./body.ts";
 import { dialectOf } from "./dialect.ts";
 import { emailBody } from "./email.ts";
@@ -19,7 +22,7 @@ import { MULTIPART, readMultipart } from "./multipart.ts";
 import { matchOperation } from "./path.ts";
 import { unlistedHost } from "./reply-links.ts";
 
-/** The contract's `request_digest`. A client picks a new multipart boundary each time, so that does not count. */
+/** The `request_digest` of tokens and receipts. A client picks a new multipart boundary each time, so that does not count. */
 export function digestOf(request: UpstreamRequest): string {
   const { upstream, method, path, query, bound, body } = request;
   const multipart = readMultipart(request);
@@ -71,6 +74,12 @@ export function describeHttp(
   policy: Policy,
   upstream: Upstream,
   request: UpstreamRequest,
+  describeFields?: (
+    policy: Policy,
+    upstream: Upstream,
+    facts: RequestFacts,
+    request: UpstreamRequest,
+  ) => Description["subjects"] | Refusal,
 ): Description | Refusal {
   const { method } = request;
   const match = unlistedHost(upstream, request.path) ?? matchOperation(upstream, method, request.path);
@@ -92,8 +101,8 @@ export function describeHttp(
   const parameters = { path: match?.parameters ?? {}, query: query.value, body: body.value };
   const facts: RequestFacts = { ...parameters, method, headers: request.bound, unreadable: body.unreadable };
   const described =
-    operation === upstream.graphql
-      ? describeGraphql(policy, upstream, facts, request)
+    describeFields && operation === upstream.graphql
+      ? describeFields(policy, upstream, facts, request)
       : describeSubject(policy, operation, facts, doubts);
   if (isRefusal(described)) return described;
   const subjects: Description["subjects"] = Array.isArray(described) ? described : [described];

@@ -16,7 +16,7 @@ export function refusalHeaders({ refused, receiptId, actionId }: Refusal): Recor
   };
 }
 
-/** The contract's `error` object. */
+/** The `error` object of every dialect. */
 export function refusalError(refusal: Refusal, origin: string): { code: string; message: string } {
   const { refused, actionId, receiptId, facts } = refusal;
   const url = actionId && approvalUrl(origin, actionId);

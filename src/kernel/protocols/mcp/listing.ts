@@ -1,5 +1,5 @@
 import type { CallerContext } from "../../context.ts";
-import { agentOf } from "../../judge.ts";
+import { agentOf } from "../../decide.ts";
 import type { Json } from "../../model/json/value.ts";
 import type { Upstream } from "../../model/policy/upstream.ts";
 import { isRefusal, type Refusal } from "../../model/refusal.ts";

@@ -1,4 +1,4 @@
-import { isJsonObject, type Json, type JsonObject } from "../../model/json/value.ts";
+import { isJsonObject, type Json, type JsonObject, keepMembers } from "../../model/json/value.ts";
 import { CAPABILITIES_KEY, CLIENT_KEY, VERSION_KEY } from "../../model/mcp.ts";
 import { matchesAny } from "../../model/policy/pattern.ts";
 
@@ -13,10 +13,6 @@ const PROTOCOL_KEYS = [
   CLIENT_KEY,
   "io.modelcontextprotocol/logLevel",
 ];
-
-export function keepMembers(object: JsonObject, keeps: (key: string) => boolean): JsonObject {
-  return Object.fromEntries(Object.entries(object).filter(([key]) => keeps(key)));
-}
 
 /** The `tasks/*` methods are refused, so neither side may be told that the other has them. */
 export function withoutTasks(capabilities: JsonObject): JsonObject {

@@ -1,14 +1,15 @@
 import type { RequestId } from "../../model/mcp.ts";
 import { type Refusal, type RefusalCode, refusalStatus } from "../../model/refusal.ts";
 import { refusalError, refusalHeaders } from "../http/refusal-reply.ts";
+import type { Asker } from "../protocol.ts";
 
 /** What the answer to a message depends on, as far as the message could be read. */
-export interface Asker {
+export interface RpcAsker {
   id: RequestId | null;
-  method: string | undefined;
+  method?: string;
   stateless: boolean;
-  /** The gateway's own. */
-  origin: string;
+  /** Gives the `requestState` with which the client sends a waiting call again by itself, with no word to its model. */
+  keepWaiting?(actionId: string): string;
 }
 
 /** A model sees only a result's text, so that says what to do next. */
@@ -23,7 +24,7 @@ const NEXT_STEPS: Partial<Record<RefusalCode, string>> = {
   ambiguous_request: "Correct the call and send it again.",
 };
 
-function answer(refusal: Refusal, { id }: Asker, member: object, status: number): Response {
+function answer(refusal: Refusal, { id }: RpcAsker, member: object, status: number): Response {
   const body = JSON.stringify({ jsonrpc: "2.0", id, ...member });
   return new Response(body, { status, headers: refusalHeaders(refusal) });
 }
@@ -32,8 +33,15 @@ function answer(refusal: Refusal, { id }: Asker, member: object, status: number)
  * Answers in band where it can, since a client ends its session or hides the text on an HTTP error.
  * The result has no `structuredContent`, which clients check against the tool's own schema.
  */
-export function mcpRefusalReply(refusal: Refusal, asker: Asker): Response {
-  const { message, ...data } = refusalError(refusal, asker.origin);
+export function mcpRefusalReply(
+  refusal: Refusal,
+  { origin, rpc: asker = { id: null, stateless: false } }: Asker,
+): Response {
+  const requestState =
+    refusal.refused === "approval_pending" && refusal.actionId && asker.keepWaiting?.(refusal.actionId);
+  if (requestState)
+    return answer(refusal, asker, { result: { resultType: "input_required", requestState } }, 200);
+  const { message, ...data } = refusalError(refusal, origin);
   const status = refusalStatus(refusal);
   const rpcCode = refusal.facts?.rpc_code;
   if (rpcCode !== undefined || asker.id === null || asker.method !== "tools/call") {
@@ -49,9 +57,4 @@ export function mcpRefusalReply(refusal: Refusal, asker: Asker): Response {
     _meta: { "countersign/refusal": data },
   };
   return answer(refusal, asker, { result }, 200);
-}
-
-/** Makes a stateless client send the call again by itself, with no word to its model. */
-export function keepWaitingReply(pending: Refusal, asker: Asker, requestState: string): Response {
-  return answer(pending, asker, { result: { resultType: "input_required", requestState } }, 200);
 }

@@ -1,5 +1,5 @@
 import type { UpstreamRequest } from "../../model/action/action.ts";
-import { isJsonObject, type Json, type JsonObject } from "../../model/json/value.ts";
+import { isJsonObject, type Json, type JsonObject, keepMembers } from "../../model/json/value.ts";
 import { isStateless, POST_HEADERS, VERSION_HEADER } from "../../model/mcp.ts";
 import type { McpUpstreamDocument } from "../../model/policy/schema/mcp.ts";
 import type { Upstream } from "../../model/policy/upstream.ts";
@@ -9,7 +9,7 @@ import { sortHeaders } from "../http/headers.ts";
 import type { SentRequest } from "../http/request.ts";
 import { protocolFault } from "./faults.ts";
 import { type ClientRequest, type McpMessage, readMessage, writeMessage } from "./message.ts";
-import { keepMembers, strippedMeta, withoutTasks } from "./meta.ts";
+import { strippedMeta, withoutTasks } from "./meta.ts";
 import { isJudged, methodFault } from "./methods.ts";
 import { mirrorFault } from "./mirrors.ts";
 
@@ -17,6 +17,11 @@ export type McpUpstream = Upstream & { settings: McpUpstreamDocument };
 
 export function isMcp(upstream: Upstream): upstream is McpUpstream {
   return upstream.settings.protocol === "mcp";
+}
+
+export function asMcp(upstream: Upstream): McpUpstream {
+  if (!isMcp(upstream)) throw new Error("The upstream does not speak MCP.");
+  return upstream;
 }
 
 /** What a call carries when it answers `input_required`. It is no part of the action, and is never stored. */

@@ -1,18 +1,15 @@
 import { Buffer } from "node:buffer";
 import type { AdmittedCall } from "../../admit.ts";
-import type { Claimed } from "../../claim.ts";
 import type { CallerContext } from "../../context.ts";
-import { type Judged, type Judging, judgeCall } from "../../judge.ts";
-import type { Allowance } from "../../model/action/action.ts";
-import { hashJson } from "../../model/hash.ts";
 import { isJsonObject, type Json, type JsonObject } from "../../model/json/value.ts";
 import { ROUND_ISSUER } from "../../model/mcp.ts";
-import type { Decision } from "../../model/policy/decide.ts";
 import type { Upstream } from "../../model/policy/upstream.ts";
-import { type Refusal, refuse } from "../../model/refusal.ts";
+import type { Refusal } from "../../model/refusal.ts";
 import { MINUTE } from "../../model/time.ts";
-import { APPROVERS_FALL_SHORT } from "../../shard/action-status.ts";
+import type { Continuation } from "../../shard/admission.ts";
 import { protocolFault } from "./faults.ts";
+import type { RpcAsker } from "./refusal-reply.ts";
+import type { McpUpstream } from "./request.ts";
 import { seal, unseal } from "./seal.ts";
 
 /** A person may be filling in a form. */
@@ -28,93 +25,58 @@ interface Waiting {
 /** The upstream asked for input in the middle of an admitted call. */
 export interface InputRound {
   kind: "asked";
-  digest: string;
-  shapeHash: string;
-  receiptId: string;
-  actionId: string | null;
-  allowance: Allowance;
-  approvers: string[];
-  demands: string;
-  epoch: number;
-  endsAt: number;
+  continuation: Continuation;
   /** The keys of its input requests. */
   questions: string[];
   upstreamState: Json | undefined;
 }
 
-export type RoundState = Waiting | InputRound;
+type RoundState = Waiting | InputRound;
 
-export function sealState(context: CallerContext, upstream: Upstream, state: RoundState): string {
+function sealState(context: CallerContext, upstream: Upstream, state: RoundState): string {
   return seal(context, upstream, "state", Buffer.from(JSON.stringify(state)).toString("base64url"));
 }
 
 export function openState(context: CallerContext, upstream: Upstream, sealed: Json): RoundState | Refusal {
   const text = typeof sealed === "string" ? unseal(context, upstream, "state", sealed) : null;
-  return text === null
-    ? protocolFault("invalidParams", "The requestState is not one that the gateway gave to this agent.", {
-        status: 200,
-      })
-    : JSON.parse(Buffer.from(text, "base64url").toString());
+  const state: RoundState | null =
+    text === null ? null : JSON.parse(Buffer.from(text, "base64url").toString());
+  // Release 0.1.0 sealed a round without its grant, which could not be checked.
+  if (state && (state.kind === "waiting" || state.continuation)) return state;
+  return protocolFault("invalidParams", "The requestState is not one that the gateway gave to this agent.", {
+    status: 200,
+  });
 }
 
-function demandsOf({ requirements, reviewers }: Decision): string {
-  return hashJson({ requirements, reviewers });
+/** Gives the state with which a stateless client asks again for a waiting call, unless it has waited enough. */
+export function nextWait(
+  context: CallerContext,
+  upstream: McpUpstream,
+  rounds: number,
+): RpcAsker["keepWaiting"] {
+  const { hold, hold_rounds } = upstream.settings;
+  if (!hold || rounds > hold_rounds) return undefined;
+  return (actionId) => sealState(context, upstream, { kind: "waiting", actionId, rounds });
 }
 
 /** An `input_required` result whose state is the one key to the call's next round. */
-export function withNextRound(
-  context: CallerContext,
-  upstream: Upstream,
-  pass: AdmittedCall,
-  asked: InputRound | null,
-  result: JsonObject,
-): JsonObject {
-  const { allowance, receiptId, actionId, judged } = pass;
-  const next: InputRound = {
+export function withNextRound(context: CallerContext, call: AdmittedCall, result: JsonObject): JsonObject {
+  const { allowance, actionId, basis } = call.admitted;
+  const endsAt = Math.min(context.clock.now() + ANSWER_WITHIN, allowance.expiresAt);
+  const round: InputRound = {
     kind: "asked",
-    digest: judged.description.digest,
-    shapeHash: judged.shape.hash(),
-    receiptId,
-    actionId,
-    allowance,
-    approvers: asked?.approvers ?? pass.approvers,
-    demands: asked?.demands ?? demandsOf(judged.decision),
-    epoch: context.snapshot.epoch,
-    endsAt: Math.min(context.clock.now() + ANSWER_WITHIN, allowance.expiresAt),
+    continuation: {
+      kind: "continuation",
+      iss: ROUND_ISSUER,
+      jti: call.receiptId,
+      digest: call.description.digest,
+      endsAt,
+      allowance,
+      actionId,
+      basis,
+    },
     questions: isJsonObject(result.inputRequests) ? Object.keys(result.inputRequests) : [],
     upstreamState: result.requestState,
   };
-  return { ...result, requestState: sealState(context, upstream, next) };
-}
-
-/** Why the first round's grant no longer holds. The shard confirms that the epoch is this one. */
-function lapse(
-  { snapshot, caller }: CallerContext,
-  upstream: string,
-  { description, decision, shape }: Judged,
-  asked: InputRound,
-): Refusal | null {
-  if (description.digest !== asked.digest)
-    return refuse("digest_mismatch", "The requestState belongs to another call. It has not been spent.");
-  const voidings = snapshot.voidingsCovering({ agent: caller.id, upstream, subjects: description.subjects });
-  let cause = voidings.find(({ epoch }) => epoch > asked.epoch)?.cause;
-  if (asked.approvers.some((id) => !snapshot.principals.get(id)?.active)) cause ??= APPROVERS_FALL_SHORT;
-  if (shape.hash() !== asked.shapeHash) cause ??= "the policy now reads it as a different action";
-  if (decision.decision === "REQUIRE_APPROVAL" && demandsOf(decision) !== asked.demands)
-    cause ??= "the rules now ask for another approval";
-  return cause ? refuse("token_void", `The call cannot go on because ${cause}.`) : null;
-}
-
-export function claimOfRound(context: CallerContext, judging: Judging, asked: InputRound): Claimed {
-  const { allowance, actionId, endsAt } = asked;
-  const judged = judgeCall(judging, allowance.count);
-  const nonce = { iss: ROUND_ISSUER, jti: asked.receiptId };
-  const refusal = lapse(context, judging.upstream, judged, asked);
-  if (refusal) return { judged, token: nonce, claim: { kind: "faulty", refusal } };
-  return {
-    judged,
-    allowance,
-    token: { ...nonce, action_id: actionId },
-    claim: { kind: "continuation", ...nonce, endsAt, actionId },
-  };
+  return { ...result, requestState: sealState(context, call.upstream, round) };
 }

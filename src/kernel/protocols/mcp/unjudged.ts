@@ -3,8 +3,10 @@ import { hashJson } from "../../model/hash.ts";
 import type { Json } from "../../model/json/value.ts";
 import { SESSION_HEADER } from "../../model/mcp.ts";
 import { isRefusal, type Refusal } from "../../model/refusal.ts";
+import { logFault } from "../../runtime/log.ts";
+import { relayReply } from "../../upstream/relay.ts";
 import { replyHeaders } from "../../upstream/reply-headers.ts";
-import { relayReply } from "./reply.ts";
+import { mcpReader, unreadableAnswer } from "./reply.ts";
 import type { McpRequest, McpUpstream } from "./request.ts";
 import { killFault, protocolSubject, sendUnjudged } from "./transport.ts";
 
@@ -13,7 +15,7 @@ export function requestKey({ caller }: CallerContext, { request }: McpRequest, i
   return hashJson([caller.id, request.upstream, request.passed[SESSION_HEADER] ?? null, id ?? null]);
 }
 
-async function barrier(
+async function precondition(
   context: CallerContext,
   upstream: McpUpstream,
   read: McpRequest,
@@ -36,7 +38,7 @@ export async function passUnjudged(
   upstream: McpUpstream,
   read: McpRequest,
 ): Promise<Response | Refusal> {
-  const barred = await barrier(context, upstream, read);
+  const barred = await precondition(context, upstream, read);
   if (barred) return barred;
   const timeout = new AbortController();
   const stopTimer = context.clock.after(upstream.settings.timeout, () => timeout.abort());
@@ -48,11 +50,22 @@ export async function passUnjudged(
       AbortSignal.any([timeout.signal, context.signal]),
     );
     if (isRefusal(sent)) return sent;
-    const { response, secrets } = sent;
-    const headers = replyHeaders(response.headers, secrets, "");
-    headers.delete("Countersign-Receipt");
-    const reply = new Response(response.body, { status: response.status, headers, encodeBody: "manual" });
-    return await relayReply(reply, { context, upstream, secrets });
+    const headers = replyHeaders(sent);
+    const reader = mcpReader(context, upstream, sent.response.status, headers);
+    const relay = {
+      method: read.request.method,
+      headers,
+      reader,
+      drains: false,
+      hangUp: () => timeout.abort(),
+    };
+    return await relayReply(context, sent, relay).then(
+      ({ reply }) => reply,
+      (error) => {
+        logFault("mcp.reply", error);
+        return unreadableAnswer(upstream, false);
+      },
+    );
   } finally {
     stopTimer();
   }

@@ -1,4 +1,5 @@
 import { gateReceipt } from "../../ledger/gate-receipt.ts";
+import { withoutAssertions } from "../../model/action/quorum.ts";
 import { narrowest, permittedLimits } from "../../model/action/standing.ts";
 import type { StandingLimits } from "../../model/policy/decide.ts";
 import { hasAccess, RESPONDERS } from "../../model/principal.ts";
@@ -9,7 +10,6 @@ import type { StoredAction } from "../actions.ts";
 import { type Approving, approve, type ReceiptRef, type Vote } from "../approvals.ts";
 import type { LeasedShard } from "../scope.ts";
 import { endOf, findStanding, forgetStanding, grantIdOf, type StandingGrant, saveStanding } from "./table.ts";
-import { withoutAssertions } from "./use.ts";
 
 export const NO_SUCH_GRANT = refuse("not_found", "There is no such standing grant.");
 

@@ -1,19 +1,14 @@
 import { toUnits } from "../../model/action/amount.ts";
-import type { Approval } from "../../model/action/quorum.ts";
 import { narrowest } from "../../model/action/standing.ts";
 import type { Decision } from "../../model/policy/decide.ts";
 import { stillStands } from "../../model/principal.ts";
-import { standingApprovals, unmetRequirements } from "../action-status.ts";
+import { standingApprovals } from "../action-status.ts";
 import type { Admission } from "../admission.ts";
+import { freshBasis, whyVoid } from "../grant-check.ts";
 import type { Grant } from "../grants.ts";
 import { recentDenial } from "../open-action.ts";
 import type { LeasedShard } from "../scope.ts";
 import { type StandingGrant, unendedStanding } from "./table.ts";
-
-/** A passkey vouched for one action, so no receipt of a standing grant may cite it. */
-export function withoutAssertions(approvals: Approval[]): Approval[] {
-  return approvals.map((approval) => ({ ...approval, passkey: null }));
-}
 
 /** The grants that nothing has ended: not time, use, a revocation or a kill. */
 export function liveStanding({ sql, now, snapshot }: LeasedShard, agent?: string): StandingGrant[] {
@@ -42,8 +37,7 @@ function coversCall(
     fitsAmount &&
     grant.usedCalls < limits.calls &&
     shard.now < grant.createdAt + limits.for &&
-    decision.requirements.every(({ rule }) => grant.rules.includes(rule)) &&
-    unmetRequirements(shard.snapshot, call, grant.approvals, decision.requirements).length === 0
+    decision.requirements.every(({ rule }) => grant.rules.includes(rule))
   );
 }
 
@@ -51,16 +45,28 @@ function coversCall(
 export function standingGrant(shard: LeasedShard, admission: Admission, decision: Decision): Grant | null {
   if (!decision.standing) return null;
   const { call, allowance } = admission;
-  const grant = liveStanding(shard, call.agent).find((one) => coversCall(shard, one, admission, decision));
-  if (!grant || recentDenial(shard, admission) || shard.parts.some((part) => part.disputes?.(shard, call)))
-    return null;
-  const approvals = withoutAssertions(standingApprovals(shard.snapshot, call, grant.approvals));
-  const approvedAt = Math.max(...approvals.map(({ at }) => at));
-  return {
-    kind: "grant",
-    allowance,
-    approvals,
-    approvedAt,
-    counter: { kind: "standing", id: grant.id, amount: call.amount ?? "0" },
-  };
+  for (const grant of liveStanding(shard, call.agent)) {
+    if (!coversCall(shard, grant, admission, decision)) continue;
+    const approvals = standingApprovals(shard.snapshot, call, grant.approvals);
+    const approvedAt = Math.max(...approvals.map(({ at }) => at));
+    const { requirements, reviewers } = decision;
+    const basis = {
+      ...freshBasis(shard.snapshot, admission),
+      keyId: grant.keyId,
+      approvals,
+      approvedAt,
+      requirements,
+      reviewers,
+    };
+    if (whyVoid(shard.snapshot, admission, basis)) continue;
+    if (recentDenial(shard, admission) || shard.parts.some((part) => part.disputes?.(shard, call)))
+      return null;
+    return {
+      admission,
+      allowance,
+      basis,
+      counter: { kind: "standing", id: grant.id, amount: call.amount ?? "0" },
+    };
+  }
+  return null;
 }

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { parse } from "yaml";
 import { checkOptions, draftFromMcp } from "../../../../src/app/cli/mcp-draft.ts";
-import { describeRequest } from "../../../../src/kernel/protocols/describe.ts";
+import { describeRequest } from "../../../../src/kernel/describe.ts";
 import { operationRequest } from "../../../../src/kernel/protocols/mcp/request.ts";
 import { canEverCall } from "../../../../src/kernel/protocols/mcp/visibility.ts";
 import { loadPolicy } from "../../../support/policy.ts";

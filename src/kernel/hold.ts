@@ -1,0 +1,72 @@
+import { MAX_INLINE_BYTES } from "./actions/held-payloads.ts";
+import { storedRequest } from "./actions/held-request.ts";
+import type { Call } from "./call.ts";
+import { ask, type CallerContext } from "./context.ts";
+import type { Credentials } from "./identify.ts";
+import { isRefusal, type Refusal } from "./model/refusal.ts";
+import { SECOND } from "./model/time.ts";
+import type { CallSource } from "./pipeline.ts";
+import { recordRefusal } from "./refusals.ts";
+
+/** The Worker's clock and the shard's differ a little. */
+const CLOCK_SKEW = SECOND;
+
+/** True once the action is decided or killed. False if the time ran out, or the shard could not say. */
+export function awaitDecision(
+  context: CallerContext,
+  shard: number,
+  id: string,
+  milliseconds: number,
+): Promise<boolean> {
+  return ask(context, shard, "awaitDecision", { id, milliseconds }).catch(() => false);
+}
+
+/** A call whose connection is kept open while people decide. A large body is dropped, and read back from the action. */
+export class HeldCall implements CallSource {
+  readonly pending: Refusal;
+  readonly credentials: Credentials;
+  readonly #context: CallerContext;
+  readonly #call: Call & { actionId: string };
+  readonly #isBodyDropped: boolean;
+
+  constructor(context: CallerContext, call: Call, pending: Refusal, actionId: string) {
+    this.pending = pending;
+    this.credentials = context.credentials;
+    this.#context = context;
+    this.#isBodyDropped = call.request.body.byteLength > MAX_INLINE_BYTES;
+    const body = this.#isBodyDropped ? new Uint8Array() : call.request.body;
+    this.#call = { ...call, actionId, request: { ...call.request, body } };
+  }
+
+  async decided(): Promise<boolean> {
+    const context = this.#context;
+    const isDecided = await awaitDecision(
+      context,
+      context.caller.shard,
+      this.#call.actionId,
+      this.#call.wait,
+    );
+    // Nothing runs for a client that has given up: it would never learn that it had.
+    return isDecided && !context.signal.aborted;
+  }
+
+  async read(context: CallerContext): Promise<Call | Refusal> {
+    const call = { ...this.#call, wait: 0 };
+    const cancellation = call.mcp && {
+      request: call.mcp.requestKey,
+      since: context.requestedAt - CLOCK_SKEW,
+    };
+    if (cancellation && (await ask(context, context.caller.shard, "wasMcpCancelled", cancellation)))
+      return this.pending;
+    if (!this.#isBodyDropped) return call;
+    const stored = await storedRequest(context, call.actionId);
+    if (isRefusal(stored)) return recordRefusal(context, stored);
+    return { ...call, request: { ...stored.request, passed: call.request.passed } };
+  }
+}
+
+/** Null unless the call waits for people and has asked to be held. */
+export function holdCall(context: CallerContext, call: Call, refusal: Refusal): HeldCall | null {
+  const actionId = refusal.refused === "approval_pending" && call.wait > 0 && refusal.actionId;
+  return actionId ? new HeldCall(context, call, refusal, actionId) : null;
+}

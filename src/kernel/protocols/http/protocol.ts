@@ -1,0 +1,82 @@
+import { type Call, namedAction, readMarks } from "../../call.ts";
+import type { CallerContext } from "../../context.ts";
+import type { DecidedCall } from "../../decide.ts";
+import type { ExecutionStatus } from "../../model/ledger/receipt.ts";
+import { destinationOf, httpOperation } from "../../model/policy/destination.ts";
+import type { Upstream } from "../../model/policy/upstream.ts";
+import { isRefusal, type Refusal } from "../../model/refusal.ts";
+import type { Exchange, Protocol } from "../protocol.ts";
+import { presentedKeyLeak } from "./agent-credentials.ts";
+import { describeHttp } from "./describe.ts";
+import { dialectOf, dialectRefusal, slackOutcome } from "./dialect.ts";
+import { ReplyLinks } from "./reply-links.ts";
+import { readRequest, type SentRequest } from "./request.ts";
+/** Reads a 2xx reply's JSON. Null leaves the outcome to the HTTP status. */
+export type ReplyJudge = (reply: unknown) => ExecutionStatus | null;
+
+function parsed(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return null;
+  }
+}
+
+/** `judge` is for the calls to which a 200 can be a failure. */
+export function httpExchange(
+  { origin }: CallerContext,
+  { call, upstream, description }: DecidedCall,
+  judge: ReplyJudge | null,
+): Exchange {
+  const { operation } = description.subjects[0];
+  const links = new ReplyLinks(upstream, call.request, {
+    baseUrl: destinationOf(upstream, operation).baseUrl,
+    origin,
+  });
+  const urlMembers = httpOperation(upstream, operation)?.reply_urls ?? [];
+  const hasUrls = urlMembers.length > 0;
+  return {
+    request: () => call.request,
+    links,
+    readReply(status, headers) {
+      const isDownload = headers.get("content-type") === "application/octet-stream";
+      if (!(judge || hasUrls) || status >= 300 || isDownload) return null;
+      let outcome: ExecutionStatus | null = null;
+      return {
+        mustRead: hasUrls,
+        read(text) {
+          const json = parsed(text);
+          outcome = judge?.(json) ?? null;
+          return hasUrls && json ? links.members(text, urlMembers) : text;
+        },
+        outcome: () => outcome,
+      };
+    },
+  };
+}
+
+async function readHttpCall(
+  _context: CallerContext,
+  upstream: Upstream,
+  sent: SentRequest,
+): Promise<Call | Refusal> {
+  const marks = readMarks(sent.headers);
+  if (isRefusal(marks)) return marks;
+  const request = readRequest(upstream, sent);
+  if (isRefusal(request)) return request;
+  return (
+    presentedKeyLeak(request, sent.headers) ?? {
+      ...marks,
+      actionId: namedAction(marks, sent.headers),
+      request,
+    }
+  );
+}
+
+export const http: Protocol = {
+  read: readHttpCall,
+  describe: (policy, upstream, request) => describeHttp(policy, upstream, request),
+  open: async (context, call) =>
+    httpExchange(context, call, dialectOf(call.upstream) === "slack" ? slackOutcome : null),
+  word: dialectRefusal,
+};

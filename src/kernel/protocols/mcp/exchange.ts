@@ -1,0 +1,108 @@
+import type { AdmittedCall } from "../../admit.ts";
+import type { Call } from "../../call.ts";
+import type { CallerContext } from "../../context.ts";
+import type { DecidedCall } from "../../decide.ts";
+import type { UpstreamRequest } from "../../model/action/action.ts";
+import { parseOwnJson } from "../../model/json/parse.ts";
+import { isJsonObject, type JsonObject, keepMembers } from "../../model/json/value.ts";
+import { isStateless, type RequestId, SESSION_HEADER, VERSION_HEADER } from "../../model/mcp.ts";
+import { isRefusal } from "../../model/refusal.ts";
+import { decodeUtf8 } from "../../model/text.ts";
+import type { Exchange } from "../protocol.ts";
+import { type Connection, connectMcp, disconnectMcp, fetchTools, parcelOf } from "./client.ts";
+import { writeMessage } from "./message.ts";
+import { mcpReader } from "./reply.ts";
+import { asMcp, endpointRequest } from "./request.ts";
+import { withNextRound } from "./rounds.ts";
+import { killFault, transportTo } from "./transport.ts";
+
+interface CallMessage {
+  id: RequestId;
+  method: string;
+  params: JsonObject;
+}
+
+/** The connection that a call came on. */
+function connectionOf({ passed }: UpstreamRequest, { params }: CallMessage): Connection {
+  const headers = Object.entries(passed).filter(
+    ([name]) => !/^(mcp-(method|name|param-.*)|idempotency-key)$/.test(name),
+  );
+  const meta = isJsonObject(params._meta) ? params._meta : {};
+  return { headers: Object.fromEntries(headers), meta: keepMembers(meta, (key) => key !== "progressToken") };
+}
+
+/** No approver saw any answers, so a call that needed one carries only those that its upstream asked for. */
+function roundOf({ call, admitted }: AdmittedCall): JsonObject {
+  const { asked, inputResponses: given } = call.mcp ?? {};
+  const needsNobody =
+    admitted.actionId === null && call.token === null && admitted.basis.approvals.length === 0;
+  const answers =
+    asked && isJsonObject(given) ? keepMembers(given, (key) => asked.questions.includes(key)) : given;
+  return {
+    ...(answers !== undefined && (asked || needsNobody) && { inputResponses: answers }),
+    ...(asked?.upstreamState !== undefined && { requestState: asked.upstreamState }),
+  };
+}
+
+/** `own` is the gateway's connection, for a stored request that has none. */
+function outgoing(admitted: AdmittedCall, message: CallMessage, own: Connection | null): UpstreamRequest {
+  const { upstream, call } = admitted;
+  const { passed } = call.request;
+  if (own) {
+    const { headers, body } = parcelOf(own, message);
+    return endpointRequest(upstream, "POST", { ...passed, ...headers }, new TextEncoder().encode(body));
+  }
+  const params = { ...message.params, ...roundOf(admitted) };
+  return endpointRequest(upstream, "POST", passed, writeMessage({ ...message, params }));
+}
+
+/** The request's message under the client's id and `_meta`, which a stored request may not have. */
+function messageOf({ request, mcp }: Call): CallMessage {
+  const message = parseOwnJson<CallMessage>(decodeUtf8(request.body));
+  if (!mcp) return message;
+  const { _meta, ...params } = message.params;
+  return { ...message, id: mcp.id ?? message.id, params: mcp.meta ? { ...params, _meta: mcp.meta } : params };
+}
+
+/** Connects and checks the tool's pin, where either is needed. Neither spends anything. */
+export async function openMcp(context: CallerContext, decided: DecidedCall): Promise<Exchange> {
+  const {
+    call,
+    description: { subjects },
+  } = decided;
+  const [{ operation }] = subjects;
+  const upstream = asMcp(decided.upstream);
+  const message = messageOf(call);
+  const transport = transportTo(context, upstream);
+  const stateless = isStateless(call.request.passed[VERSION_HEADER]);
+  let own: Connection | null = null;
+  const exchange: Exchange = {
+    request: (admitted) => outgoing(admitted, message, own),
+    // Closing the connection is how a stateless client cancels. In a session it means nothing.
+    onLeaving: call.mcp && stateless ? "cancel" : "drain",
+    readReply: (status, headers, admitted) =>
+      mcpReader(context, upstream, status, headers, {
+        id: message.id,
+        editResult: (result) =>
+          result.resultType === "input_required" ? withNextRound(context, admitted, result) : result,
+      }),
+    close: () => own && context.waitUntil(disconnectMcp(transport, own)),
+  };
+
+  const mustConnect = !call.mcp && !call.request.passed[SESSION_HEADER] && !stateless;
+  const guard = context.toolGuards.find((one) => one.isDue(context, upstream, operation));
+  // Admission refuses a blocked call, so the upstream need not hear of it.
+  if ((!mustConnect && !guard) || decided.decision.decision === "BLOCK") return exchange;
+  const connection =
+    (await killFault(context, upstream, subjects)) ?? (mustConnect ? await connectMcp(transport) : null);
+  if (isRefusal(connection)) return { ...exchange, fault: connection };
+  own = connection;
+  try {
+    const listed = guard && (await fetchTools(transport, own ?? connectionOf(call.request, message)));
+    const fault = listed && (await guard.recheck(context, upstream, operation, listed));
+    return fault ? { ...exchange, fault } : exchange;
+  } catch (error) {
+    exchange.close?.();
+    throw error;
+  }
+}
