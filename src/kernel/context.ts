@@ -96,7 +96,7 @@ export async function confirmEpoch(context: CallerContext): Promise<void> {
   else if ((await context.cache.reload()).epoch !== context.snapshot.epoch) throw new StaleEpoch();
 }
 
-/** Asks a shard under the visit's epoch. */
+/** Asks a shard under the request's epoch. */
 export function ask<Name extends keyof ShardOperations>(
   { stubs, snapshot }: Pick<CallerContext, "stubs" | "snapshot">,
   shard: number,

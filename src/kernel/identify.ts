@@ -16,7 +16,7 @@ export interface Identity {
 
 /** Proof of identity that has been checked as far as it can be without any state. */
 export interface Credentials {
-  /** The epoch that they were issued in. Only a directory that is older needs reloading. */
+  /** The epoch that they were issued in. Only a snapshot that is older needs reloading. */
   epoch: number;
   identify(snapshot: ControlSnapshot): Identity | Refusal;
 }

@@ -7,7 +7,7 @@ import type { Refusal } from "./model/refusal.ts";
 import { timestamp } from "./model/time.ts";
 import { log } from "./runtime/log.ts";
 
-/** What every receipt of a visit starts from. Each has an id of its own, which also names the attempt. */
+/** What every receipt of a request starts from. Each has an id of its own, which also names the attempt. */
 export function receiptDraft({ id, caller, requestedAt, snapshot }: CallerContext): ReceiptDraft {
   return {
     id: newHomedId("rcpt", caller.shard),

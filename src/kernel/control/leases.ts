@@ -24,7 +24,7 @@ export const leasesSchema: Schema = {
 
 export interface LeaseRequest {
   shard: number;
-  /** The epoch of the shard's copy of the directory. */
+  /** The epoch of the shard's copy of the snapshot. */
   since: number;
   /** What the shard has seen of Control, from Control itself and by hearsay. */
   marks: ControlMark[];

@@ -3,7 +3,7 @@ import type { LedgerOwner } from "../ledger/follower.ts";
 import type { TokenQueue } from "./oauth/tokens.ts";
 import type { ControlSnapshot } from "./snapshot.ts";
 
-/** What Control's operations and chores work with. */
+/** What Control's operations and alarm jobs work with. */
 export interface ControlScope extends LedgerOwner {
   /** The features' parts. */
   readonly parts: ControlPart[];
@@ -11,7 +11,7 @@ export interface ControlScope extends LedgerOwner {
   readonly tokenQueues: Map<string, TokenQueue>;
   /** Always the committed state. */
   readonly snapshot: ControlSnapshot;
-  /** Runs a transaction, then brings `directory` up to date and schedules the chores. */
+  /** Runs a transaction, then brings `snapshot` up to date and schedules the alarm jobs. */
   commit<Result>(work: () => Result): Result;
 }
 

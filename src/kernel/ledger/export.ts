@@ -44,7 +44,7 @@ async function* pages(
   }
 }
 
-/** An export that has begun cannot be refused, so it waits for room as long as that takes. */
+/** An export that has begun cannot be refused, so it waits for memory as long as that takes. */
 async function actionLineInTurn(context: CallerContext, home: Home, row: LedgerRow): Promise<string> {
   for (;;) {
     const line = await actionLine(context, home, row).finally(() => context.memory.release());

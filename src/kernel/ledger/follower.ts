@@ -12,7 +12,7 @@ export interface LedgerOwner extends Host {
   readonly ledger: Ledger;
   /** At most a few seconds old. */
   recentSnapshot(): Promise<ControlSnapshot>;
-  /** Runs a transaction. If it writes, the chores run again soon. */
+  /** Runs a transaction. If it writes, the alarm jobs run again soon. */
   commit<Result>(work: () => Result): Result | Promise<Result>;
 }
 

@@ -8,7 +8,7 @@ export type AlarmJob<Scope> = (scope: Scope) => number | null | Promise<number |
 const AFTER_COMMIT = SECOND;
 const AFTER_FAULT = 10 * SECOND;
 
-/** Shares a Durable Object's one alarm among its chores. */
+/** Shares a Durable Object's one alarm among its jobs. */
 export class AlarmJobs<Scope> {
   readonly #host: Host;
   readonly #jobs: Record<string, AlarmJob<Scope>>;
@@ -30,7 +30,7 @@ export class AlarmJobs<Scope> {
   async run(scope: Scope): Promise<void> {
     const { clock, setAlarm } = this.#host;
     this.#dueAt = null;
-    // Armed before the work, so that a crash in it cannot end the chores for good.
+    // Armed before the work, so that a crash in it cannot end the alarm jobs for good.
     setAlarm(clock.now() + AFTER_FAULT);
     const times = await Promise.all(
       Object.entries(this.#jobs).map(async ([name, job]) => {

@@ -1,4 +1,4 @@
-/** What a Durable Object of ours offers over RPC. `links.ts` gives the calls their types. */
+/** What a Durable Object of ours offers over RPC. `stubs.ts` gives the calls their types. */
 export interface Askable {
   ask(name: string, input: unknown, epoch?: number): Promise<unknown>;
 }

@@ -71,7 +71,7 @@ function parsedSize(bytes: Uint8Array): number {
   return bytes.length * HEAP_PER_BYTE + values * HEAP_PER_VALUE;
 }
 
-/** One request's claim on the isolate's memory. Each step waits for room, and gives a refusal if none comes. */
+/** One request's claim on the isolate's memory. Each step waits for memory, and gives a refusal if none comes. */
 export class MemoryReservation {
   async toRead(bytes: number): Promise<Refusal | null> {
     return forValues.isHeldBy(this) ? null : forBytes.take(this, bytes);

@@ -1,4 +1,3 @@
-import type { Parameters } from "../../app/console/approvals/parameters.tsx";
 import type { ControlOperations } from "../control/operations.ts";
 import type { ShardOperations } from "../shard/operations.ts";
 import type { ShardReply } from "../shard/scope.ts";

@@ -1,3 +1,4 @@
+import { withoutAssertions } from "../model/action/quorum.ts";
 import type { CallNotes } from "../model/ledger/notes.ts";
 import { escalate } from "../model/policy/escalate.ts";
 import { isRefusal, type Refusal, refuse } from "../model/refusal.ts";
@@ -94,10 +95,7 @@ function grantedEntry(
       ...receipt,
       ...origin,
       ...(counter?.kind === "standing" && { details: { ...receipt.details, standing_grant_id: counter.id } }),
-      // A passkey vouched for one action, so no other receipt may cite it.
-      approvals: receiptApprovals(
-        action ? approvals : approvals.map((approval) => ({ ...approval, passkey: null })),
-      ),
+      approvals: receiptApprovals(action ? approvals : withoutAssertions(approvals)),
       approved_at,
       executed_at: timestamp(shard.now),
     },

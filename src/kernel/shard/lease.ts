@@ -15,7 +15,7 @@ const HIGHEST_EPOCH = metaValue("highest_epoch", 0);
 const CONTROL_MARK = metaValue("control_mark", epochMark(0));
 
 /**
- * A shard's copy of the directory, and its right to act on it. The right is kept in memory only,
+ * A shard's copy of the snapshot, and its right to act on it. The right is kept in memory only,
  * so a shard that has restarted must hear from Control before it admits again.
  */
 export class Lease {
@@ -43,7 +43,7 @@ export class Lease {
     HIGHEST_EPOCH.set(this.#host.sql, epoch);
   }
 
-  /** The directory, if it is the newest heard of and the lease has not run out. */
+  /** The snapshot, if it is the newest heard of and the lease has not run out. */
   live(): ControlSnapshot | null {
     const age = this.#host.clock.now() - this.#askedAt;
     return age >= 0 && age < LEASE && this.#snapshot.epoch >= this.#highestEpoch ? this.#snapshot : null;
@@ -56,7 +56,7 @@ export class Lease {
       this.#renew().catch((error) => logFault("lease", error));
   }
 
-  /** A directory at most a few seconds old, for chores and waits. It takes no lease, so it holds up no change. */
+  /** A snapshot at most a few seconds old, for alarm jobs and waits. It takes no lease, so it holds up no change. */
   async recent(): Promise<ControlSnapshot> {
     if (this.live()) return this.#snapshot;
     const base = this.#snapshot;
@@ -79,7 +79,7 @@ export class Lease {
     const request = { shard, since: this.#snapshot.epoch, marks };
     const granted = await askControl(stubs, "grantLease", request);
     const isBehind = await reportIfBehind({ stubs, ledger: this.#ledger, home: shard }, granted.recorded);
-    // Only a directory from after the report says whether the shard must refuse.
+    // Only a snapshot from after the report says whether the shard must refuse.
     return isBehind ? askControl(stubs, "grantLease", request) : granted;
   }
 

@@ -5,7 +5,7 @@ import type { Floods } from "./floods.ts";
 import type { Lease } from "./lease.ts";
 import type { Waiters } from "./waiters.ts";
 
-/** What a shard's operations and chores work with. */
+/** What a shard's operations and alarm jobs work with. */
 export interface ShardScope extends LedgerOwner {
   readonly home: number;
   /** The features' parts. */

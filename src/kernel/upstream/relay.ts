@@ -17,7 +17,7 @@ const INSPECTED_REPLY = 1024 * 1024;
 
 /** A protocol's reading of a reply: of its whole body, or of each of its events. */
 export interface ReplyReader {
-  /** If false, a reply that is too large to read passes unread. */
+  /** If false it only looks: the bytes pass as they came, and unread if there are too many. */
   mustRead: boolean;
   /** Given in place of the reply, whatever its body. */
   withheld?: Refusal;
@@ -70,11 +70,11 @@ async function relayWhole(bytes: Uint8Array, secrets: string[], relay: Relay): P
   const hash = Promise.resolve(hashBytes(bytes));
   let changed = maskEchoes(plain, secrets);
   if (reader) {
-    const text = new TextDecoder().decode(changed ?? plain);
-    const edited = await reader.read(text);
-    if (edited === null) return { body: unreadable(relay), hash };
+    const text = await reader.read(new TextDecoder().decode(changed ?? plain));
+    if (text === null) return { body: unreadable(relay), hash };
+    const edited = Buffer.from(text);
     // Masked again, since writing JSON anew can undo an escape that hid an echo.
-    if (edited !== text) changed = maskEchoes(Buffer.from(edited), secrets) ?? Buffer.from(edited);
+    if (reader.mustRead && !edited.equals(changed ?? plain)) changed = maskEchoes(edited, secrets) ?? edited;
   }
   if (changed) describeEditedBody(headers, changed);
   return { body: changed ?? (bytes.byteLength > 0 ? bytes : null), hash };

@@ -114,7 +114,7 @@ test("a made-up cookie or link, or an API key, opens nothing and reaches no Dura
   expect((await stranger().get("", { authorization: `Bearer ${world.gateway.admin.key}` })).status).toBe(401);
   expect((await stranger().step("/enrol/start", { link: forged })).status).toBe(403);
   const asked = await world.gateway.takeAsked();
-  expect(asked.filter((one) => /directory|login|enrol|inbox/i.test(one))).toEqual([]);
+  expect(asked.filter((one) => /snapshot|login|enrol|inbox/i.test(one))).toEqual([]);
 });
 
 test("a login ends on signing out, on the passkey's removal, and on deactivation", async () => {

@@ -41,7 +41,7 @@ test.each([
   await settled(replies.at(-1));
 
   // Renewals go by the clock, and not by the call.
-  const perCall = asked.filter((request) => !/^control (grantLease|directory)$/.test(request));
+  const perCall = asked.filter((request) => !/^control (grantLease|snapshot)$/.test(request));
   expect(perCall.sort()).toEqual(["admit", "settle"].flatMap((name) => Array(CALLS).fill(`shard-0 ${name}`)));
   expect(asked.length - perCall.length).toBeLessThan(CALLS / 2);
   expect((await world.rowsWritten()) - before).toBe(CALLS * rows);

@@ -39,7 +39,7 @@ test("an unknown caller is refused without reaching a Durable Object", async () 
     });
   }
   expect(
-    (await world.gateway.takeAsked()).filter((one) => / (directory|admit|recordRefusal)$/.test(one)),
+    (await world.gateway.takeAsked()).filter((one) => / (snapshot|admit|recordRefusal)$/.test(one)),
   ).toEqual([]);
 });
 

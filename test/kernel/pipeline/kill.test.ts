@@ -40,7 +40,7 @@ test("a Worker whose cache is stale learns of the kill from the shard", async ()
   await kill("all");
   await world.gateway.takeAsked();
   const { refusal, receiptId } = await refund(world.agent, 2);
-  const asked = (await world.gateway.takeAsked()).filter((one) => / (admit|directory)$/.test(one));
+  const asked = (await world.gateway.takeAsked()).filter((one) => / (admit|snapshot)$/.test(one));
   expect([asked[0], asked.at(-1), refusal]).toEqual([
     `${shardOf(receiptId)} admit`,
     `${shardOf(receiptId)} admit`,

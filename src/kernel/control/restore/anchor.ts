@@ -6,7 +6,7 @@ import type { ControlMark } from "./marks.ts";
 import { checkMark, markOf } from "./restores.ts";
 
 const ANCHOR_KEY = "anchor/control.json";
-/** Control's other chores wait for this one. */
+/** Control's other alarm jobs wait for this one. */
 const PATIENCE = 5 * SECOND;
 
 /** Keeps Control's mark outside Control, so that a restore shows even when no shard had heard of the lost changes. */

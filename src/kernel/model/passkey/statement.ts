@@ -21,7 +21,7 @@ export const signedVoteSchema = z.strictObject({
 export type Statement = z.infer<typeof statementSchema>;
 export type SignedVote = z.infer<typeof signedVoteSchema>;
 
-/** The challenge's bytes are those of the contract's H(statement). */
+/** The challenge's bytes are the SHA-256 of the statement's canonical JSON. */
 export function statementChallenge(statement: Statement): string {
   return challengeFor(canonicalJson(statement));
 }

@@ -2,10 +2,8 @@ import type { Subject } from "../../model/action/action.ts";
 import { isJsonObject, type Json } from "../../model/json/value.ts";
 import { isWrite } from "../../model/kill.ts";
 import type { ExecutionStatus } from "../../model/ledger/receipt.ts";
-import { describeHttp } from "../http/describe.ts";
 import { http, httpExchange } from "../http/protocol.ts";
 import type { Protocol } from "../protocol.ts";
-import { describeGraphql } from "./describe.ts";
 
 /** An error in what a mutation returns, or in a later one, nulls the result of a mutation that ran. */
 function mayHaveRun(errors: Json[], rootFields: number): boolean {
@@ -29,7 +27,7 @@ function graphqlOutcome(reply: unknown, subjects: Subject[]): ExecutionStatus | 
 /** GraphQL is one route of an HTTP upstream, whose other routes stay plain HTTP. */
 export const graphql: Protocol = {
   ...http,
-  describe: (policy, upstream, request) => describeHttp(policy, upstream, request, describeGraphql),
+
   async open(context, call) {
     const { subjects } = call.description;
     const isGraphql = call.upstream.openPrefixes.some((prefix) => subjects[0].operation.startsWith(prefix));

@@ -14,6 +14,7 @@ import type { Policy } from "../../model/policy/policy.ts";
 import type { Upstream } from "../../model/policy/upstream.ts";
 import { isRefusal, type Refusal, refuse } from "../../model/refusal.ts";
 import { shorten } from "../../model/text.ts";
+import { describeGraphql } from "../graphql/describe.ts";
 import { type ParsedBody, parseBody, unreadable } from "./body.ts";
 import { dialectOf } from "./dialect.ts";
 import { emailBody } from "./email.ts";
@@ -74,12 +75,6 @@ export function describeHttp(
   policy: Policy,
   upstream: Upstream,
   request: UpstreamRequest,
-  describeFields?: (
-    policy: Policy,
-    upstream: Upstream,
-    facts: RequestFacts,
-    request: UpstreamRequest,
-  ) => Description["subjects"] | Refusal,
 ): Description | Refusal {
   const { method } = request;
   const match = unlistedHost(upstream, request.path) ?? matchOperation(upstream, method, request.path);
@@ -101,8 +96,8 @@ export function describeHttp(
   const parameters = { path: match?.parameters ?? {}, query: query.value, body: body.value };
   const facts: RequestFacts = { ...parameters, method, headers: request.bound, unreadable: body.unreadable };
   const described =
-    describeFields && operation === upstream.graphql
-      ? describeFields(policy, upstream, facts, request)
+    operation === upstream.graphql
+      ? describeGraphql(policy, upstream, facts, request)
       : describeSubject(policy, operation, facts, doubts);
   if (isRefusal(described)) return described;
   const subjects: Description["subjects"] = Array.isArray(described) ? described : [described];

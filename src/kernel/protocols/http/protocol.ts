@@ -75,7 +75,7 @@ async function readHttpCall(
 
 export const http: Protocol = {
   read: readHttpCall,
-  describe: (policy, upstream, request) => describeHttp(policy, upstream, request),
+  describe: describeHttp,
   open: async (context, call) =>
     httpExchange(context, call, dialectOf(call.upstream) === "slack" ? slackOutcome : null),
   word: dialectRefusal,

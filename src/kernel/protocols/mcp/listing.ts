@@ -9,7 +9,7 @@ import { isTool, type Tool } from "./tools.ts";
 import { killFault, protocolSubject, transportTo } from "./transport.ts";
 import { canEverCall } from "./visibility.ts";
 
-/** Those of a server's tools that the visit's agent may be shown. */
+/** Those of a server's tools that the calling agent may be shown. */
 export async function shownTools(
   context: CallerContext,
   upstream: McpUpstream,

@@ -63,7 +63,7 @@ export async function sendUnjudged(
   }
 }
 
-/** For the gateway as a client itself, with the visit's agent's credential. */
+/** For the gateway as a client itself, with the calling agent's credential. */
 export function transportTo(context: CallerContext, upstream: Upstream): Transport {
   return async ({ method, headers, body }) => {
     const request = endpointRequest(upstream, method, headers, new TextEncoder().encode(body));
