@@ -90,7 +90,7 @@ function settingFindings(snapshot: ControlSnapshot): HealthCheck[] {
 }
 
 /** Asks every part of the gateway whether it works. It calls no upstream. */
-export async function checkUp(context: CallerContext): Promise<HealthCheck[]> {
+export async function runHealthChecks(context: CallerContext): Promise<HealthCheck[]> {
   const { env, stubs, snapshot } = context;
   const probes = await Promise.all([
     probe(context, "control", async () => `${(await askControl(stubs, "ledgerHead", null)).size} entries.`),

@@ -114,7 +114,7 @@ function toResponse(answer: Answer<unknown>): Response | Refusal {
 
 /**
  * A route with its handler. The caller's role is checked, under a confirmed epoch, before any input is
- * read. The handler runs again when a shard reports a newer epoch; see `visiting`.
+ * read. The handler runs again when a shard reports a newer epoch; see `asCaller`.
  */
 export function endpoint<Query, Body, Reply>(
   route: ApiRoute<Query, Body, Reply>,

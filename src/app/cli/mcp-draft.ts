@@ -35,7 +35,7 @@ const objectOf = (value: Json | undefined): JsonObject => (isJsonObject(value) ?
 
 const claimsReadOnly = ({ annotations }: Tool): boolean => objectOf(annotations).readOnlyHint === true;
 
-/** A read goes on under a kill of writes, so the server's word alone does not make one. */
+/** Reads pass a kill of writes, so the server's read-only hint counts only with --trust-hints. */
 function typeOf(tool: Tool, { trustHints }: McpDraftOptions): string {
   if (claimsReadOnly(tool)) return trustHints ? "read" : "write";
   const words = tool.name

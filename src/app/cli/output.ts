@@ -57,7 +57,7 @@ export function moreHint(next: string | null): string {
   return next ? `\nThere are more: add --cursor ${next}` : "";
 }
 
-/** Asks only a person at a terminal. A script has said what it wants by its arguments. */
+/** Asks only at a terminal, so that a script never waits for an answer. */
 export async function confirm(question: string, given: { yes?: boolean }): Promise<void> {
   if (given.yes || !process.stdin.isTTY) return;
   const terminal = createInterface({ input: process.stdin, output: process.stderr });

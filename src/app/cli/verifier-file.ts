@@ -19,7 +19,7 @@ const fileSchema = z.object({
   signing_key: privateJwkSchema,
 });
 
-/** A verifier as its own process knows itself. */
+/** A verifier's identity and keys, loaded from its key file. */
 export interface Verifier {
   id: string;
   signer: Signer;

@@ -13,7 +13,7 @@ import { changesConsole } from "./changes.tsx";
 import { killConsole } from "./kill/index.ts";
 import { BASE } from "./paths.ts";
 import { policyConsole } from "./policy/index.ts";
-import { turnAway } from "./present.tsx";
+import { presentSignedOut } from "./present.tsx";
 import { principalsConsole } from "./principals/index.ts";
 import { type ConsoleRoute, page, signInOf } from "./route.ts";
 import { liveScript } from "./scripts/live.ts";
@@ -65,7 +65,7 @@ async function serve(
         .catch((error) => faultRefusal("console", error));
   requestContext.memory.release();
   const response = isRefusal(outcome)
-    ? await turnAway(requestContext, request, outcome, signInOf(parts))
+    ? await presentSignedOut(requestContext, request, outcome, signInOf(parts))
     : outcome;
   for (const [name, value] of Object.entries(securityHeaders(requestContext)))
     response.headers.set(name, value);

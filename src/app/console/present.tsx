@@ -6,7 +6,7 @@ import { readCookie, writeCookie } from "./cookies.ts";
 import { BASE, href } from "./paths.ts";
 import { html, seeOther } from "./reply.ts";
 import { Notice, Prose } from "./ui/components.tsx";
-import { Doorway } from "./ui/document.tsx";
+import { SignedOutPage } from "./ui/document.tsx";
 import { Layout } from "./ui/layout.tsx";
 import type { Markup, NavEntry, View } from "./ui/view.ts";
 
@@ -59,7 +59,7 @@ export async function present(
 }
 
 /** The refusal of someone who is not signed in, or whose request failed before that was known. */
-export async function turnAway(
+export async function presentSignedOut(
   requestContext: RequestContext,
   request: Request,
   refusal: Refusal,
@@ -69,9 +69,9 @@ export async function turnAway(
   const status = refusalStatus(refusal);
   if (status !== 401 || !signIn) {
     const page = (
-      <Doorway title={REFUSALS[refusal.refused][1]}>
+      <SignedOutPage title={REFUSALS[refusal.refused][1]}>
         <Refused refusal={refusal} />
-      </Doorway>
+      </SignedOutPage>
     );
     return html(page, status);
   }

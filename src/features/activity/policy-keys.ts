@@ -5,7 +5,7 @@ import type { RefusalCode } from "../../kernel/model/refusal.ts";
 import { DAY } from "../../kernel/model/time.ts";
 
 /** Refusals of something that the agent may not do, or of a grant that is not its own. */
-const TRESPASSES = [
+const VIOLATIONS = [
   "policy_blocked",
   "approval_denied",
   "budget_exceeded",
@@ -18,8 +18,8 @@ const TRESPASSES = [
   "token_spent",
 ] as const satisfies RefusalCode[];
 
-/** An agent that does no wrong meets these too, so they count only where they are named. */
-const MISHAPS = [
+/** A well-behaved agent gets these too, so they count only if the tripwire lists them. */
+const BENIGN_REFUSALS = [
   "approval_pending",
   "bad_request",
   "too_large",
@@ -38,9 +38,9 @@ const tripwireSchema = z
     roles: z.array(role).min(1).optional(),
     agents: z.array(agentIdSchema).min(1).optional(),
     refusals: z
-      .array(z.enum([...TRESPASSES, ...MISHAPS]))
+      .array(z.enum([...VIOLATIONS, ...BENIGN_REFUSALS]))
       .min(1)
-      .default([...TRESPASSES]),
+      .default([...VIOLATIONS]),
     mode: z.enum(["all", "writes"]).default("all"),
   })
   .refine(({ roles, agents }) => !(roles && agents), {

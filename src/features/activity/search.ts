@@ -58,7 +58,7 @@ async function signedTexts(context: CallerContext, rows: IndexedReceipt[]): Prom
   return shard === null ? [] : ask(context, shard, "receiptsAt", positions);
 }
 
-/** The index only points: each receipt comes from its ledger, so a wrong index cannot make one up. */
+/** The index gives only positions. Each receipt is read from its ledger, so a wrong index cannot forge one. */
 export async function searchReceipts(
   context: CallerContext,
   search: ReceiptSearch,

@@ -5,7 +5,7 @@ import { homeOf } from "../../kernel/model/ids.ts";
 import { isRefusal, type Refusal, refuse } from "../../kernel/model/refusal.ts";
 import type { Erased } from "./shard/erasure.ts";
 
-export interface Erasing extends Erased {
+export interface ErasureResult extends Erased {
   /** Of the erasure itself. */
   receiptId: string;
   /** False when R2 could not be reached. The shard then keeps trying. */
@@ -13,7 +13,7 @@ export interface Erasing extends Erased {
 }
 
 /** A receipt stands for its whole action, and for the late outcome that may repeat its parameters. */
-async function reachOf(context: CallerContext, id: string): Promise<Erased | Refusal> {
+async function erasureScope(context: CallerContext, id: string): Promise<Erased | Refusal> {
   if (id.startsWith("act_")) {
     const found = await findAction(context, id);
     return isRefusal(found) ? found : { actionId: id, receiptIds: [] };
@@ -27,10 +27,14 @@ async function reachOf(context: CallerContext, id: string): Promise<Erased | Ref
 }
 
 /** Erases what is kept of an action or a call. Its receipts stay, and still verify. */
-export async function erase(context: CallerContext, id: string, reason: string): Promise<Erasing | Refusal> {
+export async function erase(
+  context: CallerContext,
+  id: string,
+  reason: string,
+): Promise<ErasureResult | Refusal> {
   const shard = shardOf(context, id);
   if (shard === null) return refuse("not_found", "That is not the id of an action, or of a call's receipt.");
-  const erased = await reachOf(context, id);
+  const erased = await erasureScope(context, id);
   if (isRefusal(erased)) return erased;
   const begun = await ask(context, shard, "beginErasure", { ...erased, by: context.caller.id, reason });
   if (isRefusal(begun)) return begun;

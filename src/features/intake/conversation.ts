@@ -56,8 +56,12 @@ export async function findConversation(
   return doc === null ? null : parseOwnJson(doc);
 }
 
-/** Erases the conversations that have ended, and says whether the agent may begin another. */
-export async function makeRoom(database: D1Database, agent: string, now: number): Promise<Refusal | null> {
+/** Deletes expired conversations, and refuses if the agent has too many open ones. */
+export async function checkOpenLimit(
+  database: D1Database,
+  agent: string,
+  now: number,
+): Promise<Refusal | null> {
   const [, counted] = await database.batch<{ open: number }>([
     database.prepare("DELETE FROM intakes WHERE expires_at <= ?").bind(now),
     database.prepare("SELECT count(*) AS open FROM intakes WHERE agent = ? AND is_open = 1").bind(agent),

@@ -6,10 +6,10 @@ import { isRefusal, type Refusal, refuse } from "../../kernel/model/refusal.ts";
 import { killedRefusal } from "../../kernel/shard/wording.ts";
 import {
   type Conversation,
+  checkOpenLimit,
   findConversation,
   LIFETIME,
   MAX_ROUNDS,
-  makeRoom,
   saveActionId,
   saveRound,
 } from "./conversation.ts";
@@ -25,7 +25,7 @@ function find({ env, caller, clock }: CallerContext, id: string): Promise<Conver
   return findConversation(env.DB, { id, agent: caller.id, now: clock.now() });
 }
 
-/** A stopped agent's words reach no model. Narrower kills meet the action itself. */
+/** A killed agent's text must not reach the model. Narrower kills are checked on the action itself. */
 function stopped({ snapshot, caller }: CallerContext): Refusal | null {
   const kill = snapshot.killCovering({
     agent: caller.id,
@@ -93,12 +93,12 @@ export async function beginIntake(
   key: string | null,
 ): Promise<Conversation | Refusal> {
   const { caller, clock, env } = context;
-  // A visit that starts over under a newer epoch keeps its id, and so finds its conversation too.
+  // A request that is retried under a newer epoch keeps its id, and so finds its conversation too.
   const id = `int_${hashJson([caller.id, key ?? context.id, message]).slice(-32)}`;
   const earlier = await find(context, id);
   if (earlier) return conclude(context, earlier);
   const now = clock.now();
-  const full = await makeRoom(env.DB, caller.id, now);
+  const full = await checkOpenLimit(env.DB, caller.id, now);
   if (full) return full;
   const conversation: Conversation = {
     id,

@@ -11,11 +11,11 @@ import { POST_TIMEOUT, post } from "./post.ts";
 /** The platform lets six connections wait for an answer. */
 const MAX_SENDERS = 5;
 /** A sender then starts over, under the policy of that time. */
-const MESSAGES_PER_TURN = 100;
+const MESSAGES_PER_RUN = 100;
 
-/** One message at a time, until one fails. Each result is a commit, which brings the chores round again. */
+/** One message at a time, until one fails. Each result is a commit, which runs the alarm jobs again. */
 async function sendDue(owner: LedgerOwner, receiver: Receiver, origin: string): Promise<void> {
-  for (let sent = 0; sent < MESSAGES_PER_TURN; sent++) {
+  for (let sent = 0; sent < MESSAGES_PER_RUN; sent++) {
     const message = nextMessage(owner, receiver.id);
     if (!message) return;
     const failure = await post(owner, {
@@ -32,7 +32,7 @@ async function sendDue(owner: LedgerOwner, receiver: Receiver, origin: string): 
   }
 }
 
-/** Starts posting and does not wait, so a receiver that hangs holds up no other, and no other chore. */
+/** Starts posting and does not wait, so a receiver that hangs holds up no other, and no other alarm job. */
 async function startDeliveries(owner: LedgerOwner, busy: Set<string>): Promise<number | null> {
   const { sql, clock } = owner;
   if (dueTimes(sql).length === 0) return null;

@@ -14,7 +14,7 @@ export const POST_TIMEOUT = 15 * SECOND;
 const SIGNING_SECRET =
   /^(whsec_)?(?=[A-Za-z0-9+/]{32})([A-Za-z0-9+/]{4})*([A-Za-z0-9+/]{2}==|[A-Za-z0-9+/]{3}=)?$/;
 
-export interface Letter {
+export interface Delivery {
   id: string;
   receiver: Receiver;
   notice: NotificationEvent;
@@ -22,8 +22,8 @@ export interface Letter {
   origin: string;
 }
 
-function requestFor({ env, clock }: Pick<Host, "env" | "clock">, letter: Letter): Request | Undelivered {
-  const { id, receiver, notice, origin } = letter;
+function requestFor({ env, clock }: Pick<Host, "env" | "clock">, delivery: Delivery): Request | Undelivered {
+  const { id, receiver, notice, origin } = delivery;
   const address = ("url" in receiver && receiver.url) || readSecret(env, String(receiver.url_secret));
   if (isRefusal(address)) return { error: address.detail };
   // A secret URL may have a token in its query, which one in a policy may not.
@@ -62,8 +62,11 @@ function failureOf({ ok, status, headers }: Response): Undelivered | null {
 }
 
 /** One try. Null when the receiver took it. */
-export async function post(host: Pick<Host, "env" | "clock">, letter: Letter): Promise<Undelivered | null> {
-  const request = requestFor(host, letter);
+export async function post(
+  host: Pick<Host, "env" | "clock">,
+  delivery: Delivery,
+): Promise<Undelivered | null> {
+  const request = requestFor(host, delivery);
   if (!(request instanceof Request)) return request;
   const timeout = new AbortController();
   const stopTimer = host.clock.after(POST_TIMEOUT, () => timeout.abort());

@@ -63,7 +63,7 @@ export function shardEvent(record: LedgerRecord, sql: Sql): NotificationEvent | 
   }
   const type = eventOf(receipt);
   const action = type && receipt.action_id !== null && storedAction(sql, receipt.action_id);
-  // One that the policy allowed by itself never concerned anybody.
+  // Nobody is notified of an action that needed no approval.
   if (!type || !action || action.decision.decision === "ALLOW") return null;
   return { type, timestamp: recorded_at, data: actionData(type, record, action) };
 }

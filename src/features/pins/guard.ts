@@ -7,7 +7,7 @@ import type { McpUpstream } from "../../kernel/protocols/mcp/request.ts";
 import { definitionOf, pinOf, type Tool } from "../../kernel/protocols/mcp/tools.ts";
 import { askControl } from "../../kernel/runtime/stubs.ts";
 import type { ListedTool } from "./control/changes.ts";
-import { findPin, isNews, type Pin } from "./pin.ts";
+import { findPin, isUnreported, type Pin } from "./pin.ts";
 
 const MAX_KEPT_DEFINITION = 128 * 1024;
 
@@ -41,7 +41,7 @@ async function changedTools(
     const { operation } = pin;
     if (changed.has(tool.name)) matched.delete(operation);
     else matched.set(operation, { pin, at: now });
-    if (!isNews(pin, hash, now)) continue;
+    if (!isUnreported(pin, hash, now)) continue;
     const text = canonicalJson(definitionOf(tool));
     news.push({ operation, hash, text: text.length > MAX_KEPT_DEFINITION ? null : text });
   }
@@ -57,7 +57,7 @@ export function pinGuard(): ToolGuard {
 
     withheld: (context, upstream, tools) => changedTools(matched, context, upstream, tools),
 
-    // A client may never list the tools again, so a call to a pinned one looks for itself now and then.
+    // A client may never list the tools again, so calls to a pinned tool recheck its definition periodically.
     isDue({ snapshot, clock }, upstream, operation) {
       const pin = findPin(snapshot, operation);
       if (!pin) return false;

@@ -1,7 +1,7 @@
 import { type ControlSnapshot, setting } from "../../kernel/control/snapshot.ts";
 import { MINUTE } from "../../kernel/model/time.ts";
 
-/** A server that words a tool anew in every listing must not raise the epoch with each. */
+/** Limits how often a server that changes a tool in every listing can raise the epoch. */
 const RENOTE_AFTER = MINUTE;
 
 /** A pinned tool: what the policy says of it, and what has happened since. */
@@ -37,7 +37,7 @@ export function allPins(snapshot: ControlSnapshot): Pin[] {
 }
 
 /** Whether Control has yet to hear that the server lists the tool with this hash. */
-export function isNews({ accepted, seen, changed }: Pin, hash: string, now: number): boolean {
+export function isUnreported({ accepted, seen, changed }: Pin, hash: string, now: number): boolean {
   if (hash === accepted) return !seen;
   return !changed || (hash !== changed.hash && now >= changed.at + RENOTE_AFTER);
 }

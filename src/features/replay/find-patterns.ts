@@ -9,8 +9,8 @@ import { type CallPattern, PatternTally, patternFor, type SeenCall } from "./mod
 import { isFirstOfCall } from "./recorded.ts";
 import { type ScannedRow, scanLedgers } from "./scan.ts";
 
-/** Habits are about the present, and one request reads all that they come from. */
-const HABIT_ENTRIES = 50_000;
+/** Only the latest entries are scanned: old calls say little, and one request must read them all. */
+const SCANNED_ENTRIES = 50_000;
 const MAX_PATTERN_LENGTH = 200;
 
 type Vote = "approved" | "denied";
@@ -43,7 +43,7 @@ function fatesOf(
   return receipt.policy_decision === "BLOCK" ? [{ fate: "blocked", rule: null }] : [];
 }
 
-function sightingOf(
+function seenCallOf(
   policy: Policy,
   { receipt, action, notes }: ScannedRow,
 ): Omit<SeenCall, "fate" | "rule"> | null {
@@ -72,10 +72,10 @@ export async function findCallPatterns(
 ): Promise<CallPatterns | Refusal> {
   const { policy } = context.snapshot;
   const tally = new PatternTally();
-  // Read backwards, a ruling comes before the receipt that opened its action.
+  // Read backwards, a vote comes before the receipt that opened its action.
   const votes = new Map<string | null, Vote>();
   let calls = 0;
-  const scanned = await scanLedgers(context, { since, limit: HABIT_ENTRIES }, (row) => {
+  const scanned = await scanLedgers(context, { since, limit: SCANNED_ENTRIES }, (row) => {
     const { receipt } = row;
     const vote = voteIn(receipt);
     if (vote) votes.set(receipt.action_id, vote);
@@ -83,9 +83,9 @@ export async function findCallPatterns(
     calls++;
     const fates = fatesOf(policy, receipt, votes.get(receipt.action_id));
     votes.delete(receipt.action_id);
-    const sighting = fates.length > 0 && sightingOf(policy, row);
-    if (sighting) for (const fate of fates) tally.add({ ...sighting, ...fate });
+    const seen = fates.length > 0 && seenCallOf(policy, row);
+    if (seen) for (const fate of fates) tally.add({ ...seen, ...fate });
   });
   if (isRefusal(scanned)) return scanned;
-  return { calls, complete: scanned.next === null && tally.dropped === 0, habits: tally.habits };
+  return { calls, complete: scanned.next === null && tally.dropped === 0, habits: tally.patterns };
 }

@@ -28,7 +28,7 @@ export interface RecordedCall {
   occasion: Occasion;
 }
 
-/** Whether a receipt is the one that stands for its call: an action's repeats, rulings and runs have their own. */
+/** Whether a receipt is the one that stands for its call: an action's repeats, votes and runs have their own. */
 export function isFirstOfCall(receipt: Receipt): boolean {
   if (receipt.supersedes) return false;
   if (receipt.policy_decision === null && receipt.operation?.startsWith("gate.")) return false;

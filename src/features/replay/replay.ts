@@ -12,7 +12,7 @@ import { isFirstOfCall, type RecordedCall, recordedCall, wasForm } from "./recor
 import { ReplayedCall } from "./rejudge.ts";
 import { type ScannedRow, type ScanRequest, scanLedgers } from "./scan.ts";
 
-/** The ledgers are read in step with time, so only a few versions are in use at once. */
+/** The ledgers are scanned side by side in time order, so only a few versions are in use at once. */
 const POLICIES_AT_ONCE = 8;
 
 type PolicyFinder = (hash: string | null) => Promise<Policy | null>;

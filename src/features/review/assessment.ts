@@ -25,7 +25,7 @@ interface Source {
   written: unknown;
 }
 
-/** Reading a large policy takes long, and most packets are under the same one. */
+/** Memoised by the text's hash: parsing a large policy is slow, and most packets share one. */
 let latest: Source | undefined;
 
 /** Null if the policy is no longer kept, or no longer loads. */

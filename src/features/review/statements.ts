@@ -13,7 +13,7 @@ import { beyondScope } from "./model/controls/binding.ts";
 import { type Evidence, type Heartbeat, signedText } from "./model/statements.ts";
 
 /** A verifier speaks only for itself, and only with the key that it was registered with. */
-function notOwnWord(
+function checkAuthor(
   { id, public_key }: Principal,
   author: string,
   statement: Evidence | Heartbeat,
@@ -29,7 +29,7 @@ function notOwnWord(
     : refuse("bad_request", "The signature does not verify with this verifier's key.");
 }
 
-function vouchesForItself({ caller }: CallerContext, agent: string): Refusal | null {
+function checkNotOwnAgent({ caller }: CallerContext, agent: string): Refusal | null {
   return isAgentsOwn(caller, agent)
     ? refuse("forbidden", `"${agent}" operates this verifier, which therefore cannot vouch for it.`)
     : null;
@@ -40,9 +40,9 @@ export async function submitEvidence(
   id: string,
   item: Evidence,
 ): Promise<ReceiptRef | Refusal> {
-  const found = notOwnWord(context.caller, item.reviewer, item) ?? (await findAction(context, id));
+  const found = checkAuthor(context.caller, item.reviewer, item) ?? (await findAction(context, id));
   if (isRefusal(found)) return found;
-  const partial = item.stance === "supports" && vouchesForItself(context, found.action.agent);
+  const partial = item.stance === "supports" && checkNotOwnAgent(context, found.action.agent);
   if (partial) return partial;
   if (!found.payload) return refuse("conflict", "The action's request is no longer kept.");
   if (item.stance === "refutes" && item.expires_at !== undefined)
@@ -68,9 +68,9 @@ export async function submitHeartbeat(
   context: CallerContext,
   event: Heartbeat,
 ): Promise<ReceiptRef | Refusal> {
-  const agent = notOwnWord(context.caller, event.monitor, event) ?? watchedAgent(context, event.agent);
+  const agent = checkAuthor(context.caller, event.monitor, event) ?? watchedAgent(context, event.agent);
   if (isRefusal(agent)) return agent;
-  const partial = vouchesForItself(context, agent.id);
+  const partial = checkNotOwnAgent(context, agent.id);
   if (partial) return partial;
   if ((event.sequence === 0) !== (event.previous_hash === null))
     return refuse("bad_request", "previous_hash must be null at sequence 0, and only there.");

@@ -15,7 +15,7 @@ export async function findWork(context: CallerContext, id: string): Promise<Work
   const work = shard === null ? null : await ask(context, shard, "readWork", { id });
   const hidden = context.caller.kind === "agent" && work?.agent !== context.caller.id;
   if (shard === null || !work || hidden) return NO_SUCH_WORK;
-  // Whoever has seen a result may count on the rules knowing it.
+  // Published before the result is returned, so that rules judge the caller's next call on the new record.
   if (work.attestation) await ask(context, shard, "publishWorkRecords", null);
   return work;
 }

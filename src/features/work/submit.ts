@@ -73,7 +73,7 @@ export async function submitWork(
   if (willPass && (isRefusal(submitted) || submitted.work.submission?.id !== context.id))
     await dropPayload(database, key);
   if (!isRefusal(submitted) && submitted.work.attestation) {
-    // The submission has been recorded, so this must not make it look as if it had not. A chore tries again.
+    // The submission has been recorded, so this must not make it look as if it had not. An alarm job retries.
     await ask(context, shard, "publishWorkRecords", null).catch((error) => logFault("work.record", error));
   }
   return submitted;

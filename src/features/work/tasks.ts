@@ -10,7 +10,7 @@ import { NO_SUCH_WORK } from "./shard/submit.ts";
 import { checkerOf, type TaskRequest } from "./shard/tasks.ts";
 import type { Work } from "./shard/works.ts";
 
-interface Look {
+interface ShardPoll {
   shard: number;
   found: boolean;
   /** By that shard's clock. */
@@ -18,25 +18,29 @@ interface Look {
 }
 
 /** A shard that is down is left out, so that it holds up no other shard's work. */
-async function lookAround(context: CallerContext, phase: VerifierPhase): Promise<Look[]> {
-  const looks = context.snapshot.shards.map((shard) =>
+async function pollShards(context: CallerContext, phase: VerifierPhase): Promise<ShardPoll[]> {
+  const polls = context.snapshot.shards.map((shard) =>
     ask(context, shard, "awaitWorkTask", { phase, since: null, wait: 0 }).then(
-      (look) => [{ shard, ...look }],
+      (poll) => [{ shard, ...poll }],
       (error) => {
         logFault("work.task", error);
         return [];
       },
     ),
   );
-  return (await Promise.all(looks)).flat();
+  return (await Promise.all(polls)).flat();
 }
 
 /** Begins at a random shard, so that a busy one cannot starve the rest. */
-async function takeAny(context: CallerContext, looks: Look[], request: TaskRequest): Promise<Task | null> {
-  const candidates = looks.filter(({ found }) => found);
+async function takeAny(
+  context: CallerContext,
+  polls: ShardPoll[],
+  request: TaskRequest,
+): Promise<Task | null> {
+  const candidates = polls.filter(({ found }) => found);
   while (candidates.length > 0) {
-    const [look] = candidates.splice(randomInt(candidates.length), 1);
-    const task = look && (await ask(context, look.shard, "takeWorkTask", request));
+    const [poll] = candidates.splice(randomInt(candidates.length), 1);
+    const task = poll && (await ask(context, poll.shard, "takeWorkTask", request));
     if (task) return task;
   }
   return null;
@@ -50,11 +54,11 @@ export async function nextTask(
 ): Promise<Task | null | Refusal> {
   const verifier = checkerOf(context.caller);
   if (isRefusal(verifier)) return verifier;
-  const looks = await lookAround(context, phase);
-  const task = await takeAny(context, looks, { verifier, phase });
+  const polls = await pollShards(context, phase);
+  const task = await takeAny(context, polls, { verifier, phase });
   if (task || wait === 0) return task;
-  const waits = looks.map(
-    async ({ shard, now }): Promise<Look[]> => [
+  const waits = polls.map(
+    async ({ shard, now }): Promise<ShardPoll[]> => [
       { shard, ...(await ask(context, shard, "awaitWorkTask", { phase, since: now, wait })) },
     ],
   );

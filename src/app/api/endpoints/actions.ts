@@ -19,10 +19,10 @@ import { type Endpoint, endpoint, Receipted } from "../endpoint.ts";
 import { proposalSchema, proposedRequest } from "../proposal.ts";
 import { hash, pageSchema, paging } from "../schemas.ts";
 
-/** Room for the largest body that a policy can allow, in base64. */
+/** Fits the largest body that a policy can allow, in base64. */
 const PROPOSAL_LIMIT = 34 * 1024 * 1024;
 
-/** The record, once the action is decided or the wait is over. It repeats nothing that came before it. */
+/** The record, once the action is decided or the wait is over. A stale epoch retries only this read. */
 function recordOf(
   context: CallerContext,
   id: string,

@@ -1,7 +1,7 @@
 import * as z from "zod";
 import { RESPONDERS } from "../../../kernel/model/principal.ts";
 import { timestamp } from "../../../kernel/model/time.ts";
-import { checkUp } from "../checkup.ts";
+import { runHealthChecks } from "../checkup.ts";
 import { type Endpoint, endpoint } from "../endpoint.ts";
 
 const statusSchema = z.object({
@@ -22,7 +22,7 @@ const status = endpoint(
     access: RESPONDERS,
     reply: statusSchema,
   },
-  async ({ context }) => ({ findings: await checkUp(context), now: timestamp(context.clock.now()) }),
+  async ({ context }) => ({ findings: await runHealthChecks(context), now: timestamp(context.clock.now()) }),
 );
 
 export const statusEndpoints: Endpoint[] = [status];

@@ -11,7 +11,7 @@ const COLUMNS: Record<string, (change: ChangeRecord) => Cell> = {
   DETAILS: ({ details }) => JSON.stringify(details),
 };
 
-/** A policy's record holds only hashes, and nobody can agree to a hash. */
+/** A waiting policy's record holds only hashes, so its diff is shown too. */
 async function present(client: Client, id: string, flags: { yes?: boolean }): Promise<void> {
   const change = (await client.get<Page<ChangeRecord>>("/changes")).items.find((one) => one.id === id);
   if (!change) return;

@@ -24,7 +24,7 @@ async function prove(id: string, { out, action }: { out?: string; action: boolea
   await writeFile(file, proof).catch((error) => {
     throw wrongUse(`Cannot write ${file}: ${errorMessage(error)}`);
   });
-  show({ file }, () => `Wrote ${file}. To check it: countersign verify ${file} --keys JWKS`);
+  show({ file }, () => `Wrote ${file}. To check it: countersign ledger verify ${file} --keys JWKS`);
 }
 
 export function addEvidenceCommands(program: Command, features: CliFeature[]): void {

@@ -54,7 +54,7 @@ export function addKillCommands(program: Command): void {
             ? `The kill is on: only reads are admitted for ${scope}, and its unspent approvals of writes are void.`
             : `The kill is on: nothing more is admitted for ${scope}, and its unspent approvals are void.`,
           `Calls admitted earlier and still in flight: ${kill.in_flight}${kill.uncounted_shards.length > 0 ? " or more" : ""}.`,
-          `To end it: countersign kills release ${kill.id} --reason "…"`,
+          `To end it: countersign kill release ${kill.id} --reason "…"`,
         ].join("\n"),
       );
     });

@@ -96,7 +96,7 @@ async function dryRun(
   );
 }
 
-/** Every step looks before it acts, so running it again finishes or updates a deployment. */
+/** Every step is idempotent, so running it again finishes or updates a deployment. */
 export async function deploy(flags: DeployFlags, features: CliFeature[]): Promise<void> {
   const resources = await configuredResources();
   if (flags.dryRun) return dryRun(resources, flags);

@@ -27,7 +27,7 @@ export async function configuredResources(): Promise<Resources> {
   );
 }
 
-/** Each of these two returns whether it had to create anything. */
+/** Returns whether it had to create the database. */
 export async function ensureDatabase(name: string): Promise<boolean> {
   const databases: { name: string }[] = JSON.parse(await wrangler(["d1", "list", "--json"]));
   if (databases.some((database) => database.name === name)) return false;

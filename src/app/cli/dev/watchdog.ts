@@ -13,9 +13,9 @@ export async function spawnedWorkerd(start: () => Promise<unknown>): Promise<Chi
 
 /** Ends a child when this process dies, even by SIGKILL, so that no orphan keeps the state open. */
 export function endWithThisProcess(child: ChildProcess): void {
-  // Node puts its children in a job there, which ends with it.
+  // On Windows, Node puts its children in a job object, which ends with it.
   if (process.platform === "win32") return;
-  // `read` returns when its input closes, which this process's end does.
+  // `read` returns when its pipe closes, which happens when this process ends.
   const watchdog = spawn("/bin/sh", ["-c", `read _; kill -9 ${child.pid}`], {
     stdio: ["pipe", "ignore", "ignore"],
   });

@@ -63,7 +63,7 @@ function uniqueName({ method, path, operation }: OpenApiEndpoint, taken: Map<str
   return name;
 }
 
-/** Headers that the document declares change what a call does, for all the gateway knows. */
+/** A header that the document declares may change what a call does, so approvals must cover it. */
 function boundHeaders(endpoints: OpenApiEndpoint[]): string[] {
   const names = endpoints
     .flatMap(({ parameters }) => parameters.filter((parameter) => parameter.in === "header"))

@@ -71,7 +71,7 @@ async function activate(client: Client, text: string, flags: { yes?: boolean }):
   const changed = hashPolicy(text) !== active.hash;
   printDiff(diff);
   if (changed) await confirm("Make this the active policy?", flags);
-  // What is replaced is what the diff was made against.
+  // If-Match: fails if the policy has changed since the diff was made.
   const reply = await client.putPolicy(text, active.hash);
   const { version, hash } = await reply.json<PolicyVersion>();
   const receipt = reply.headers.get("countersign-receipt");

@@ -11,7 +11,7 @@ import { page, type RenderPanels } from "../route.ts";
 import { Card, Notice, RiskBadge, Text } from "../ui/components.tsx";
 import type { Markup } from "../ui/view.ts";
 import { Reasons } from "./context.tsx";
-import { DecisionForm, powersOver } from "./decision.tsx";
+import { DecisionForm, voteOptions } from "./decision.tsx";
 import { AgentsWords, storedRequest } from "./request.tsx";
 import { batchOf } from "./vote-form.ts";
 import { titleOf } from "./wording.tsx";
@@ -25,7 +25,7 @@ function reasonToLeaveOut(context: CallerContext, { action, payload }: FoundActi
     payload?.body && payload.actionText ? payload.body.byteLength + payload.actionText.length : null;
   if (size === null || size > MAX_BATCHED_SIZE) return "It is too long for a batch.";
   if (action.decision.reviewers > 0) return "It has reviews to read on its own page.";
-  return powersOver(context, action).obstacle;
+  return voteOptions(context, action).obstacle;
 }
 
 function Title({ found: { action } }: { found: FoundAction }): Markup {

@@ -12,7 +12,7 @@ import { Field, Notice } from "../ui/components.tsx";
 import type { Markup } from "../ui/view.ts";
 
 /** What the page offers. The shard decides again, under today's rules. */
-interface Powers {
+interface VoteOptions {
   mayDeny: boolean;
   /** Why the person cannot approve, or null. */
   obstacle: string | null;
@@ -23,7 +23,7 @@ export function isUnderOldPolicy({ snapshot }: CallerContext, action: StoredActi
   return action.assessment.policyHash !== snapshot.get(POLICY).hash;
 }
 
-export function powersOver(context: CallerContext, action: StoredAction): Powers {
+export function voteOptions(context: CallerContext, action: StoredAction): VoteOptions {
   const { snapshot, caller } = context;
   const { requirements } = action.decision;
   const owner = snapshot.principals.get(action.agent)?.owner;
@@ -90,10 +90,10 @@ export function DecisionForm({
   context: CallerContext;
   actions: StoredAction[];
 }): Markup {
-  const powers = actions.map((action) => powersOver(context, action));
-  const obstacle = powers.find((one) => one.obstacle)?.obstacle;
-  const needsPasskey = powers.some((one) => one.needsPasskey);
-  const mayDeny = powers.every((one) => one.mayDeny);
+  const options = actions.map((action) => voteOptions(context, action));
+  const obstacle = options.find((one) => one.obstacle)?.obstacle;
+  const needsPasskey = options.some((one) => one.needsPasskey);
+  const mayDeny = options.every((one) => one.mayDeny);
   if (obstacle && !mayDeny) return <Notice tone="plain">{obstacle}</Notice>;
   const all = actions.length > 1 ? ` all ${actions.length}` : "";
   const standing = all || obstacle ? null : actions[0]?.decision.standing;

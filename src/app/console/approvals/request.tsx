@@ -80,7 +80,7 @@ export async function storedRequest(
 
 const CHOOSERS = { requester: "The agent", search: "A keyword search", model: "A model" };
 
-/** Set apart from the rest, since an agent that has been talked into something will give a good reason for it. */
+/** Shown apart and marked as unchecked, since a manipulated agent can give a convincing reason. */
 export function AgentsWords({ action: { reason, ...action } }: { action: StoredAction }): Markup | null {
   const origin = originSchema.safeParse(action.origin).data;
   if (!reason && !origin) return null;

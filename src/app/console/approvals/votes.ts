@@ -10,7 +10,7 @@ import { redirect } from "../reply.ts";
 import { form, receiptRefusal } from "../route.ts";
 import { type VoteForm, voteFormSchema } from "./vote-form.ts";
 
-/** Each action starts over by itself after a stale epoch, since the challenge cannot be spent twice. */
+/** A stale epoch retries each action alone: retrying the whole form would reuse the passkey's challenge. */
 async function recordVote(
   context: CallerContext,
   { decision, limits }: VoteForm,

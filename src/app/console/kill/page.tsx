@@ -52,7 +52,7 @@ function ScopeOptions({ snapshot, chosen }: { snapshot: ControlSnapshot; chosen:
   );
 }
 
-/** Every field has a default, so that the second tap stops everything. */
+/** Every field has a default, so that submitting the form untouched stops everything. */
 function EngageForm({ context, coverage }: { context: CallerContext; coverage: Coverage }): Markup {
   if (!hasAccess(context.caller, RESPONDERS))
     return <Notice tone="plain">Stopping calls is for {describeAccess(RESPONDERS)}.</Notice>;

@@ -14,7 +14,7 @@ import type { Markup } from "../ui/view.ts";
 const COUNT_WITHIN = SECOND;
 const CALLS_LISTED = 25;
 
-/** Undefined for a shard that did not say in time: nothing may stand between a person and the switch. */
+/** Undefined for a shard that did not answer in time: a slow shard must not delay the kill page. */
 export function previewKill(
   context: CallerContext,
   coverage: Coverage,

@@ -10,7 +10,7 @@ interface Secret {
   advice: string;
 }
 
-/** The answer to the form itself, since a redirect would have to keep the secret somewhere. */
+/** Sent in the POST's own response, since a redirect would have to store the secret. */
 export function secretView({ title, holder, secret, advice }: Secret): View {
   return {
     title,

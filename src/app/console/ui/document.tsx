@@ -35,10 +35,10 @@ export function Brand(): Markup {
 }
 
 /** A page for someone who is not signed in. It tells them nothing about the gateway. */
-export function Doorway({ title, children }: Titled): Markup {
+export function SignedOutPage({ title, children }: Titled): Markup {
   return (
     <Document title={title}>
-      <main class="doorway">
+      <main class="signed-out">
         <Brand />
         <div class="card stack">
           <h1>{title}</h1>

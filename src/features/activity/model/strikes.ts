@@ -5,7 +5,7 @@ import { FLOOD, refusalsIn } from "./outcome.ts";
 /** Refusals that count toward a tripwire. */
 export type Strike = [at: number, count: number];
 
-/** A flood's refusals have no times of their own, so they all count at its start, beside those that led to it. */
+/** A flood's receipt sums refusals without their times, so they all count at the flood's start. */
 export function strikeOf({ refusals }: Tripwire, receipt: Receipt): Strike | null {
   const count = refusalsIn(receipt)
     .filter(([code]) => refusals.some((counted) => counted === code))

@@ -9,7 +9,7 @@ const CHUNK = 5000;
 /** No row before this time has a target or a summary. */
 const CLEARED_UNTIL = metaValue("index_cleared_until", 0);
 
-/** Gives the time up to which it got. */
+/** Clears one chunk, and returns the time up to which the texts are now cleared. */
 async function clearOldTexts(database: D1Database, from: number, before: number): Promise<number> {
   const chunkEnd = await database
     .prepare("SELECT at + 1 AS at FROM receipts WHERE at >= ? AND at < ? ORDER BY at LIMIT 1 OFFSET ?")
@@ -37,7 +37,7 @@ async function dropOldReceipts(database: D1Database, before: number): Promise<bo
   return meta.changes >= CHUNK;
 }
 
-/** Control does it for every ledger, since a shard with no traffic runs no chores. */
+/** Control does it for every ledger, since a shard with no traffic runs no alarm jobs. */
 export async function ageIndex({ env, sql, clock, recentSnapshot }: LedgerOwner): Promise<number> {
   const { policy } = await recentSnapshot();
   const { searchable_for } = settingsOf(policy, activityKeys);

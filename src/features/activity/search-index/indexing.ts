@@ -5,7 +5,7 @@ import type { Sql } from "../../../kernel/runtime/sql.ts";
 import { followErasure } from "./index-erasure.ts";
 import { addToIndex } from "./index-writes.ts";
 
-/** What D1 last said that it holds. D1 has the last word, so an index that was emptied or rolled back refills. */
+/** How many entries D1 last reported. D1's count wins, so an emptied or rolled-back index refills. */
 const INDEXED = metaValue("indexed_entries", 0);
 const LONGEST_RUN = 10 * SECOND;
 
@@ -27,7 +27,7 @@ async function addNextBatch(owner: LedgerOwner, until: number): Promise<void> {
   });
   for (const { receipt } of batch.records)
     if (receipt.operation === "gate.erase" && receipt.refusal === null) await followErasure(owner, receipt);
-  // Outside a commit, which would run every chore again for nothing. A rebuild may have begun meanwhile.
+  // Outside a commit, which would run every alarm job again for nothing. A rebuild may have begun meanwhile.
   if (INDEXED.get(sql) === from) INDEXED.set(sql, indexed);
 }
 

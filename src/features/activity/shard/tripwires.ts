@@ -26,7 +26,7 @@ export const tripwiresSchema: Schema = {
 
 interface Tally {
   strikes: Strike[];
-  /** When the last kill took hold. What came before it has been dealt with, and cannot undo a release. */
+  /** When the last kill took hold. Earlier strikes are ignored, or they would trip it again after a release. */
   killedAt: number;
 }
 
@@ -46,7 +46,7 @@ function addStrikes(sql: Sql, tripwire: Tripwire, agent: string, added: Strike[]
   const { strikes: earlier = [], killedAt = 0 } = documents<Tally>(sql, query, id, agent)[0] ?? {};
   const strikes = [...earlier, ...added.filter(([at]) => at > killedAt)];
   if (trips(tripwire, strikes)) {
-    // The words never vary, so Control takes a repeat for the kill that it already has.
+    // The reason is always the same, so Control treats a repeat as the kill that it already has.
     const reason = `The tripwire "${id}" fired: ${blocked} of its calls were blocked within ${formatDuration(within)}.`;
     const trip: Trip = { tripwire: id, agent, kill: { scope: `agent:${agent}`, mode, reason } };
     sql.run("INSERT OR REPLACE INTO trips VALUES (?, ?, ?)", id, agent, JSON.stringify(trip));

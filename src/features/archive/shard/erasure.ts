@@ -43,7 +43,7 @@ function isRunning(sql: Sql, actionId: string): boolean {
   );
 }
 
-/** Erases the action's record, and promises the rest: once this has committed, upkeep sees it through. */
+/** Erases the action's record and queues the other copies, which the upkeep job deletes even after a crash. */
 export function beginErasure(
   shard: LeasedShard,
   { by, reason, actionId, receiptIds }: Erased & { by: string; reason: string },

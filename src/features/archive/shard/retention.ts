@@ -10,7 +10,7 @@ import { pruneRuns } from "../../../kernel/shard/runs.ts";
 import type { ShardScope } from "../../../kernel/shard/scope.ts";
 import { dropKept } from "./sealing.ts";
 
-/** Of each kind in one transaction, so that calls get their turn in between. */
+/** Rows of each kind in one transaction. Small, so that calls can run between transactions. */
 const BATCH = 200;
 /** A Worker stores a large request a moment before the shard opens its action. */
 const ORPHANED_AFTER = HOUR;
@@ -49,7 +49,7 @@ export function pruneShard(shard: ShardScope, { retention, deny_for }: Policy["s
   });
 }
 
-/** The same for one archived segment. */
+/** Drops what has outlived its retention from one archived segment. False when nothing had. */
 export async function pruneArchive(shard: ShardScope, recordedBy: string): Promise<boolean> {
   const query = "SELECT * FROM segments WHERE kept_since <= ? ORDER BY kept_since LIMIT 1";
   const [segment] = shard.sql.all<Segment>(query, recordedBy);

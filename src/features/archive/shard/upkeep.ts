@@ -13,13 +13,13 @@ import { sealSegment } from "./sealing.ts";
 const UNDER_TRAFFIC = MINUTE;
 const WHEN_IDLE = HOUR;
 const AFTER_FAULT = 10 * SECOND;
-/** The shard's other chores wait for this one, so it goes on without them if R2 is slow. */
-const PATIENCE = 5 * SECOND;
+/** Other alarm jobs wait for this one. If R2 is slow, it continues in the background after this long. */
+const MAX_BLOCKING = 5 * SECOND;
 const STEPS_A_ROUND = 50;
 const HURRY_FROM = 0.5;
 
 interface Pace {
-  /** No round starts before this, however often the alarm rings. */
+  /** No round starts before this, however often the alarm fires. */
   notBefore: number;
   wakeAt: number;
   isRunning: boolean;
@@ -74,8 +74,8 @@ export function upkeepJob(mutex: Mutex): AlarmJob<ShardScope> {
     const { clock, ledger } = shard;
     if (!ledger.isOpen) return null;
     if (!pace.isRunning && clock.now() >= pace.notBefore)
-      await within(clock, PATIENCE, pacedRound(shard, mutex, pace));
-    // What was written since the last round, such as an erasure, is seen to as soon as the pace allows.
+      await within(clock, MAX_BLOCKING, pacedRound(shard, mutex, pace));
+    // What was written since the last round, such as an erasure, is handled in the earliest next round.
     else if (!pace.isRunning) return pace.notBefore;
     return pace.isRunning ? clock.now() + SECOND : pace.wakeAt;
   };

@@ -37,7 +37,7 @@ export interface LoginRequest {
   challenge: Ticket<"challenge">;
 }
 
-/** For a person whose passkey the Worker has just heard from. */
+/** The Worker has verified the passkey's assertion. */
 export function openLogin(
   control: ControlScope,
   { person, passkey, challenge }: LoginRequest,

@@ -3,7 +3,7 @@ import { href } from "../../../app/console/paths.ts";
 import { html, seeOther } from "../../../app/console/reply.ts";
 import { type ConsoleRoute, form } from "../../../app/console/route.ts";
 import { Field } from "../../../app/console/ui/components.tsx";
-import { Doorway } from "../../../app/console/ui/document.tsx";
+import { SignedOutPage } from "../../../app/console/ui/document.tsx";
 import type { Markup } from "../../../app/console/ui/view.ts";
 import { PEOPLE } from "../../../kernel/model/principal.ts";
 import { askControl } from "../../../kernel/runtime/stubs.ts";
@@ -14,7 +14,7 @@ const enrol: ConsoleRoute = {
   path: "/enrol",
   answer: async () =>
     html(
-      <Doorway title="Set up your passkey">
+      <SignedOutPage title="Set up your passkey">
         <form id="enrol" class="stack">
           <p class="notice bad" role="alert" hidden />
           <div class="stack" data-ready hidden>
@@ -33,19 +33,19 @@ const enrol: ConsoleRoute = {
         <p class="muted small">
           Have one already? <a href={href("/")}>Sign in</a>.
         </p>
-      </Doorway>,
+      </SignedOutPage>,
     ),
 };
 
 /** A link, since the CSP stops a form from being redirected to Access's own domain. */
 function LeaveAccess(): Markup {
   return (
-    <Doorway title="One more step">
+    <SignedOutPage title="One more step">
       <p class="muted">Your company sign-in still lets this browser in.</p>
       <a class="button primary" href="/cdn-cgi/access/logout">
         Sign out of Cloudflare Access
       </a>
-    </Doorway>
+    </SignedOutPage>
   );
 }
 

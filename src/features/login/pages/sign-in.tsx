@@ -1,7 +1,7 @@
 import { writeCookie } from "../../../app/console/cookies.ts";
 import { html } from "../../../app/console/reply.ts";
 import { Notice, Text } from "../../../app/console/ui/components.tsx";
-import { Doorway } from "../../../app/console/ui/document.tsx";
+import { SignedOutPage } from "../../../app/console/ui/document.tsx";
 import type { RequestContext } from "../../../kernel/context.ts";
 import type { Refusal } from "../../../kernel/model/refusal.ts";
 
@@ -14,7 +14,7 @@ export async function signInPage(
 ): Promise<Response> {
   const problem = `${detail} ${note}`.trim();
   const page = (
-    <Doorway title="Sign in">
+    <SignedOutPage title="Sign in">
       <p class="muted">Approve, stop and investigate what your agents do.</p>
       {problem && (
         <Notice tone="warn">
@@ -30,7 +30,7 @@ export async function signInPage(
       <p class="muted small">
         No passkey yet? An admin can make you a link with <code>countersign enrol YOUR-ID</code>.
       </p>
-    </Doorway>
+    </SignedOutPage>
   );
   const response = await html(page, 401);
   if (detail) response.headers.append("Set-Cookie", writeCookie(context, "login", null));

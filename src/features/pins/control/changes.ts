@@ -5,7 +5,7 @@ import { publishVoidings } from "../../../kernel/control/voidings.ts";
 import { ADMINS } from "../../../kernel/model/principal.ts";
 import { type Refusal, refuse } from "../../../kernel/model/refusal.ts";
 import { quoted } from "../../../kernel/model/text.ts";
-import { allPins, findPin, isNews, PINS, type Pin } from "../pin.ts";
+import { allPins, findPin, isUnreported, PINS, type Pin } from "../pin.ts";
 import { pruneDefinitions, saveDefinition } from "./definitions.ts";
 
 /** A pinned tool as its server has just listed it. */
@@ -36,7 +36,7 @@ export const notePins: Change<ListedTool[], null> = {
     const pins = new Map<string, Pin>();
     for (const { operation, hash } of input) {
       const pin = pins.get(operation) ?? findPin(control.snapshot, operation);
-      if (!pin || !isNews(pin, hash, now)) continue;
+      if (!pin || !isUnreported(pin, hash, now)) continue;
       pins.set(
         operation,
         hash === pin.accepted ? { ...pin, seen: true } : { ...pin, changed: { hash, at: now } },

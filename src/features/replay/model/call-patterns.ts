@@ -2,8 +2,8 @@ import * as z from "zod";
 import { exceeds } from "../../../kernel/model/action/amount.ts";
 import type { Agent } from "../../../kernel/model/policy/policy.ts";
 
-/** Agents choose paths and tool names, so the number of habits needs a bound. */
-const MAX_HABITS = 2000;
+/** Agents choose paths and tool names, so the number of patterns needs a bound. */
+const MAX_PATTERNS = 2000;
 const MAX_NAMED_AGENTS = 20;
 
 const text = z.string();
@@ -45,18 +45,18 @@ export function patternFor(method: string, path: string): string {
 }
 
 export class PatternTally {
-  readonly #habits = new Map<string, CallPattern>();
+  readonly #patterns = new Map<string, CallPattern>();
   /** Calls that came after the tally was full. */
   dropped = 0;
 
   add({ agent, amount, ...kind }: SeenCall): void {
     const key = JSON.stringify([kind.fate, kind.operation, kind.match, kind.rule]);
-    const known = this.#habits.get(key);
-    if (!known && this.#habits.size === MAX_HABITS) {
+    const known = this.#patterns.get(key);
+    if (!known && this.#patterns.size === MAX_PATTERNS) {
       this.dropped++;
       return;
     }
-    const habit = known ?? {
+    const pattern = known ?? {
       ...kind,
       count: 0,
       agents: [],
@@ -65,19 +65,19 @@ export class PatternTally {
       most_amount: null,
       without_amount: 0,
     };
-    habit.count++;
-    habit.shared_roles = habit.shared_roles.filter((role) => agent.roles.includes(role));
-    if (habit.agents.length < MAX_NAMED_AGENTS && !habit.agents.includes(agent.id))
-      habit.agents.push(agent.id);
-    if (amount === null) habit.without_amount++;
+    pattern.count++;
+    pattern.shared_roles = pattern.shared_roles.filter((role) => agent.roles.includes(role));
+    if (pattern.agents.length < MAX_NAMED_AGENTS && !pattern.agents.includes(agent.id))
+      pattern.agents.push(agent.id);
+    if (amount === null) pattern.without_amount++;
     else {
-      if (exceeds(habit.least_amount, amount)) habit.least_amount = amount;
-      if (habit.most_amount === null || exceeds(amount, habit.most_amount)) habit.most_amount = amount;
+      if (exceeds(pattern.least_amount, amount)) pattern.least_amount = amount;
+      if (pattern.most_amount === null || exceeds(amount, pattern.most_amount)) pattern.most_amount = amount;
     }
-    this.#habits.set(key, habit);
+    this.#patterns.set(key, pattern);
   }
 
-  get habits(): CallPattern[] {
-    return [...this.#habits.values()].sort((a, b) => b.count - a.count);
+  get patterns(): CallPattern[] {
+    return [...this.#patterns.values()].sort((a, b) => b.count - a.count);
   }
 }

@@ -7,7 +7,7 @@ import { operationName } from "../../../kernel/model/policy/schema/operation.ts"
 import { includesAll } from "../../../kernel/model/policy/warnings.ts";
 import type { CallPattern } from "./call-patterns.ts";
 
-/** The share of people's rulings that must be denials before a BLOCK is drafted. */
+/** The share of people's votes that must be denials before a BLOCK is drafted. */
 const OFTEN = 0.8;
 
 export interface RuleDraft {
@@ -82,58 +82,60 @@ class Suggester {
     return { upstream, name: this.#operationKey(words.join("_").toLowerCase()), match, type };
   }
 
-  #isCoveredNow(habit: CallPattern): boolean {
-    const upstream = this.#policy.upstreams.get(habit.upstream);
+  #isCoveredNow(pattern: CallPattern): boolean {
+    const upstream = this.#policy.upstreams.get(pattern.upstream);
     if (!upstream) return true;
-    const [method = "", path] = habit.match?.split(" ") ?? [];
+    const [method = "", path] = pattern.match?.split(" ") ?? [];
     if (path) return upstream.routes.match(method, path.slice(1).split("/")) !== null;
-    const agent = { id: habit.agents[0] ?? "", roles: habit.shared_roles };
-    const operation = undeclaredOperation(habit.operation, 0, habit.type);
-    const hasPlainRule = this.#policy.rulesFor(habit).some(({ when }) => !when);
+    const agent = { id: pattern.agents[0] ?? "", roles: pattern.shared_roles };
+    const operation = undeclaredOperation(pattern.operation, 0, pattern.type);
+    const hasPlainRule = this.#policy.rulesFor(pattern).some(({ when }) => !when);
     return (
-      !this.#policy.hasOperation(habit.operation) ||
+      !this.#policy.hasOperation(pattern.operation) ||
       (hasPlainRule && couldUse(this.#policy, operation, agent))
     );
   }
 
   /** Only reads that were let through are drafted as ALLOW: an agent's persistence is no reason to trust it. */
-  forUncovered(habit: CallPattern): Suggestion[] {
-    if (this.#isCoveredNow(habit)) return [];
-    const declares = this.#declared(habit);
-    const operation = declares ? `${habit.upstream}.${declares.name}` : habit.operation;
-    const wasObserved = habit.fate === "observed";
-    const decision = wasObserved && (declares ?? habit).type === "read" ? "ALLOW" : "REQUIRE_APPROVAL";
+  forUncovered(pattern: CallPattern): Suggestion[] {
+    if (this.#isCoveredNow(pattern)) return [];
+    const declares = this.#declared(pattern);
+    const operation = declares ? `${pattern.upstream}.${declares.name}` : pattern.operation;
+    const wasObserved = pattern.fate === "observed";
+    const decision = wasObserved && (declares ?? pattern).type === "read" ? "ALLOW" : "REQUIRE_APPROVAL";
     const fate = wasObserved ? "let through by observe mode" : "blocked";
     return [
       {
         kind: wasObserved ? "observed" : "often_blocked",
-        why: `${habit.match ?? operation}: ${counted(habit.count, "call")} that no rule covers, ${fate}.`,
-        rule: { id: this.#ruleId(operation), operations: [operation], ...whoMade(habit), decision },
+        why: `${pattern.match ?? operation}: ${counted(pattern.count, "call")} that no rule covers, ${fate}.`,
+        rule: { id: this.#ruleId(operation), operations: [operation], ...whoMade(pattern), decision },
         declares,
       },
     ];
   }
 
-  #plainAllow(habit: CallPattern, { roles, agents }: Rule): Rule | undefined {
+  #plainAllow(pattern: CallPattern, { roles, agents }: Rule): Rule | undefined {
     return this.#policy
-      .rulesFor(habit)
+      .rulesFor(pattern)
       .filter(({ decision, shadow, when }) => decision === "ALLOW" && !shadow && !when)
       .filter(({ max_executions = 1 }) => max_executions === 1)
       .find((other) => includesAll(other.roles, roles) && includesAll(other.agents, agents));
   }
 
   /** The strictest rule wins, so the approval rule must give up exactly what the new one allows. */
-  forApproved(habit: CallPattern, rule: Rule): Suggestion[] {
-    if (rule.passkey || rule.reviewers || rule.monitor || habit.most_amount === null) return [];
-    const who = whoMade(habit);
+  forApproved(pattern: CallPattern, rule: Rule): Suggestion[] {
+    if (rule.passkey || rule.reviewers || rule.monitor || pattern.most_amount === null) return [];
+    const who = whoMade(pattern);
     // Approvals of 0 say nothing about larger amounts, unless the operation has no other.
-    const hasAmount = this.#policy.operations.some(({ name, amount }) => name === habit.operation && amount);
-    const limit = hasAmount || habit.most_amount !== "0" ? [`amount <= ${habit.most_amount}`] : [];
-    const unlimited = habit.without_amount > 0 ? " Calls that give no amount still wait." : "";
+    const hasAmount = this.#policy.operations.some(
+      ({ name, amount }) => name === pattern.operation && amount,
+    );
+    const limit = hasAmount || pattern.most_amount !== "0" ? [`amount <= ${pattern.most_amount}`] : [];
+    const unlimited = pattern.without_amount > 0 ? " Calls that give no amount still wait." : "";
     const agents = who.roles
       ? `${JSON.stringify(who.roles[0])} in agent.roles`
       : `agent.id in ${JSON.stringify(who.agents)}`;
-    const exempt = [`operation == ${JSON.stringify(habit.operation)}`, agents, ...limit].join(" && ");
+    const exempt = [`operation == ${JSON.stringify(pattern.operation)}`, agents, ...limit].join(" && ");
     const current = this.#conditions.get(rule.id) ?? rule;
     const when = allOf(current, `!(${exempt})`) ?? "";
     this.#conditions.set(rule.id, { ...rule, when });
@@ -142,35 +144,35 @@ class Suggester {
     return [
       {
         kind: "always_approved",
-        why: `${habit.operation}: people approved all ${counted(habit.count, "call")} that "${rule.id}" asked them about${limit.length > 0 ? `, up to an amount of ${habit.most_amount}` : ""}.${unlimited}`,
+        why: `${pattern.operation}: people approved all ${counted(pattern.count, "call")} that "${rule.id}" asked them about${limit.length > 0 ? `, up to an amount of ${pattern.most_amount}` : ""}.${unlimited}`,
         rule: {
           id: this.#ruleId(`${rule.id}-routine`),
-          operations: [habit.operation],
+          operations: [pattern.operation],
           roles,
           agents: named,
           when: allOf(rule, ...alsoWho, ...limit),
           decision: "ALLOW",
         },
         narrows: { id: rule.id, when },
-        allowed_by: this.#plainAllow(habit, rule)?.id,
+        allowed_by: this.#plainAllow(pattern, rule)?.id,
       },
     ];
   }
 
-  forDenied(habit: CallPattern, rule: Rule, approved: CallPattern | undefined): Suggestion[] {
-    const total = habit.count + (approved?.count ?? 0);
-    const least = habit.least_amount;
+  forDenied(pattern: CallPattern, rule: Rule, approved: CallPattern | undefined): Suggestion[] {
+    const total = pattern.count + (approved?.count ?? 0);
+    const least = pattern.least_amount;
     const most = approved?.without_amount ? null : (approved?.most_amount ?? "0");
     const isAbove = least !== null && most !== null && exceeds(least, most);
-    if (!isAbove && habit.count < OFTEN * total) return [];
+    if (!isAbove && pattern.count < OFTEN * total) return [];
     const { roles, agents } = rule;
     return [
       {
         kind: "often_denied",
-        why: `${habit.operation}: people denied ${habit.count} of ${counted(total, "call")} that "${rule.id}" asked them about${isAbove ? `, and all from an amount of ${least}` : ""}.`,
+        why: `${pattern.operation}: people denied ${pattern.count} of ${counted(total, "call")} that "${rule.id}" asked them about${isAbove ? `, and all from an amount of ${least}` : ""}.`,
         rule: {
           id: this.#ruleId(`${rule.id}-refused`),
-          operations: [habit.operation],
+          operations: [pattern.operation],
           roles,
           agents,
           when: allOf(rule, ...(isAbove ? [`amount >= ${least}`] : [])),
@@ -181,22 +183,22 @@ class Suggester {
   }
 }
 
-/** Drafts for a person to weigh. `least` is how many like rulings or refusals make a habit. */
-export function suggestionsFrom(policy: Policy, habits: CallPattern[], least: number): Suggestion[] {
+/** Draft rules for a person to review. A pattern of votes or refusals needs at least `least` calls. */
+export function suggestionsFrom(policy: Policy, patterns: CallPattern[], least: number): Suggestion[] {
   const suggester = new Suggester(policy);
-  const observed = habits.filter(({ fate }) => fate === "observed");
-  return habits.flatMap((habit) => {
+  const observed = patterns.filter(({ fate }) => fate === "observed");
+  return patterns.flatMap((pattern) => {
     const isAlike = ({ operation, match, rule }: CallPattern): boolean =>
-      operation === habit.operation && match === habit.match && rule === habit.rule;
+      operation === pattern.operation && match === pattern.match && rule === pattern.rule;
     // An agent chooses an MCP tool's name, and a `*` in one would be a wildcard in a rule.
-    if (!habit.match && !operationName.safeParse(habit.operation).success) return [];
-    if (habit.fate === "observed") return suggester.forUncovered(habit);
-    if (habit.count < least) return [];
-    if (habit.fate === "blocked") return observed.some(isAlike) ? [] : suggester.forUncovered(habit);
-    const rule = policy.rules.find(({ id }) => id === habit.rule);
-    const opposite = habits.find((other) => other !== habit && isAlike(other));
+    if (!pattern.match && !operationName.safeParse(pattern.operation).success) return [];
+    if (pattern.fate === "observed") return suggester.forUncovered(pattern);
+    if (pattern.count < least) return [];
+    if (pattern.fate === "blocked") return observed.some(isAlike) ? [] : suggester.forUncovered(pattern);
+    const rule = policy.rules.find(({ id }) => id === pattern.rule);
+    const opposite = patterns.find((other) => other !== pattern && isAlike(other));
     if (!rule) return [];
-    if (habit.fate === "denied") return suggester.forDenied(habit, rule, opposite);
-    return opposite ? [] : suggester.forApproved(habit, rule);
+    if (pattern.fate === "denied") return suggester.forDenied(pattern, rule, opposite);
+    return opposite ? [] : suggester.forApproved(pattern, rule);
   });
 }

@@ -90,8 +90,8 @@ function monitoringFacts(reading: Reading): MonitoringFacts {
   };
 }
 
-/** Cutting out what showed a failure must not turn it into a mere doubt. */
-function remembering<Checked extends ControlResult>(
+/** A control that failed at signing stays failed, so removing evidence cannot make it INCONCLUSIVE. */
+function withSignedFailure<Checked extends ControlResult>(
   { failed }: Provenance,
   name: ControlName,
   control: Checked,
@@ -112,12 +112,12 @@ export function reviewReading(reading: Reading): Review {
     edited: provenance.edited.includes("reviewers"),
   });
   const controls = {
-    assessment: remembering(provenance, "assessment", checkAssessment(reading)),
-    binding: remembering(provenance, "binding", checkBinding(reading)),
-    replay: remembering(provenance, "replay", checkReplay(reading)),
-    independence: remembering(provenance, "independence", independence),
-    evidence: remembering(provenance, "evidence", checkEvidence(evidence)),
-    monitoring: remembering(provenance, "monitoring", checkMonitoring(monitoringFacts(reading))),
+    assessment: withSignedFailure(provenance, "assessment", checkAssessment(reading)),
+    binding: withSignedFailure(provenance, "binding", checkBinding(reading)),
+    replay: withSignedFailure(provenance, "replay", checkReplay(reading)),
+    independence: withSignedFailure(provenance, "independence", independence),
+    evidence: withSignedFailure(provenance, "evidence", checkEvidence(evidence)),
+    monitoring: withSignedFailure(provenance, "monitoring", checkMonitoring(monitoringFacts(reading))),
   };
   const { next_step, not_proved, ...verdict } = conclude(reading, controls);
   return {

@@ -34,7 +34,7 @@ function unfit(
     : null;
 }
 
-/** Nobody who has approved this request so far has seen the refutation, so their word no longer counts. */
+/** Nobody who has approved this request so far has seen the refutation, so their approvals no longer count. */
 function reopen(shard: LeasedShard, action: StoredAction, { reviewer }: Evidence): void {
   const { sql } = shard;
   for (const open of [...actionsFor(sql, action, "approved"), ...actionsFor(sql, action, "pending")]) {

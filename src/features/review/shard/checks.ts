@@ -9,7 +9,7 @@ import { checkIndependence } from "../model/controls/independence.ts";
 import { checkMonitoring } from "../model/controls/monitoring.ts";
 import type { ControlResult } from "../model/findings.ts";
 import { accepted, type Evidence } from "../model/statements.ts";
-import { testimonyOn } from "./evidence.ts";
+import { reviewerEvidenceOn } from "./evidence.ts";
 import { currentEvents } from "./heartbeats.ts";
 
 export function evidenceFacts(
@@ -37,7 +37,7 @@ function reviewersFailure(
   action: StoredAction,
   required: number,
 ): string | null {
-  const { evidence, reviewers } = testimonyOn(sql, snapshot, action);
+  const { evidence, reviewers } = reviewerEvidenceOn(sql, snapshot, action);
   const facts = evidenceFacts(action, evidence, now);
   return (
     failureOf(checkEvidence(facts)) ??

@@ -23,7 +23,7 @@ export const reviewEvidenceSchema: Schema = {
 type Reviewed = Pick<StoredAction, "id" | "agent" | "digest">;
 
 /** What reviewers have said about an action. */
-export interface Testimony {
+export interface ReviewerEvidence {
   evidence: Evidence[];
   reviewers: (Dimensions & { id: string; kid: string })[];
 }
@@ -45,7 +45,11 @@ export function isRefuted(sql: Sql, { agent, digest }: Omit<Reviewed, "id">): bo
 }
 
 /** A deactivated reviewer's support is gone. Its refutations stay. */
-export function testimonyOn(sql: Sql, { principals }: ControlSnapshot, action: Reviewed): Testimony {
+export function reviewerEvidenceOn(
+  sql: Sql,
+  { principals }: ControlSnapshot,
+  action: Reviewed,
+): ReviewerEvidence {
   const evidence = evidenceOn(sql, action).filter(
     ({ stance, reviewer }) => stance === "refutes" || principals.get(reviewer)?.active,
   );

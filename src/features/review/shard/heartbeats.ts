@@ -7,7 +7,7 @@ import type { LeasedShard } from "../../../kernel/shard/scope.ts";
 import { brokenLink, HEARTBEAT_LEEWAY, silenceBetween } from "../model/controls/monitoring.ts";
 import { accepted, type Heartbeat } from "../model/statements.ts";
 
-/** Each link was checked on arrival. These are for a packet to show. */
+/** Each event is checked when it arrives, so only a few are kept, for packets to show. */
 const EVENTS_KEPT = 5;
 
 export const heartbeatsSchema: Schema = {

@@ -6,11 +6,11 @@ import { standingApprovals, voidCauseOf } from "../../../kernel/shard/action-sta
 import { payloadOf, type StoredAction, storedAction } from "../../../kernel/shard/actions.ts";
 import type { LeasedShard } from "../../../kernel/shard/scope.ts";
 import type { Heartbeat } from "../model/statements.ts";
-import { type Testimony, testimonyOn } from "./evidence.ts";
+import { type ReviewerEvidence, reviewerEvidenceOn } from "./evidence.ts";
 import { currentEvents } from "./heartbeats.ts";
 
 /** All that a shard knows of an action at one moment. */
-export interface ReviewInputs extends Testimony {
+export interface ReviewInputs extends ReviewerEvidence {
   action: StoredAction;
   payload: HeldPayload | null;
   now: number;
@@ -45,7 +45,7 @@ export function readReviewInputs(shard: LeasedShard, { id }: { id: string }): Re
     .filter((party) => !stillStands(snapshot.principals.get(party.approver), party.keyId))
     .map(({ approver }) => approver);
   return {
-    ...testimonyOn(sql, snapshot, action),
+    ...reviewerEvidenceOn(sql, snapshot, action),
     action,
     payload: payloadOf(sql, id),
     now,

@@ -3,7 +3,7 @@ import type { ControlScope } from "../../../kernel/control/scope.ts";
 import type { ControlPart } from "../../../kernel/feature.ts";
 import type { WorkRecord } from "../../../kernel/model/agent-record.ts";
 import { AGENTS } from "../../../kernel/model/principal.ts";
-import { Rounds } from "./rounds.ts";
+import { CoalescedJob } from "./coalesced-job.ts";
 
 /** A new record is a new epoch, which makes every isolate reload. Agents must not be able to cause many. */
 const BETWEEN_EPOCHS = 500;
@@ -42,11 +42,11 @@ declare module "../../../kernel/control/operations.ts" {
 
 export function workControl(): ControlPart {
   const waiting: AgentRecord[] = [];
-  let rounds: Rounds | undefined;
+  let publishing: CoalescedJob | undefined;
   function publishWorkRecords(control: ControlScope, records: AgentRecord[]): Promise<void> {
-    rounds ??= new Rounds(control.clock, BETWEEN_EPOCHS);
+    publishing ??= new CoalescedJob(control.clock, BETWEEN_EPOCHS);
     waiting.push(...records);
-    return rounds.join(async () => {
+    return publishing.join(async () => {
       const input = waiting.splice(0);
       await acknowledged(control, () => makeChange(control, recordChange, { actor: null, input }));
     });

@@ -10,13 +10,13 @@ import { FindingList } from "./findings.ts";
 import { artifactHash, type Payload, uncheckedMembers, type WorkClaim } from "./payload.ts";
 import type { WorkFindings } from "./verdict.ts";
 
-export interface Inquiry {
+export interface AuthenticityInput {
   task: AuthenticityTask;
   payload: Payload;
   /** The gateway's. */
   keys: TrustedKeys;
   evidence: AsyncIterable<CallEvidence> | Iterable<CallEvidence>;
-  /** A receipt of this agent that the work does not cover. It only words a failure that is certain already. */
+  /** A receipt of this agent that the work does not cover. Used only for the failure's message. */
   lookUp(receiptId: string): Promise<Receipt | null>;
 }
 
@@ -40,7 +40,7 @@ const OUTCOMES: Record<ExecutionStatus, string> = {
   unknown: "has an unknown outcome",
 };
 
-function isOwnSeed({ task, payload, keys }: Inquiry): boolean {
+function isOwnSeed({ task, payload, keys }: AuthenticityInput): boolean {
   const { operation, requester, work_id, details } = task.seed_receipt;
   return (
     isAuthentic(task.seed_receipt, keys) &&
@@ -80,14 +80,18 @@ function matchClaim(
   return matching.find((one) => !claimed.has(one)) ?? ["duplicate_claim", "is claimed twice"];
 }
 
-async function checkClaims(inquiry: Inquiry, calls: Map<string, CoveredCall>, tally: Tally): Promise<void> {
+async function checkClaims(
+  input: AuthenticityInput,
+  calls: Map<string, CoveredCall>,
+  tally: Tally,
+): Promise<void> {
   const { failures, flags, claimed } = tally;
-  for (const [index, claim] of inquiry.payload.claims.entries()) {
+  for (const [index, claim] of input.payload.claims.entries()) {
     const id = claim.receipt_id;
     const call = calls.get(id);
     const match = call
       ? matchClaim(claim, call, tally)
-      : whyUncovered(failures.isFull ? null : await inquiry.lookUp(id), inquiry.task);
+      : whyUncovered(failures.isFull ? null : await input.lookUp(id), input.task);
     const about = (words: string): string => `claims[${index}]: ${quoted(id)} ${words}.`;
     if (Array.isArray(match)) {
       failures.add(match[0], about(match[1]), id);
@@ -139,11 +143,11 @@ function flagRecycled({ recycled: { count, first } }: AuthenticityTask, { flags 
 }
 
 /** Phase 2's checks, in one pass over the receipts and one over the claims. */
-export async function checkAuthenticity(inquiry: Inquiry): Promise<CheckedClaims> {
-  const { task, payload, keys, evidence } = inquiry;
+export async function checkAuthenticity(input: AuthenticityInput): Promise<CheckedClaims> {
+  const { task, payload, keys, evidence } = input;
   const tally: Tally = { failures: new FindingList(), flags: new FindingList(), claimed: new Set() };
   const { failures, flags } = tally;
-  if (!isOwnSeed(inquiry))
+  if (!isOwnSeed(input))
     failures.add("bad_seed", "No valid receipt records this seed for this agent and work.");
   flagRecycled(task, tally);
   const unchecked = uncheckedMembers(payload);
@@ -154,7 +158,7 @@ export async function checkAuthenticity(inquiry: Inquiry): Promise<CheckedClaims
     );
   const byReceipt = await coveredCalls(evidence, task, keys, failures);
   const calls = [...new Set(byReceipt.values())];
-  await checkClaims(inquiry, byReceipt, tally);
+  await checkClaims(input, byReceipt, tally);
   checkOmissions(calls, tally);
   checkArtifacts(payload, tally);
   return { calls, receipts: byReceipt.size, failures: failures.findings, flags: flags.findings };

@@ -8,7 +8,7 @@ export interface Checker {
 }
 
 /** An undeclared dimension is shared with everyone, so such a phase 1 would leave nobody able to do phase 2. */
-export function unfitness({ id, dimensions }: Checker): string | null {
+export function undeclaredProblem({ id, dimensions }: Checker): string | null {
   const undeclared = undeclaredDimensions(dimensions);
   return undeclared.length === 0
     ? null
@@ -23,7 +23,7 @@ export function separationProblem(
 ): string | null {
   if (isAgentsOwn(verifier, agent))
     return "The submitter verifies nothing of its own, by itself or through a verifier that it operates.";
-  if (!first) return unfitness(verifier);
+  if (!first) return undeclaredProblem(verifier);
   if (first.id === verifier.id || first.public_key.x === verifier.public_key.x)
     return "No principal or key may hold both phase 1 and phase 2.";
   const shared = correlation(first.dimensions, verifier.dimensions);

@@ -10,7 +10,7 @@ import { verdictSchema } from "../model/verdict.ts";
 import { findWork, submittedPayload } from "../reads.ts";
 import { assignmentOf, giveVerdict, nextTask } from "../tasks.ts";
 
-/** Room for the most findings that a verdict lists, in any script. */
+/** Fits the most findings that a verdict lists, even in multi-byte characters. */
 const VERDICT_LIMIT = 1024 * 1024;
 
 const text = z.string();

@@ -68,7 +68,7 @@ export function addPhase(shard: ShardScope, work: Work, phase: Phase): Work {
   return saveWork(shard.sql, { ...work, phases, attestation }, shard.clock.now() + KEEP_FINISHED);
 }
 
-/** Applies the clock. Without this, calls could be hidden for good under a work that is never submitted. */
+/** Rejects the work if it is overdue. Otherwise calls could be hidden for good under a work that is never submitted. */
 export function currentWork(shard: ShardScope, id: string): Work | undefined {
   const work = storedWork(shard.sql, id);
   const now = shard.clock.now();
@@ -79,7 +79,7 @@ export function currentWork(shard: ShardScope, id: string): Work | undefined {
   return addPhase(shard, { ...work, end }, phaseResult(0, reason, timestamp(now)));
 }
 
-/** Every alarm runs this, so with nothing due it asks one question. Gives the time at which more is due. */
+/** Every alarm runs this, so with nothing due it only reads the next due time, which it returns. */
 async function whenDue(
   { sql, clock }: ShardScope,
   statuses: WorkStatus[],

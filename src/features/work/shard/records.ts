@@ -3,8 +3,8 @@ import { SECOND, timestamp } from "../../../kernel/model/time.ts";
 import { documents, type Sql } from "../../../kernel/runtime/sql.ts";
 import { askControl } from "../../../kernel/runtime/stubs.ts";
 import type { ShardScope } from "../../../kernel/shard/scope.ts";
+import { CoalescedJob } from "../control/coalesced-job.ts";
 import type { AgentRecord } from "../control/records.ts";
-import { Rounds } from "../control/rounds.ts";
 import type { Phase } from "../model/attestation.ts";
 
 export function storedWorkRecord(sql: Sql, agent: string): WorkRecord {
@@ -68,12 +68,12 @@ function unpublished(sql: Sql): { agent: string; doc: string }[] {
 
 /** Its function resolves once rules read the records as they are now. A shard has one such request to Control at a time. */
 export function recordPublisher(): (shard: ShardScope) => Promise<null> {
-  let rounds: Rounds | undefined;
+  let publishing: CoalescedJob | undefined;
   return async (shard) => {
     const { sql, clock, stubs } = shard;
     if (unpublished(sql).length === 0) return null;
-    rounds ??= new Rounds(clock, 0);
-    await rounds.join(async () => {
+    publishing ??= new CoalescedJob(clock, 0);
+    await publishing.join(async () => {
       const rows = unpublished(sql);
       if (rows.length === 0) return;
       const records = rows.map(({ agent, doc }): AgentRecord => [agent, JSON.parse(doc)]);

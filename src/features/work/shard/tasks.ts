@@ -5,19 +5,19 @@ import { findAttempt } from "../../../kernel/shard/attempts.ts";
 import type { LeasedShard, ShardScope } from "../../../kernel/shard/scope.ts";
 import { phaseResult, statusAfter } from "../model/attestation.ts";
 import type { Task } from "../model/evidence.ts";
-import { type Checker, separationProblem, unfitness } from "../model/separation.ts";
+import { type Checker, separationProblem, undeclaredProblem } from "../model/separation.ts";
 import { failureOf, isSignedBy, type VerifierPhase, type WorkVerdict } from "../model/verdict.ts";
 import { addPhase, taskTopic, workReceipt } from "./attest.ts";
 import { NO_SUCH_WORK } from "./submit.ts";
 import { hasOffer, leaseTask, offers, storedWork, type Work } from "./works.ts";
 
-/** A task that was taken is offered to no other verifier for this long. It is only a courtesy: the first verdict counts. */
+/** A task that was taken is offered to no other verifier for this long. It is advisory: the first verdict counts. */
 const TASK_LEASE = 30 * SECOND;
 
 export function checkerOf({ id, public_key, dimensions = {} }: Principal): Checker | Refusal {
   if (!public_key) return refuse("forbidden", `"${id}" has no public_key, so it cannot sign a verdict.`);
   const checker = { id, public_key, dimensions };
-  const unfit = unfitness(checker);
+  const unfit = undeclaredProblem(checker);
   return unfit ? refuse("forbidden", unfit) : checker;
 }
 
@@ -48,7 +48,7 @@ export function takeWorkTask(shard: LeasedShard, request: TaskRequest): Task | n
   const { sql, now, snapshot } = shard;
   const { verifier, phase } = request;
   for (const offer of offers(sql, phase)) {
-    // Judged from the directory first, so that a long queue which this verifier may not touch costs little.
+    // Checked against the snapshot first, so that a long queue which this verifier may not touch costs little.
     const first = snapshot.principals.get(offer.firstVerifier ?? "");
     const firstChecker = first && checkerOf(first);
     if (isRefusal(firstChecker) || separationProblem(verifier, offer.agent, firstChecker)) continue;

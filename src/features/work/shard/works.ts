@@ -23,8 +23,8 @@ export const worksSchema: Schema = {
   ],
 };
 
-/** A moment in a shard's life. The calls admitted before it are those recorded below `position`, and those in flight. */
-export interface Cut {
+/** A point in a shard's ledger. The calls admitted before it are those recorded below `position`, and those in flight. */
+export interface LedgerMark {
   at: number;
   position: number;
   inFlight: string[];
@@ -35,9 +35,9 @@ export interface Work {
   agent: string;
   seedHash: string;
   seedReceipt: Receipt;
-  start: Cut;
+  start: LedgerMark;
   /** Null until it is submitted. */
-  end: Cut | null;
+  end: LedgerMark | null;
   submission: {
     id: string;
     payloadHash: string | null;
@@ -48,7 +48,7 @@ export interface Work {
   attestation: Receipt | null;
 }
 
-export function cutOf({ sql, ledger, now }: LeasedShard, agent: string): Cut {
+export function markOf({ sql, ledger, now }: LeasedShard, agent: string): LedgerMark {
   const inFlight = openCalls(sql).filter((call) => call.agent === agent);
   return { at: now, position: ledger.head().size, inFlight: inFlight.map(({ receiptId }) => receiptId) };
 }
@@ -58,7 +58,8 @@ export function coversCall(
   { start, end }: Pick<Work, "start" | "end">,
   call: { id: string; position: number },
 ): boolean {
-  const isBefore = (cut: Cut): boolean => call.position < cut.position || cut.inFlight.includes(call.id);
+  const isBefore = (mark: LedgerMark): boolean =>
+    call.position < mark.position || mark.inFlight.includes(call.id);
   return !isBefore(start) && (end === null || isBefore(end));
 }
 

@@ -1,7 +1,7 @@
 import { type Clock, sleep } from "../../../kernel/runtime/clock.ts";
 
-/** Runs a job one round at a time. Whoever asks waits for a round that begins after the asking, and shares it. */
-export class Rounds {
+/** Runs a job one round at a time. Callers share the next round that starts after they call. */
+export class CoalescedJob {
   readonly #clock: Clock;
   readonly #pause: number;
   #next: Promise<void> | null = null;
