@@ -1,4 +1,4 @@
-import { policyKeys } from "../../src/app/cli/policy-keys.ts";
+import { policyKeys } from "../../src/app/cli/policy-file.ts";
 import { loadPolicy as load } from "../../src/kernel/model/policy/load.ts";
 
 /** With every feature's keys, as the gateway loads it. */

@@ -1,11 +1,13 @@
 import type * as z from "zod";
 import { type CallerContext, confirmEpoch } from "../../kernel/context.ts";
+import type { Changed } from "../../kernel/control/change.ts";
 import { inactivity } from "../../kernel/identify.ts";
 import { parseJsonBytes } from "../../kernel/model/json/parse.ts";
 import { type Access, describeAccess, hasAccess } from "../../kernel/model/principal.ts";
 import { isRefusal, type Refusal, refuse } from "../../kernel/model/refusal.ts";
-import { decodeUtf8, shorten, visible } from "../../kernel/model/text.ts";
+import { decodeUtf8, visible } from "../../kernel/model/text.ts";
 import type { IncomingBody } from "../../kernel/runtime/incoming-body.ts";
+import { validate } from "../validate.ts";
 
 const DEFAULT_BODY_LIMIT = 64 * 1024;
 
@@ -61,6 +63,14 @@ export class Receipted<Reply> {
   }
 }
 
+/** Turns Control's answer to a change into the API's reply. */
+export function changeReply<Result, Reply>(
+  changed: Changed<Result> | Refusal,
+  reply: (result: Result) => Reply,
+): Receipted<Reply> | Refusal {
+  return isRefusal(changed) ? changed : new Receipted(reply(changed.result), changed.receiptId);
+}
+
 type Answer<Reply> = Reply | Receipted<Reply> | Response | Refusal;
 
 function check<Value>(
@@ -68,15 +78,8 @@ function check<Value>(
   input: unknown,
   what: string,
 ): { value: Value } | Refusal {
-  if (!schema) return { value: undefined as Value };
-  const parsed = schema.safeParse(input, {
-    error: (issue) => (issue.input === undefined ? "is required" : undefined),
-  });
-  if (parsed.success) return { value: parsed.data };
-  const problems = parsed.error.issues
-    .slice(0, 5)
-    .map(({ path, message }) => [path.join("."), message].filter(Boolean).join(": "));
-  return refuse("bad_request", `${what} is not valid: ${visible(shorten(problems.join("; "), 600))}.`);
+  const read = validate(schema, input);
+  return "value" in read ? read : refuse("bad_request", `${what} is not valid: ${visible(read.problems)}.`);
 }
 
 function readQuery<Query>({ query }: ApiRoute<Query>, url: string): { value: Query } | Refusal {

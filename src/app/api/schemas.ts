@@ -1,4 +1,6 @@
 import * as z from "zod";
+import { KILL_SCOPE } from "../../kernel/model/kill.ts";
+import { PRINCIPAL_ID, ROLE_NAME } from "../../kernel/model/principal.ts";
 
 export const hash = z.string().regex(/^sha256:[0-9a-f]{64}$/, "must be sha256: and 64 hex digits");
 export const time = z.iso.datetime({ offset: true, error: "must be a time such as 2026-01-31T09:00:00Z" });
@@ -37,3 +39,12 @@ export const refusalSchema = z.object({
     receipt_id: z.string().optional(),
   }),
 });
+
+export const principalId = z
+  .string()
+  .regex(PRINCIPAL_ID, "must be letters, digits and _ . @ + -, at most 128");
+export const roleNames = z.array(z.string().regex(ROLE_NAME, "must be a role's name")).max(32);
+export const killScope = z
+  .string()
+  .max(300)
+  .regex(KILL_SCOPE, "must be all, agent:ID, upstream:NAME or operation:NAME");

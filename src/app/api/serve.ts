@@ -1,14 +1,14 @@
-import { asCaller, faultRefusal, type RequestContext, retryIfStale } from "../../kernel/context.ts";
+import { asCaller, faultRefusal, type RequestContext } from "../../kernel/context.ts";
 import { keyCredentials } from "../../kernel/identify.ts";
 import { isRefusal, type Refusal } from "../../kernel/model/refusal.ts";
 import { refusalReply } from "../../kernel/protocols/http/refusal-reply.ts";
-import { logDecision, recordRefusal } from "../../kernel/refusals.ts";
+import { logDecision } from "../../kernel/refusals.ts";
 import { IncomingBody } from "../../kernel/runtime/incoming-body.ts";
+import { receiptRefusal } from "../changes.ts";
 import type { ApiRoute, Endpoint, RoutedRequest } from "./endpoint.ts";
 
 /** A refused attempt to change something is an outcome. So is asking for what the caller may not have. */
-function needsReceipt({ method, readsOnly }: ApiRoute, { refused, receiptId }: Refusal): boolean {
-  if (receiptId || refused === "unavailable" || refused === "approval_pending") return false;
+function needsReceipt({ method, readsOnly }: ApiRoute, { refused }: Refusal): boolean {
   return refused === "forbidden" || refused === "inactive_caller" || (method !== "get" && !readsOnly);
 }
 
@@ -22,8 +22,7 @@ async function identifyAndAnswer(
   return asCaller(requestContext, credentials, async (context) => {
     const outcome = await answer(context, exchange);
     if (!isRefusal(outcome) || !needsReceipt(route, outcome)) return outcome;
-    const facts = { operation: `gate.${route.name}`, action_id: outcome.actionId ?? null };
-    return retryIfStale(context, (later) => recordRefusal(later, outcome, facts));
+    return receiptRefusal(context, route.name, outcome);
   });
 }
 

@@ -5,6 +5,7 @@ import { parseOwnJson } from "../../kernel/model/json/parse.ts";
 import { errorMessage } from "../../kernel/model/text.ts";
 import { Failure, wrongUse } from "./failure.ts";
 import { readJsonFile } from "./files.ts";
+import { type Columns, moreHint, show, table } from "./output.ts";
 
 export const DEFAULT_DIR = ".countersign";
 
@@ -86,6 +87,10 @@ export class Client {
     return this.send("POST", path, body);
   }
 
+  async jwks(): Promise<unknown> {
+    return (await this.fetch("/.well-known/jwks.json")).json();
+  }
+
   /** With `replaces`, only if that is still the active policy's hash. */
   putPolicy(text: string, replaces?: string): Promise<Response> {
     const headers = { "Content-Type": "application/yaml", ...(replaces && { "If-Match": `"${replaces}"` }) };
@@ -114,4 +119,15 @@ export function connect(): Client {
   if (!key) throw wrongUse(`Set COUNTERSIGN_KEY to your key for ${url}.`);
   if (!/^\w+$/.test(key)) throw wrongUse("COUNTERSIGN_KEY has characters that no key has. Copy it again.");
   return new Client(url, key);
+}
+
+/** Prints one page of a list as a table. */
+export async function showList<Row>(
+  path: string,
+  columns: Columns<Row>,
+  empty: string,
+  query: object = {},
+): Promise<void> {
+  const page = await connect().get<Page<Row>>(path, { ...query });
+  show(page, () => table(page.items, columns, empty) + moreHint(page.next));
 }

@@ -7,5 +7,5 @@ export function readJwks(path: string): TrustedKeys {
 }
 
 export async function fetchJwks(client: Client): Promise<TrustedKeys> {
-  return trustKeys(jwksSchema.parse(await (await client.fetch("/.well-known/jwks.json")).json()));
+  return trustKeys(jwksSchema.parse(await client.jwks()));
 }

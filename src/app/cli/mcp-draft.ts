@@ -6,7 +6,7 @@ import { operationName } from "../../kernel/model/policy/schema/operation.ts";
 import { quoted, shorten, visible } from "../../kernel/model/text.ts";
 import { pinOf, type Tool } from "../../kernel/protocols/mcp/tools.ts";
 import { wrongUse } from "./failure.ts";
-import { policyKeys } from "./policy-keys.ts";
+import { policyKeys } from "./policy-file.ts";
 
 export interface McpDraftOptions {
   name: string;

@@ -37,7 +37,10 @@ function aligned(rows: Cell[][]): string {
   return texts.map((row) => row.map(pad).join("  ").trimEnd()).join("\n");
 }
 
-export function table<Row>(rows: Row[], columns: Record<string, (row: Row) => Cell>, empty: string): string {
+/** By heading. */
+export type Columns<Row> = Record<string, (row: Row) => Cell>;
+
+export function table<Row>(rows: Row[], columns: Columns<Row>, empty: string): string {
   if (rows.length === 0) return empty;
   return aligned([
     Object.keys(columns),

@@ -1,9 +1,16 @@
+import type { PolicyKeys } from "../../kernel/model/policy/keys.ts";
 import { loadPolicy } from "../../kernel/model/policy/load.ts";
 import type { Policy } from "../../kernel/model/policy/policy.ts";
 import { formatProblem, type Problem } from "../../kernel/model/policy/yaml-file.ts";
 import { Failure } from "./failure.ts";
+import { featureExports } from "./features.ts";
 import { readText } from "./files.ts";
-import { policyKeys } from "./policy-keys.ts";
+
+/** The keys that the features add to a policy, so that a command reads a file as the gateway does. */
+export const policyKeys: PolicyKeys[] = await featureExports<PolicyKeys>(
+  "policy-keys",
+  (name) => import(`../../features/${name}/policy-keys.ts`),
+);
 
 export function problemsFailure(path: string, problems: Problem[]): Failure {
   const lines = problems.map((problem) => `${path}: ${formatProblem(problem)}`);

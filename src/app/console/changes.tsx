@@ -1,17 +1,17 @@
 import * as z from "zod";
-import { actorOf, type CallerContext } from "../../kernel/context.ts";
+import type { CallerContext } from "../../kernel/context.ts";
 import type { Changed } from "../../kernel/control/change.ts";
 import type { WaitingChange } from "../../kernel/control/quorum.ts";
 import { counted } from "../../kernel/model/plural.ts";
 import { ADMINS, hasAccess, RESPONDERS } from "../../kernel/model/principal.ts";
 import { isRefusal, type Refusal } from "../../kernel/model/refusal.ts";
 import { askControl } from "../../kernel/runtime/stubs.ts";
+import { askChange } from "../changes.ts";
 import type { ConsolePart } from "../feature.ts";
 import { href } from "./paths.ts";
 import { redirect } from "./reply.ts";
 import { type Answer, type ConsoleRoute, form, page } from "./route.ts";
-import { Badge, Card, Code, Empty, Facts, Notice } from "./ui/components.tsx";
-import { PostButton } from "./ui/forms.tsx";
+import { Badge, Card, Code, Empty, Facts, Notice, PostButton } from "./ui/components.tsx";
 import { Time } from "./ui/time.tsx";
 import type { Markup } from "./ui/view.ts";
 
@@ -47,6 +47,19 @@ function Detail({ value }: { value: unknown }): Markup {
   return <Code>{items.join(", ")}</Code>;
 }
 
+export function ChangeButtons({ id, mayAgree }: { id: string; mayAgree: boolean }): Markup {
+  return (
+    <>
+      {mayAgree && (
+        <PostButton action={href(`/changes/${id}/approve`)} look="primary">
+          Agree
+        </PostButton>
+      )}
+      <PostButton action={href(`/changes/${id}/withdraw`)}>Withdraw</PostButton>
+    </>
+  );
+}
+
 function ChangeCard({ context, change }: { context: CallerContext; change: WaitingChange }): Markup {
   const { id, operation, consents, needs, expiresAt } = change;
   const { email } = inputSchema.safeParse(change.input).data ?? {};
@@ -79,12 +92,7 @@ function ChangeCard({ context, change }: { context: CallerContext; change: Waiti
               See its diff and replay
             </a>
           )}
-          {!isPolicy && !hasAgreed && (
-            <PostButton action={href(`/changes/${id}/approve`)} look="primary">
-              Agree
-            </PostButton>
-          )}
-          <PostButton action={href(`/changes/${id}/withdraw`)}>Withdraw</PostButton>
+          <ChangeButtons id={id} mayAgree={!isPolicy && !hasAgreed} />
         </div>
       )}
     </Card>
@@ -119,8 +127,7 @@ function decision(word: "approve" | "withdraw", notice: string): ConsoleRoute {
   return form(
     { path: `/changes/:id/${word}`, name: `change.${word}`, access: ADMINS },
     async ({ context, param }) => {
-      const request = { actor: actorOf(context), input: { id: param("id") } };
-      const changed = await askControl(context.stubs, `${word}Change`, request);
+      const changed = await askChange(context, `${word}Change`, { id: param("id") });
       return afterChange<unknown>(context, changed, () => redirect(context, href("/changes"), notice));
     },
   );

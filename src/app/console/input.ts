@@ -1,7 +1,7 @@
 import type * as z from "zod";
 import { isRefusal, type Refusal, refuse } from "../../kernel/model/refusal.ts";
-import { shorten } from "../../kernel/model/text.ts";
 import type { IncomingBody } from "../../kernel/runtime/incoming-body.ts";
+import { validate } from "../validate.ts";
 
 const DEFAULT_BODY_LIMIT = 64 * 1024;
 
@@ -10,7 +10,6 @@ export function readFields<Value>(
   params: URLSearchParams,
   schema: z.ZodType<Value> | undefined,
 ): { value: Value } | Refusal {
-  if (!schema) return { value: undefined as Value };
   const given = Map.groupBy(
     [...params].filter(([, value]) => value !== ""),
     ([name]) => name,
@@ -20,14 +19,8 @@ export function readFields<Value>(
     const values = pairs.map(([, value]) => value.replaceAll("\r\n", "\n"));
     return [name, values.length === 1 ? values[0] : values];
   });
-  const parsed = schema.safeParse(Object.fromEntries(fields), {
-    error: (issue) => (issue.input === undefined ? "is required" : undefined),
-  });
-  if (parsed.success) return { value: parsed.data };
-  const problems = parsed.error.issues
-    .slice(0, 5)
-    .map(({ path, message }) => [path.join("."), message].filter(Boolean).join(": "));
-  return refuse("bad_request", `${shorten(problems.join("; "), 600)}.`);
+  const read = validate(schema, Object.fromEntries(fields));
+  return "value" in read ? read : refuse("bad_request", `${read.problems}.`);
 }
 
 export async function readForm<Value>(

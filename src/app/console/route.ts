@@ -1,11 +1,11 @@
 import type { Child } from "hono/jsx";
 import type * as z from "zod";
-import { type CallerContext, type RequestContext, retryIfStale } from "../../kernel/context.ts";
+import type { CallerContext, RequestContext } from "../../kernel/context.ts";
 import { type Access, describeAccess, hasAccess } from "../../kernel/model/principal.ts";
 import { isRefusal, type Refusal, refuse } from "../../kernel/model/refusal.ts";
-import { recordRefusal } from "../../kernel/refusals.ts";
 import type { IncomingBody } from "../../kernel/runtime/incoming-body.ts";
 import type { RoutedRequest } from "../api/endpoint.ts";
+import { receiptRefusal } from "../changes.ts";
 import type { ConsolePart, PanelSubjects, SignIn } from "../feature.ts";
 import { readFields, readForm } from "./input.ts";
 import { present } from "./present.tsx";
@@ -86,19 +86,6 @@ export function page<Query>(
     const query = readFields(new URL(asked.request.url).searchParams, route.query);
     return isRefusal(query) ? query : handle({ ...asked, query: query.value });
   });
-}
-
-/** A refused attempt to change something is an outcome, in the console as in the API. */
-export async function receiptRefusal(
-  context: CallerContext,
-  name: string,
-  refusal: Refusal,
-): Promise<Refusal> {
-  const { receiptId, refused, actionId = null } = refusal;
-  if (receiptId || refused === "unavailable" || refused === "approval_pending") return refusal;
-  return retryIfStale(context, (later) =>
-    recordRefusal(later, refusal, { operation: `gate.${name}`, action_id: actionId }),
-  );
 }
 
 /** A form post by a signed-in person. A refusal is receipted as `gate.<name>`. End it with `redirect`. */

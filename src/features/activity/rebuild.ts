@@ -1,4 +1,5 @@
-import { actorOf, ask, type CallerContext, retryIfStale } from "../../kernel/context.ts";
+import { askChange } from "../../app/changes.ts";
+import { ask, type CallerContext, retryIfStale } from "../../kernel/context.ts";
 import type { Changed } from "../../kernel/control/change.ts";
 import { isRefusal, type Refusal } from "../../kernel/model/refusal.ts";
 import { askControl } from "../../kernel/runtime/stubs.ts";
@@ -28,10 +29,7 @@ export async function indexProgress(context: CallerContext): Promise<IndexProgre
 
 /** Empties the index, and has every ledger fill it again in the background. */
 export async function rebuildIndex(context: CallerContext): Promise<Changed<null> | Refusal> {
-  const changed = await askControl(context.stubs, "recordIndexRebuild", {
-    actor: actorOf(context),
-    input: null,
-  });
+  const changed = await askChange(context, "recordIndexRebuild", null);
   if (isRefusal(changed)) return changed;
   const emptied = await emptyIndex(context.env.DB).catch(indexUnavailable);
   if (isRefusal(emptied)) return emptied;

@@ -1,6 +1,5 @@
 import * as z from "zod";
-import { changeReply } from "../../app/api/changed.ts";
-import { type Endpoint, endpoint, Receipted } from "../../app/api/endpoint.ts";
+import { changeReply, type Endpoint, endpoint, Receipted } from "../../app/api/endpoint.ts";
 import { receiptSchema } from "../../app/api/receipt-schema.ts";
 import { pageSchema, paging } from "../../app/api/schemas.ts";
 import { ADMINS, PEOPLE, RESPONDERS } from "../../kernel/model/principal.ts";

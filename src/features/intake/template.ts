@@ -1,4 +1,5 @@
 import * as z from "zod";
+import { fieldTypeOf } from "../../app/json-schema.ts";
 import { isJsonObject, type Json } from "../../kernel/model/json/value.ts";
 import type { Expression } from "../../kernel/model/policy/cel/expression.ts";
 import { ANY_KEY } from "../../kernel/model/policy/cel/syntax.ts";
@@ -127,15 +128,6 @@ export function httpTemplates(policy: Policy, upstream: Upstream, only?: string)
   });
 }
 
-const TOOL_TYPES = new Map<unknown, FieldType>([
-  ["string", "string"],
-  ["integer", "integer"],
-  ["number", "number"],
-  ["boolean", "boolean"],
-  ["array", "list"],
-  ["object", "object"],
-]);
-
 /** A server's own words, made fit for a question. */
 function hintOf(description: unknown): string | null {
   return typeof description === "string"
@@ -150,12 +142,12 @@ function toolFields(inputSchema: Json | undefined): TemplateField[] {
   return [...new Set([...needed, ...described.keys()])].slice(0, MAX_TOOL_FIELDS).map((name) => {
     const schema = described.get(name);
     const { type, description, enum: choices } = isJsonObject(schema) ? schema : {};
-    const types = [type].flat().filter((one) => one !== "null");
+
     return {
       name,
       keys: [name],
       place: "body",
-      type: (types.length === 1 && TOOL_TYPES.get(types[0])) || null,
+      type: fieldTypeOf(type) ?? null,
       required: needed.includes(name),
       choices: Array.isArray(choices) ? choices : null,
       hint: hintOf(description),

@@ -1,12 +1,12 @@
-import { connect, type Page, route } from "../../app/cli/client.ts";
+import { connect, route, showList } from "../../app/cli/client.ts";
 import { HELP_GROUPS } from "../../app/cli/command-tree.ts";
 import type { CliFeature } from "../../app/cli/features.ts";
-import { type Cell, show, table } from "../../app/cli/output.ts";
+import { type Columns, show } from "../../app/cli/output.ts";
 import { consoleLines, signInLink } from "./commands/console-link.ts";
 import type { EnrolmentLink } from "./enrolment-link.ts";
 import type { PasskeyRecord } from "./routes.ts";
 
-const COLUMNS: Record<string, (passkey: PasskeyRecord) => Cell> = {
+const COLUMNS: Columns<PasskeyRecord> = {
   ID: ({ id }) => id,
   DEVICE: ({ label }) => label,
   SITE: ({ origin }) => origin,
@@ -37,10 +37,9 @@ export const loginCli: CliFeature = {
     passkeys
       .command("list <person>", { isDefault: true })
       .description("list a person's")
-      .action(async (person: string) => {
-        const page = await connect().get<Page<PasskeyRecord>>(route`/principals/${person}/passkeys`);
-        show(page, () => table(page.items, COLUMNS, `${person} has no passkey.`));
-      });
+      .action((person: string) =>
+        showList(route`/principals/${person}/passkeys`, COLUMNS, `${person} has no passkey.`),
+      );
 
     passkeys
       .command("remove <person> <id>")

@@ -1,9 +1,9 @@
+import { askChange } from "../../app/changes.ts";
 import { actorOf, type CallerContext } from "../../kernel/context.ts";
 import type { Changed } from "../../kernel/control/change.ts";
 import { isRefusal, type Refusal } from "../../kernel/model/refusal.ts";
 import { timestamp } from "../../kernel/model/time.ts";
 import { consoleUrl } from "../../kernel/protocols/links.ts";
-import { askControl } from "../../kernel/runtime/stubs.ts";
 
 export interface EnrolmentLink {
   url: string;
@@ -15,11 +15,7 @@ export async function issueEnrolmentLink(
   context: CallerContext,
   id: string,
 ): Promise<Changed<EnrolmentLink> | Refusal> {
-  const actor = actorOf(context);
-  const changed = await askControl(context.stubs, "issueEnrolment", {
-    actor,
-    input: { id, keyId: actor.keyId },
-  });
+  const changed = await askChange(context, "issueEnrolment", { id, keyId: actorOf(context).keyId });
   if (isRefusal(changed)) return changed;
   const { ticket, expiresAt } = changed.result;
   const result = { url: consoleUrl(context.origin, `/enrol#${ticket}`), expires_at: timestamp(expiresAt) };

@@ -1,13 +1,11 @@
 import * as z from "zod";
-import { changeReply } from "../../app/api/changed.ts";
-import { type Endpoint, endpoint } from "../../app/api/endpoint.ts";
+import { changeReply, type Endpoint, endpoint } from "../../app/api/endpoint.ts";
 import { pageSchema } from "../../app/api/schemas.ts";
-import { actorOf } from "../../kernel/context.ts";
+import { askChange } from "../../app/changes.ts";
 import { passkeysOf } from "../../kernel/control/passkeys.ts";
 import { ADMINS, PEOPLE } from "../../kernel/model/principal.ts";
 import { refuse } from "../../kernel/model/refusal.ts";
 import { quoted } from "../../kernel/model/text.ts";
-import { askControl } from "../../kernel/runtime/stubs.ts";
 import { issueEnrolmentLink } from "./enrolment-link.ts";
 
 const text = z.string();
@@ -58,7 +56,7 @@ const remove = endpoint(
   },
   async ({ context, param }) => {
     const input = { id: param("id"), passkey_id: param("passkey_id") };
-    const changed = await askControl(context.stubs, "removePasskey", { actor: actorOf(context), input });
+    const changed = await askChange(context, "removePasskey", input);
     return changeReply(changed, () => ({ ...input, removed: true }));
   },
 );

@@ -1,12 +1,12 @@
-import { connect, type Page, route } from "../../app/cli/client.ts";
+import { connect, route, showList } from "../../app/cli/client.ts";
 import { HELP_GROUPS } from "../../app/cli/command-tree.ts";
 import { Failure } from "../../app/cli/failure.ts";
 import type { CliFeature } from "../../app/cli/features.ts";
-import { type Cell, show, table } from "../../app/cli/output.ts";
+import { type Columns, show } from "../../app/cli/output.ts";
 import type { ReceiverStatus } from "./outbox.ts";
 import type { TestResult } from "./receivers.ts";
 
-const RECEIVER_COLUMNS: Record<string, (status: ReceiverStatus) => Cell> = {
+const RECEIVER_COLUMNS: Columns<ReceiverStatus> = {
   RECEIVER: ({ id }) => id,
   WAITING: ({ waiting }) => waiting,
   DELIVERED: ({ delivered }) => delivered,
@@ -25,10 +25,7 @@ export const notificationsCli: CliFeature = {
     notifications
       .command("status", { isDefault: true })
       .description("show what each receiver has taken, and what still waits for it")
-      .action(async () => {
-        const page = await connect().get<Page<ReceiverStatus>>("/receivers");
-        show(page, () => table(page.items, RECEIVER_COLUMNS, "The policy has no notifications.receivers."));
-      });
+      .action(() => showList("/receivers", RECEIVER_COLUMNS, "The policy has no notifications.receivers."));
 
     notifications
       .command("test <receiver>")

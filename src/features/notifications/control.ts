@@ -1,8 +1,30 @@
+import * as z from "zod";
 import type { ControlScope } from "../../kernel/control/scope.ts";
 import type { ControlPart } from "../../kernel/feature.ts";
-import { controlEvent } from "./control-events.ts";
+import type { LedgerRecord } from "../../kernel/ledger/follower.ts";
 import { notifier } from "./delivery.ts";
+import type { NotificationEvent } from "./model/event.ts";
 import { outboxSchema, outboxStatus } from "./outbox.ts";
+
+const killDetails = z.object({
+  kill_id: z.string(),
+  scope: z.string(),
+  mode: z.string(),
+  reason: z.string(),
+});
+
+function controlEvent({ receipt }: LedgerRecord): NotificationEvent | null {
+  const { id: receipt_id, operation, requester, details, recorded_at: timestamp } = receipt;
+  if (receipt.execution_status !== "succeeded") return null;
+  if (operation === "gate.restore.detect")
+    return { type: "ledger.restored", timestamp, data: { receipt_id, details } };
+  if (operation !== "gate.kill" && operation !== "gate.kill.release") return null;
+  return {
+    type: operation === "gate.kill" ? "kill.engaged" : "kill.released",
+    timestamp,
+    data: { receipt_id, ...killDetails.parse(details), by: requester },
+  };
+}
 
 const operations = {
   outboxStatus: ({ sql }: ControlScope, receivers: string[]) => outboxStatus(sql, receivers),

@@ -1,11 +1,11 @@
-import { connect, type Page, route } from "../../app/cli/client.ts";
+import { connect, route, showList } from "../../app/cli/client.ts";
 import { HELP_GROUPS } from "../../app/cli/command-tree.ts";
 import { wrongUse } from "../../app/cli/failure.ts";
 import type { CliFeature } from "../../app/cli/features.ts";
-import { type Cell, confirm, details, output, plain, show, table } from "../../app/cli/output.ts";
+import { type Columns, confirm, details, output, plain, show } from "../../app/cli/output.ts";
 import type { PinDiff, PinRecord } from "./routes.ts";
 
-const COLUMNS: Record<string, (pin: PinRecord) => Cell> = {
+const COLUMNS: Columns<PinRecord> = {
   TOOL: ({ operation }) => operation,
   STATE: ({ status }) => (status === "changed" ? "CHANGED, blocked" : status),
   SINCE: ({ changed_at }) => changed_at,
@@ -46,10 +46,7 @@ export const pinsCli: CliFeature = {
     pins
       .command("list", { isDefault: true })
       .description("list the pinned tools")
-      .action(async () => {
-        const page = await connect().get<Page<PinRecord>>("/pins");
-        show(page, () => table(page.items, COLUMNS, "The policy pins no tool. See: countersign import mcp"));
-      });
+      .action(() => showList("/pins", COLUMNS, "The policy pins no tool. See: countersign import mcp"));
 
     pins
       .command("show <operation>")

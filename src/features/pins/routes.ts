@@ -1,10 +1,9 @@
 import { createTwoFilesPatch, FILE_HEADERS_ONLY } from "diff";
 import { stringify } from "yaml";
 import * as z from "zod";
-import { changeReply } from "../../app/api/changed.ts";
-import { type Endpoint, endpoint } from "../../app/api/endpoint.ts";
+import { changeReply, type Endpoint, endpoint } from "../../app/api/endpoint.ts";
 import { hash, pageSchema } from "../../app/api/schemas.ts";
-import { actorOf } from "../../kernel/context.ts";
+import { askChange } from "../../app/changes.ts";
 import { parseOwnJson } from "../../kernel/model/json/parse.ts";
 import { ADMINS, PEOPLE } from "../../kernel/model/principal.ts";
 import { visible } from "../../kernel/model/text.ts";
@@ -95,10 +94,7 @@ const accept = endpoint(
   },
   async ({ context, param, body }) => {
     const input = { operation: param("operation"), ...body };
-    return changeReply(
-      await askControl(context.stubs, "acceptPin", { actor: actorOf(context), input }),
-      pinRecord,
-    );
+    return changeReply(await askChange(context, "acceptPin", input), pinRecord);
   },
 );
 

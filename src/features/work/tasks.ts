@@ -4,6 +4,7 @@ import { ask, type CallerContext } from "../../kernel/context.ts";
 import { isRefusal, type Refusal } from "../../kernel/model/refusal.ts";
 import { sleep } from "../../kernel/runtime/clock.ts";
 import { logFault } from "../../kernel/runtime/log.ts";
+import type { ReceiptRef } from "../../kernel/shard/approvals.ts";
 import type { Task } from "./model/evidence.ts";
 import type { VerifierPhase, WorkVerdict } from "./model/verdict.ts";
 import { NO_SUCH_WORK } from "./shard/submit.ts";
@@ -89,7 +90,7 @@ export async function giveVerdict(
   context: CallerContext,
   id: string,
   verdict: WorkVerdict,
-): Promise<{ receiptId: string | null } | Refusal> {
+): Promise<ReceiptRef | Refusal> {
   const verifier = checkerOf(context.caller);
   if (isRefusal(verifier)) return verifier;
   const shard = shardOf(context, id);

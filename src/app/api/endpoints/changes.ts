@@ -1,10 +1,9 @@
 import * as z from "zod";
-import { actorOf } from "../../../kernel/context.ts";
 import { ADMINS, RESPONDERS } from "../../../kernel/model/principal.ts";
 import { timestamp } from "../../../kernel/model/time.ts";
 import { askControl } from "../../../kernel/runtime/stubs.ts";
-import { changeReply } from "../changed.ts";
-import { type Endpoint, endpoint } from "../endpoint.ts";
+import { askChange } from "../../changes.ts";
+import { changeReply, type Endpoint, endpoint } from "../endpoint.ts";
 import { pageSchema } from "../schemas.ts";
 
 const text = z.string();
@@ -55,7 +54,7 @@ function decision(word: "approve" | "withdraw", summary: string, status: string)
     },
     async ({ context, param }) => {
       const input = { id: param("id") };
-      const changed = await askControl(context.stubs, `${word}Change`, { actor: actorOf(context), input });
+      const changed = await askChange(context, `${word}Change`, input);
       return changeReply<unknown, { id: string; status: string }>(changed, () => ({ ...input, status }));
     },
   );

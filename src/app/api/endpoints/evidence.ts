@@ -2,7 +2,7 @@ import * as z from "zod";
 import { consistencyProof, entriesAfter, excerpts } from "../../../kernel/ledger/all-ledgers.ts";
 import { exportLine } from "../../../kernel/ledger/archive.ts";
 import { exportLedgers } from "../../../kernel/ledger/export.ts";
-import { proveReceipt } from "../../../kernel/ledger/receipts.ts";
+import { findReceipt, proveReceipt } from "../../../kernel/ledger/receipts.ts";
 import { AGENTS_AND_PEOPLE, AUDITORS } from "../../../kernel/model/principal.ts";
 import { isRefusal } from "../../../kernel/model/refusal.ts";
 import { timestamp } from "../../../kernel/model/time.ts";
@@ -23,6 +23,21 @@ const moment = z
 function respond(body: BodyInit, type: string, headers: Record<string, string> = {}): Response {
   return new Response(body, { headers: { "Content-Type": type, "Cache-Control": "no-store", ...headers } });
 }
+
+const read = endpoint(
+  {
+    method: "get",
+    path: "/receipts/{id}",
+    name: "receipt.read",
+    summary: "Read a receipt. It waits briefly for one in flight",
+    access: AGENTS_AND_PEOPLE,
+    reply: receiptSchema,
+  },
+  async ({ context, param }) => {
+    const found = await findReceipt(context, param("id"));
+    return isRefusal(found) ? found : found.receipt;
+  },
+);
 
 const exportAll = endpoint(
   {
@@ -124,4 +139,4 @@ const proof = endpoint(
   },
 );
 
-export const evidenceEndpoints: Endpoint[] = [exportAll, entries, checkpoints, consistency, proof];
+export const evidenceEndpoints: Endpoint[] = [read, exportAll, entries, checkpoints, consistency, proof];

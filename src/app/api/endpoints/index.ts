@@ -6,7 +6,6 @@ import { killEndpoints } from "./kills.ts";
 import { ledgerEndpoints } from "./ledger.ts";
 import { policyEndpoints } from "./policy.ts";
 import { principalEndpoints } from "./principals.ts";
-import { receiptEndpoints } from "./receipts.ts";
 import { statusEndpoints } from "./status.ts";
 
 export const endpoints: Endpoint[] = [
@@ -16,7 +15,6 @@ export const endpoints: Endpoint[] = [
   ...grantEndpoints,
   ...killEndpoints,
   ...changeEndpoints,
-  ...receiptEndpoints,
   ...ledgerEndpoints,
   ...statusEndpoints,
 ];

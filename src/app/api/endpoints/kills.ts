@@ -1,13 +1,11 @@
 import * as z from "zod";
-import { actorOf } from "../../../kernel/context.ts";
 import { engageKill } from "../../../kernel/control/engage-kill.ts";
-import { KILL_SCOPE } from "../../../kernel/model/kill.ts";
 import { PEOPLE, RESPONDERS } from "../../../kernel/model/principal.ts";
 import { isRefusal } from "../../../kernel/model/refusal.ts";
 import { askControl } from "../../../kernel/runtime/stubs.ts";
-import { changeReply } from "../changed.ts";
-import { type Endpoint, endpoint, Receipted } from "../endpoint.ts";
-import { pageOf, pageSchema, paging, reason } from "../schemas.ts";
+import { askChange } from "../../changes.ts";
+import { changeReply, type Endpoint, endpoint, Receipted } from "../endpoint.ts";
+import { killScope, pageOf, pageSchema, paging, reason } from "../schemas.ts";
 
 const text = z.string();
 const mode = z.enum(["all", "writes"]);
@@ -44,7 +42,7 @@ const engage = endpoint(
     summary: "Stop calls. The reply comes once no shard can admit one",
     access: RESPONDERS,
     body: z.strictObject({
-      scope: text.max(300).regex(KILL_SCOPE, "must be all, agent:ID, upstream:NAME or operation:NAME"),
+      scope: killScope,
       reason,
       mode: mode.default("all"),
     }),
@@ -79,10 +77,7 @@ const release = endpoint(
   },
   async ({ context, param, body }) => {
     const input = { id: param("id"), ...body };
-    return changeReply(
-      await askControl(context.stubs, "releaseKill", { actor: actorOf(context), input }),
-      (kill) => kill,
-    );
+    return changeReply(await askChange(context, "releaseKill", input), (kill) => kill);
   },
 );
 

@@ -1,12 +1,12 @@
 import * as z from "zod";
-import { actorOf, ask } from "../../../kernel/context.ts";
+import { ask } from "../../../kernel/context.ts";
 import { RESTORES } from "../../../kernel/control/restore/marks.ts";
 import { ledgerName } from "../../../kernel/ledger/all-ledgers.ts";
 import { ADMINS, AUDITORS } from "../../../kernel/model/principal.ts";
 import { timestamp } from "../../../kernel/model/time.ts";
 import { askControl } from "../../../kernel/runtime/stubs.ts";
-import { changeReply } from "../changed.ts";
-import { type Endpoint, endpoint } from "../endpoint.ts";
+import { askChange } from "../../changes.ts";
+import { changeReply, type Endpoint, endpoint } from "../endpoint.ts";
 import { reason } from "../schemas.ts";
 import { evidenceEndpoints } from "./evidence.ts";
 
@@ -65,12 +65,9 @@ const recover = endpoint(
     reply: z.object({ recovered: z.array(text).describe("The ledgers. Empty when none had been restored.") }),
   },
   async ({ context, body }) =>
-    changeReply(
-      await askControl(context.stubs, "recover", { actor: actorOf(context), input: body }),
-      (homes) => ({
-        recovered: homes.map((home) => ledgerName(context, home)),
-      }),
-    ),
+    changeReply(await askChange(context, "recover", body), (homes) => ({
+      recovered: homes.map((home) => ledgerName(context, home)),
+    })),
 );
 
 const macKeys = endpoint(

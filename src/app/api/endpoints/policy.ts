@@ -1,13 +1,12 @@
 import * as z from "zod";
-import { actorOf } from "../../../kernel/context.ts";
 import { POLICY } from "../../../kernel/control/snapshot.ts";
 import { waitingPolicies } from "../../../kernel/control/waiting-policies.ts";
 import { MAX_YAML_LENGTH } from "../../../kernel/model/policy/yaml-file.ts";
 import { ADMINS, AUDITORS } from "../../../kernel/model/principal.ts";
 import { refuse } from "../../../kernel/model/refusal.ts";
 import { askControl } from "../../../kernel/runtime/stubs.ts";
-import { changeReply } from "../changed.ts";
-import { type Endpoint, endpoint } from "../endpoint.ts";
+import { askChange } from "../../changes.ts";
+import { changeReply, type Endpoint, endpoint } from "../endpoint.ts";
 import { pageSchema, paging } from "../schemas.ts";
 
 const YAML = "application/yaml";
@@ -49,10 +48,7 @@ const activate = endpoint(
   async ({ context, request, body: text }) => {
     const tag = request.headers.get("if-match")?.replace(/^(W\/)?"(.*)"$/, "$2");
     const input = { text, ifMatch: tag === "*" ? undefined : tag };
-    return changeReply(
-      await askControl(context.stubs, "activatePolicy", { actor: actorOf(context), input }),
-      (active) => active,
-    );
+    return changeReply(await askChange(context, "activatePolicy", input), (active) => active);
   },
 );
 

@@ -1,22 +1,17 @@
 import * as z from "zod";
-import { actorOf } from "../../../kernel/context.ts";
 import {
   ADMINS,
   DIMENSIONS,
   PEOPLE,
-  PRINCIPAL_ID,
   PRINCIPAL_KINDS,
   type Principal,
-  ROLE_NAME,
 } from "../../../kernel/model/principal.ts";
 import { publicJwkSchema } from "../../../kernel/model/token/signing.ts";
-import { askControl } from "../../../kernel/runtime/stubs.ts";
-import { changeReply } from "../changed.ts";
-import { type Endpoint, endpoint } from "../endpoint.ts";
-import { pageOf, pageSchema, paging, time } from "../schemas.ts";
+import { askChange } from "../../changes.ts";
+import { changeReply, type Endpoint, endpoint } from "../endpoint.ts";
+import { pageOf, pageSchema, paging, principalId, roleNames, time } from "../schemas.ts";
 
 const text = z.string();
-const principalId = text.regex(PRINCIPAL_ID, "must be letters, digits and _ . @ + -, at most 128");
 const dimension = z.union([text.max(500), z.array(text.max(500)).max(50)]);
 
 const keyOptions = {
@@ -36,7 +31,7 @@ const registrationSchema = z
   .strictObject({
     id: principalId,
     kind: z.enum(PRINCIPAL_KINDS),
-    roles: z.array(text.regex(ROLE_NAME, "must be a role's name")).max(32).default([]),
+    roles: roleNames.default([]),
     owner: principalId.optional().describe("The person who answers for an agent."),
     email: z
       .email()
@@ -98,10 +93,7 @@ const register = endpoint(
     reply: issuedKeySchema,
   },
   async ({ context, body: input }) =>
-    changeReply(
-      await askControl(context.stubs, "registerPrincipal", { actor: actorOf(context), input }),
-      (key) => key,
-    ),
+    changeReply(await askChange(context, "registerPrincipal", input), (key) => key),
 );
 
 const list = endpoint(
@@ -134,10 +126,7 @@ const deactivate = endpoint(
   },
   async ({ context, param }) => {
     const input = { id: param("id") };
-    const changed = await askControl(context.stubs, "deactivatePrincipal", {
-      actor: actorOf(context),
-      input,
-    });
+    const changed = await askChange(context, "deactivatePrincipal", input);
     return changeReply(changed, () => ({ ...input, active: false }));
   },
 );
@@ -154,10 +143,7 @@ const addKey = endpoint(
   },
   async ({ context, param, body }) => {
     const input = { id: param("id"), ...body };
-    return changeReply(
-      await askControl(context.stubs, "addKey", { actor: actorOf(context), input }),
-      (key) => key,
-    );
+    return changeReply(await askChange(context, "addKey", input), (key) => key);
   },
 );
 
@@ -172,7 +158,7 @@ const revokeKey = endpoint(
   },
   async ({ context, param }) => {
     const input = { id: param("id"), key_id: param("key_id") };
-    const changed = await askControl(context.stubs, "revokeKey", { actor: actorOf(context), input });
+    const changed = await askChange(context, "revokeKey", input);
     return changeReply(changed, () => ({ ...input, revoked: true }));
   },
 );

@@ -5,9 +5,9 @@ import { connect, type Page, route } from "../client.ts";
 import { Failure } from "../failure.ts";
 import type { CliFeature } from "../features.ts";
 import { collect, type Paging, readData, splitHeader, wholeNumber, withPaging } from "../options.ts";
-import { type Cell, moreHint, show, table } from "../output.ts";
+import { type Columns, moreHint, show, table } from "../output.ts";
 
-const COLUMNS: Record<string, (record: ActionRecord) => Cell> = {
+const COLUMNS: Columns<ActionRecord> = {
   ID: ({ id }) => id,
   STATUS: ({ status }) => status,
   AGENT: ({ agent }) => agent,

@@ -1,9 +1,9 @@
 import type { Command } from "commander";
 import type { ChangeRecord } from "../../api/endpoints/changes.ts";
-import { type Client, connect, type Page, Refused, route } from "../client.ts";
-import { type Cell, confirm, output, plain, show, table } from "../output.ts";
+import { type Client, connect, type Page, Refused, route, showList } from "../client.ts";
+import { type Columns, confirm, output, plain, show, table } from "../output.ts";
 
-const COLUMNS: Record<string, (change: ChangeRecord) => Cell> = {
+const COLUMNS: Columns<ChangeRecord> = {
   ID: ({ id }) => id,
   CHANGE: ({ operation }) => operation,
   AGREED: ({ consents, needs }) =>
@@ -31,10 +31,7 @@ export function addChangeCommands(program: Command): void {
   changes
     .command("list", { isDefault: true })
     .description("list them")
-    .action(async () => {
-      const page = await connect().get<Page<ChangeRecord>>("/changes");
-      show(page, () => table(page.items, COLUMNS, "No change is waiting."));
-    });
+    .action(() => showList("/changes", COLUMNS, "No change is waiting."));
 
   changes
     .command("approve <id>")

@@ -1,7 +1,6 @@
 import type { Command } from "commander";
 import { CLOCK_LEEWAY } from "../../../kernel/model/time.ts";
-import type { HealthCheck } from "../../api/checkup.ts";
-import type { Status } from "../../api/endpoints/status.ts";
+import type { HealthCheck, Status } from "../../api/endpoints/status.ts";
 import { type Client, connect } from "../client.ts";
 import { Failure } from "../failure.ts";
 import { show, table } from "../output.ts";

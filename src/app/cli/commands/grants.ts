@@ -1,9 +1,9 @@
 import type { Command } from "commander";
 import type { GrantRecord } from "../../api/endpoints/grants.ts";
-import { connect, type Page, route } from "../client.ts";
-import { type Cell, show, table } from "../output.ts";
+import { connect, route, showList } from "../client.ts";
+import { type Columns, show } from "../output.ts";
 
-const COLUMNS: Record<string, (grant: GrantRecord) => Cell> = {
+const COLUMNS: Columns<GrantRecord> = {
   ID: ({ id }) => id,
   AGENT: ({ agent }) => agent,
   OPERATION: ({ operation }) => operation,
@@ -20,10 +20,7 @@ export function addGrantCommands(program: Command): void {
   grants
     .command("list", { isDefault: true })
     .description("list those that can still be used")
-    .action(async () => {
-      const page = await connect().get<Page<GrantRecord>>("/grants");
-      show(page, () => table(page.items, COLUMNS, "There are none."));
-    });
+    .action(() => showList("/grants", COLUMNS, "There are none."));
 
   grants
     .command("revoke <id>")

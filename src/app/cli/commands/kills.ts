@@ -1,11 +1,11 @@
 import type { Command } from "commander";
 import type { Kill } from "../../../kernel/model/kill.ts";
 import type { EngagedKill } from "../../api/endpoints/kills.ts";
-import { connect, type Page, route } from "../client.ts";
+import { connect, route, showList } from "../client.ts";
 import { type Paging, withPaging } from "../options.ts";
-import { type Cell, moreHint, show, table } from "../output.ts";
+import { type Columns, show } from "../output.ts";
 
-const COLUMNS: Record<string, (kill: Kill) => Cell> = {
+const COLUMNS: Columns<Kill> = {
   ID: ({ id }) => id,
   STATE: ({ released_by }) => (released_by ? `released by ${released_by}` : "ON"),
   SCOPE: ({ scope, mode }) => (mode === "writes" ? `${scope} (writes)` : scope),
@@ -17,10 +17,7 @@ const COLUMNS: Record<string, (kill: Kill) => Cell> = {
 function addListAndRelease(kills: Command, listsByDefault: boolean): void {
   withPaging(
     kills.command("list", { isDefault: listsByDefault }).description("list kills, newest first"),
-  ).action(async (flags: Paging) => {
-    const page = await connect().get<Page<Kill>>("/kills", { ...flags });
-    show(page, () => table(page.items, COLUMNS, "There has been no kill.") + moreHint(page.next));
-  });
+  ).action((flags: Paging) => showList("/kills", COLUMNS, "There has been no kill.", flags));
 
   kills
     .command("release <id>")

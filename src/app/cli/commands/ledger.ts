@@ -5,9 +5,9 @@ import type { ExportFlags } from "../evidence/export.ts";
 import type { TailFlags } from "../evidence/tail.ts";
 import { Failure } from "../failure.ts";
 import { parseMoment } from "../options.ts";
-import { type Cell, confirm, jsonText, show, table } from "../output.ts";
+import { type Columns, confirm, jsonText, show, table } from "../output.ts";
 
-const COLUMNS: Record<string, (shard: LedgerStatus["shards"][number]) => Cell> = {
+const COLUMNS: Columns<LedgerStatus["shards"][number]> = {
   LEDGER: ({ ledger }) => ledger,
   ENTRIES: ({ entries }) => entries,
   CHECKPOINTED: ({ checkpointed }) => checkpointed,
@@ -42,9 +42,7 @@ function addReadingCommands(ledger: Command): void {
   ledger
     .command("keys")
     .description("print the gateway's public keys, as a JWKS")
-    .action(async () =>
-      console.log(jsonText(await (await connect().fetch("/.well-known/jwks.json")).json())),
-    );
+    .action(async () => console.log(jsonText(await connect().jwks())));
 }
 
 async function showStatus(): Promise<void> {

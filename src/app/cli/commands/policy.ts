@@ -1,7 +1,17 @@
 import type { Command } from "commander";
+import type { PolicyVersion } from "../../../kernel/control/policy-versions.ts";
+import { showList } from "../client.ts";
 import { collect, type Paging, wholeNumber, withPaging } from "../options.ts";
+import type { Columns } from "../output.ts";
 import type { ExplainFlags } from "../policy/explain.ts";
 import type { CandidateFlags } from "../policy/versions.ts";
+
+const COLUMNS: Columns<PolicyVersion> = {
+  VERSION: ({ version }) => version,
+  ACTIVATED: ({ activated_at }) => activated_at,
+  BY: ({ activated_by }) => activated_by,
+  HASH: ({ hash }) => hash,
+};
 
 const versionNumber = wholeNumber(1, 1_000_000_000);
 
@@ -77,7 +87,7 @@ function addVersionCommands(policy: Command): void {
     );
 
   withPaging(policy.command("history").description("list the versions, newest first")).action(
-    async (paging: Paging) => (await import("../policy/versions.ts")).showHistory(paging),
+    (paging: Paging) => showList("/policy/versions", COLUMNS, "No policy has been applied yet.", paging),
   );
 
   policy

@@ -1,15 +1,19 @@
 import { type Command, Option } from "commander";
+import type { IssuedKey } from "../../../kernel/control/principals.ts";
 import { PRINCIPAL_KINDS } from "../../../kernel/model/principal.ts";
 import type { PrincipalRecord } from "../../api/endpoints/principals.ts";
-import { connect, type Page, route } from "../client.ts";
+import { connect, route, showList } from "../client.ts";
 import { collect, commaSeparated, type Paging, withPaging } from "../options.ts";
-import { confirm, moreHint, show, table } from "../output.ts";
+import { type Columns, confirm, show } from "../output.ts";
 
-interface IssuedKey {
-  id: string;
-  key: string;
-  key_id: string;
-}
+const COLUMNS: Columns<PrincipalRecord> = {
+  ID: ({ id }) => id,
+  KIND: ({ kind }) => kind,
+  ROLES: ({ roles }) => roles.join(",") || null,
+  OWNER: ({ owner }) => owner,
+  STATE: ({ active }) => (active ? "active" : "deactivated"),
+  KEYS: ({ keys }) => keys.map(({ id }) => id).join(" ") || null,
+};
 
 interface KeyFlags {
   upstream?: string;
@@ -33,18 +37,7 @@ export function addPrincipalCommands(program: Command): void {
 
   withPaging(principals.command("list", { isDefault: true }).description("list principals and their keys"))
     .addOption(new Option("--kind <kind>", "only this kind").choices(PRINCIPAL_KINDS))
-    .action(async (flags: Paging) => {
-      const page = await connect().get<Page<PrincipalRecord>>("/principals", { ...flags });
-      const columns = {
-        ID: (one: PrincipalRecord) => one.id,
-        KIND: (one: PrincipalRecord) => one.kind,
-        ROLES: (one: PrincipalRecord) => one.roles.join(",") || null,
-        OWNER: (one: PrincipalRecord) => one.owner,
-        STATE: (one: PrincipalRecord) => (one.active ? "active" : "deactivated"),
-        KEYS: (one: PrincipalRecord) => one.keys.map(({ id }) => id).join(" ") || null,
-      };
-      show(page, () => table(page.items, columns, "There are none.") + moreHint(page.next));
-    });
+    .action((flags: Paging) => showList("/principals", COLUMNS, "There are none.", flags));
 
   withKeyFlags(principals.command("add <id>").description("register a principal and print its first key"))
     .addOption(new Option("--kind <kind>", "what it is").choices(PRINCIPAL_KINDS).makeOptionMandatory())

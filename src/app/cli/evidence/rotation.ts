@@ -50,7 +50,7 @@ function connectDeployed(): Client {
 export async function rotateSigningKey(flags: SecretFlags): Promise<void> {
   if (flags.print) {
     // A deployed secret cannot be read back, and only the public halves are needed.
-    const jwks = await (await connectDeployed().fetch("/.well-known/jwks.json")).json();
+    const jwks = await connectDeployed().jwks();
     return print(nextSigningSecrets(z.object({ keys: z.array(datedSchema).min(1) }).parse(jwks).keys));
   }
   const { SIGNING_KEY = "{}", RETIRED_KEYS = "[]" } = readLocal(flags.dir).secrets;

@@ -6,7 +6,7 @@ import { parseRoute, RouteTable } from "../../../kernel/model/policy/routes.ts";
 import { secureUrl } from "../../../kernel/model/policy/schema/common.ts";
 import { quoted } from "../../../kernel/model/text.ts";
 import { Failure, wrongUse } from "../failure.ts";
-import { policyKeys } from "../policy-keys.ts";
+import { policyKeys } from "../policy-file.ts";
 import { listOf, OpenApiDocument, textOf } from "./document.ts";
 import { draftOperation, endpointsOf, type OpenApiEndpoint } from "./operation.ts";
 

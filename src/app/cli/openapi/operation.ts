@@ -1,6 +1,6 @@
-import type { Json, JsonObject } from "../../../kernel/model/json/value.ts";
-import type { FieldType } from "../../../kernel/model/policy/schema/operation.ts";
+import type { JsonObject } from "../../../kernel/model/json/value.ts";
 import { shorten, visible } from "../../../kernel/model/text.ts";
+import { fieldTypeOf } from "../../json-schema.ts";
 import { listOf, type OpenApiDocument, textOf } from "./document.ts";
 
 export interface OpenApiEndpoint {
@@ -11,14 +11,6 @@ export interface OpenApiEndpoint {
   parameters: JsonObject[];
 }
 
-const FIELD_TYPES: Record<string, FieldType> = {
-  string: "string",
-  integer: "integer",
-  number: "number",
-  boolean: "boolean",
-  array: "list",
-  object: "object",
-};
 const AMOUNT_NAMES = ["amount", "amount_cents", "cents"];
 const FORM = "application/x-www-form-urlencoded";
 
@@ -36,13 +28,6 @@ function matchOf({ method, path, parameters }: OpenApiEndpoint): string {
     return `{${safeName(name)}${isDeep && at + whole.length === path.length && path[at - 1] === "/" ? "*" : ""}}`;
   });
   return `${method} ${written}`;
-}
-
-function fieldType(document: OpenApiDocument, schema: Json | undefined): FieldType | undefined {
-  const [type, other] = [document.object(schema).type].flat().filter((one) => one !== "null");
-  return typeof type === "string" && other === undefined && Object.hasOwn(FIELD_TYPES, type)
-    ? FIELD_TYPES[type]
-    : undefined;
 }
 
 function typeOf(method: string, hasAmount: boolean): string {
@@ -66,14 +51,14 @@ export function draftOperation(document: OpenApiDocument, endpoint: OpenApiEndpo
   const pathNames = [...path.matchAll(/\{([^}]*)\}/g)].map(([, name = ""]) => safeName(name));
 
   const amount = AMOUNT_NAMES.find((name) =>
-    /^(integer|number)$/.test(fieldType(document, properties[name]) ?? ""),
+    /^(integer|number)$/.test(fieldTypeOf(document.object(properties[name]).type) ?? ""),
   );
   const typed = [
     ...query.map(({ name, schema }) => ({ name: textOf(name), schema, isText: true })),
     ...Object.entries(properties).map(([name, schema]) => ({ name, schema, isText: isForm })),
   ];
   const fields = typed.flatMap(({ name, schema, isText }) => {
-    const type = fieldType(document, schema);
+    const type = fieldTypeOf(document.object(schema).type);
     const helps =
       required.includes(name) || name === amount || (isText && type !== "string" && type !== "object");
     return type && helps && /^[\w-]{1,200}$/.test(name) && !pathNames.includes(name) ? [[name, type]] : [];

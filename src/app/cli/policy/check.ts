@@ -3,8 +3,7 @@ import { editorSchema, policyJsonSchema } from "../../../kernel/model/policy/jso
 import { policyWarnings } from "../../../kernel/model/policy/warnings.ts";
 import { formatProblem } from "../../../kernel/model/policy/yaml-file.ts";
 import { jsonText, show } from "../output.ts";
-import { readPolicyFile } from "../policy-file.ts";
-import { policyKeys } from "../policy-keys.ts";
+import { policyKeys, readPolicyFile } from "../policy-file.ts";
 import { casesSchema } from "./cases.ts";
 
 export function checkPolicy(path: string, { strict = false }: { strict?: boolean }): void {

@@ -7,10 +7,8 @@ import { formatProblem } from "../../../kernel/model/policy/yaml-file.ts";
 import { visible } from "../../../kernel/model/text.ts";
 import { type Client, connect, type Page, route } from "../client.ts";
 import { Failure, wrongUse } from "../failure.ts";
-import type { Paging } from "../options.ts";
-import { confirm, moreHint, output, plain, show, table } from "../output.ts";
-import { readPolicyFile } from "../policy-file.ts";
-import { policyKeys } from "../policy-keys.ts";
+import { confirm, output, plain, show } from "../output.ts";
+import { policyKeys, readPolicyFile } from "../policy-file.ts";
 
 export interface CandidateFlags {
   change?: string;
@@ -108,19 +106,4 @@ export async function showPolicy(version: number | undefined): Promise<void> {
   const policy = await (version === undefined ? activePolicy(connect()) : storedPolicy(connect(), version));
   if (!output.json && !process.stdout.isTTY) process.stdout.write(policy.text);
   else show(policy, () => policy.text.replaceAll("\r\n", "\n").trimEnd());
-}
-
-export async function showHistory(paging: Paging): Promise<void> {
-  const page = await connect().get<Page<PolicyVersion>>("/policy/versions", { ...paging });
-  const versions = table(
-    page.items,
-    {
-      VERSION: ({ version }) => version,
-      ACTIVATED: ({ activated_at }) => activated_at,
-      BY: ({ activated_by }) => activated_by,
-      HASH: ({ hash }) => hash,
-    },
-    "No policy has been applied yet.",
-  );
-  show(page, () => versions + moreHint(page.next));
 }

@@ -8,7 +8,7 @@ import { shorten } from "../../../kernel/model/text.ts";
 import { actionHref, href } from "../paths.ts";
 import { redirect } from "../reply.ts";
 import { page, type RenderPanels } from "../route.ts";
-import { Card, Notice, RiskBadge, Text } from "../ui/components.tsx";
+import { Card, Link, Notice, RiskBadge } from "../ui/components.tsx";
 import type { Markup } from "../ui/view.ts";
 import { Reasons } from "./context.tsx";
 import { DecisionForm, voteOptions } from "./decision.tsx";
@@ -29,11 +29,7 @@ function reasonToLeaveOut(context: CallerContext, { action, payload }: FoundActi
 }
 
 function Title({ found: { action } }: { found: FoundAction }): Markup {
-  return (
-    <a href={actionHref(action.id)}>
-      <Text>{shorten(titleOf(action), 200)}</Text>
-    </a>
-  );
+  return <Link href={actionHref(action.id)}>{shorten(titleOf(action), 200)}</Link>;
 }
 
 async function batchCard(context: CallerContext, found: FoundAction, panels: RenderPanels): Promise<Markup> {

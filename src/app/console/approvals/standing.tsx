@@ -6,8 +6,7 @@ import { endOf } from "../../../kernel/shard/standing/table.ts";
 import { actionHref, href, principalHref } from "../paths.ts";
 import { redirect } from "../reply.ts";
 import { form, page } from "../route.ts";
-import { Card, Table, Text } from "../ui/components.tsx";
-import { PostButton } from "../ui/forms.tsx";
+import { Card, Link, PostButton, Table } from "../ui/components.tsx";
 import { Time } from "../ui/time.tsx";
 
 const nav = {
@@ -28,9 +27,9 @@ export const standingPage = page({ path: "/standing", access: PEOPLE, nav }, asy
         empty="None. Where a rule permits one, you can give it as you approve an action."
         columns={{
           Grant: ({ actionId, operation, target }) => (
-            <a href={actionHref(actionId)}>
-              <Text>{shorten(`${operation} on ${target ?? "no target"}`, 200)}</Text>
-            </a>
+            <Link href={actionHref(actionId)}>
+              {shorten(`${operation} on ${target ?? "no target"}`, 200)}
+            </Link>
           ),
           Agent: ({ agent }) => <a href={principalHref(agent)}>{agent}</a>,
           "Calls used": ({ usedCalls, limits }) => `${usedCalls} of ${limits.calls}`,

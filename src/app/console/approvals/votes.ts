@@ -5,9 +5,10 @@ import { counted } from "../../../kernel/model/plural.ts";
 import { PEOPLE } from "../../../kernel/model/principal.ts";
 import { isRefusal, type Refusal } from "../../../kernel/model/refusal.ts";
 import type { ReceiptRef } from "../../../kernel/shard/approvals.ts";
+import { receiptRefusal } from "../../changes.ts";
 import { actionHref, href } from "../paths.ts";
 import { redirect } from "../reply.ts";
-import { form, receiptRefusal } from "../route.ts";
+import { form } from "../route.ts";
 import { type VoteForm, voteFormSchema } from "./vote-form.ts";
 
 /** A stale epoch retries each action alone: retrying the whole form would reuse the passkey's challenge. */

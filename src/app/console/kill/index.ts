@@ -1,10 +1,9 @@
 import * as z from "zod";
-import { actorOf } from "../../../kernel/context.ts";
 import { engageKill } from "../../../kernel/control/engage-kill.ts";
 import { counted } from "../../../kernel/model/plural.ts";
 import { RESPONDERS } from "../../../kernel/model/principal.ts";
 import { isRefusal } from "../../../kernel/model/refusal.ts";
-import { askControl } from "../../../kernel/runtime/stubs.ts";
+import { askChange } from "../../changes.ts";
 import type { ConsolePart } from "../../feature.ts";
 import { afterChange } from "../changes.tsx";
 import { href } from "../paths.ts";
@@ -48,7 +47,7 @@ const release = form(
   },
   async ({ context, param, body }) => {
     const input = { id: param("id"), ...body };
-    const changed = await askControl(context.stubs, "releaseKill", { actor: actorOf(context), input });
+    const changed = await askChange(context, "releaseKill", input);
     return afterChange(context, changed, () =>
       redirect(context, href("/kill"), "The kill is released. What it voided stays void."),
     );

@@ -3,9 +3,10 @@ import type { CallerContext } from "../../../kernel/context.ts";
 import { callsInFlight } from "../../../kernel/control/engage-kill.ts";
 import { scopeProblem } from "../../../kernel/control/kills.ts";
 import { ACTIVE_KILLS, type ControlSnapshot } from "../../../kernel/control/snapshot.ts";
-import { type Coverage, KILL_SCOPE, type Kill } from "../../../kernel/model/kill.ts";
+import type { Coverage, Kill } from "../../../kernel/model/kill.ts";
 import { describeAccess, hasAccess, PEOPLE, RESPONDERS } from "../../../kernel/model/principal.ts";
 import { askControl } from "../../../kernel/runtime/stubs.ts";
+import { killScope } from "../../api/schemas.ts";
 import { href } from "../paths.ts";
 import { page } from "../route.ts";
 import { Badge, Card, Facts, Field, Notice, Prose, Table, Text } from "../ui/components.tsx";
@@ -19,11 +20,7 @@ const KILLS_LISTED = 20;
 export const DEFAULT_REASON = "Stopped while we investigate";
 
 export const coverageSchema = z.object({
-  scope: z
-    .string()
-    .max(300)
-    .regex(KILL_SCOPE, "must be all, agent:ID, upstream:NAME or operation:NAME")
-    .default("all"),
+  scope: killScope.default("all"),
   mode: z.enum(["all", "writes"]).default("all"),
 });
 

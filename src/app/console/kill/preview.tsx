@@ -6,7 +6,7 @@ import { SECOND } from "../../../kernel/model/time.ts";
 import { within } from "../../../kernel/runtime/clock.ts";
 import type { KillPreview } from "../../../kernel/shard/kill-preview.ts";
 import { principalHref, receiptHref } from "../paths.ts";
-import { Card, Notice, Stats, Table, Text } from "../ui/components.tsx";
+import { Card, Link, Notice, Stats, Table, Text } from "../ui/components.tsx";
 import { describeCoverage } from "../ui/layout.tsx";
 import { Time } from "../ui/time.tsx";
 import type { Markup } from "../ui/view.ts";
@@ -85,9 +85,7 @@ export function CallsInFlight({ inFlight: { calls, silentShards } }: { inFlight:
         empty="None right now."
         columns={{
           Operation: ({ receiptId, operation }) => (
-            <a href={receiptHref(receiptId)}>
-              <Text>{operation ?? receiptId}</Text>
-            </a>
+            <Link href={receiptHref(receiptId)}>{operation ?? receiptId}</Link>
           ),
           Agent: ({ agent }) => <a href={principalHref(agent)}>{agent}</a>,
           Sent: ({ admittedAt }) => admittedAt && <Time at={admittedAt} />,

@@ -8,10 +8,10 @@ import type { Policy } from "../../../kernel/model/policy/policy.ts";
 import { ADMINS, AUDITORS, hasAccess } from "../../../kernel/model/principal.ts";
 import { refuse } from "../../../kernel/model/refusal.ts";
 import { askControl } from "../../../kernel/runtime/stubs.ts";
+import { ChangeButtons } from "../changes.tsx";
 import { href } from "../paths.ts";
 import { page } from "../route.ts";
 import { Badge, Card, Code, CodeBlock, Facts, NextPage, Notice, Table, Text } from "../ui/components.tsx";
-import { PostButton } from "../ui/forms.tsx";
 import { Time } from "../ui/time.tsx";
 import type { Markup } from "../ui/view.ts";
 import { DiffCards } from "./diff.tsx";
@@ -172,12 +172,7 @@ export const changePage = page(
             facts={{ "Agreed by": <Text>{agreedBy(change)}</Text>, Hash: <Code>{candidate.hash}</Code> }}
           />
           <div class="row">
-            {!consents.some((consent) => consent.id === context.caller.id) && (
-              <PostButton action={href(`/changes/${id}/approve`)} look="primary">
-                Agree
-              </PostButton>
-            )}
-            <PostButton action={href(`/changes/${id}/withdraw`)}>Withdraw</PostButton>
+            <ChangeButtons id={id} mayAgree={!consents.some((consent) => consent.id === context.caller.id)} />
           </div>
         </Card>,
       ],

@@ -1,8 +1,7 @@
 import * as z from "zod";
-import { actorOf } from "../../../kernel/context.ts";
 import { ADMINS } from "../../../kernel/model/principal.ts";
 import { DAY, timestamp } from "../../../kernel/model/time.ts";
-import { askControl } from "../../../kernel/runtime/stubs.ts";
+import { askChange } from "../../changes.ts";
 import type { ConsolePart } from "../../feature.ts";
 import { afterChange } from "../changes.tsx";
 import { principalHref } from "../paths.ts";
@@ -17,10 +16,7 @@ const deactivate = form(
   { path: "/principals/:id/deactivate", name: "principal.deactivate", access: ADMINS },
   async ({ context, param }) => {
     const input = { id: param("id") };
-    const changed = await askControl(context.stubs, "deactivatePrincipal", {
-      actor: actorOf(context),
-      input,
-    });
+    const changed = await askChange(context, "deactivatePrincipal", input);
     return afterChange(context, changed, () =>
       redirect(context, principalHref(input.id), `${input.id} is deactivated.`),
     );
@@ -43,11 +39,7 @@ const addKey = form(
       upstream,
       expires_at: last_day && timestamp(Date.parse(last_day) + DAY),
     };
-    return afterChange(
-      context,
-      await askControl(context.stubs, "addKey", { actor: actorOf(context), input }),
-      keyView,
-    );
+    return afterChange(context, await askChange(context, "addKey", input), keyView);
   },
 );
 
@@ -55,7 +47,7 @@ const revokeKey = form(
   { path: "/principals/:id/keys/:key/revoke", name: "key.revoke", access: ADMINS },
   async ({ context, param }) => {
     const input = { id: param("id"), key_id: param("key") };
-    const changed = await askControl(context.stubs, "revokeKey", { actor: actorOf(context), input });
+    const changed = await askChange(context, "revokeKey", input);
     return afterChange(context, changed, () =>
       redirect(context, principalHref(input.id), "The key is revoked."),
     );

@@ -2,8 +2,7 @@ import type { Child } from "hono/jsx";
 import type { CallerContext } from "../../../kernel/context.ts";
 import { ADMINS, hasAccess, type KeyRecord, type Principal } from "../../../kernel/model/principal.ts";
 import { principalHref } from "../paths.ts";
-import { Badge, Card, Code, Field, Table, Text } from "../ui/components.tsx";
-import { PostButton } from "../ui/forms.tsx";
+import { Badge, Card, Code, Field, PostButton, Table, Text } from "../ui/components.tsx";
 import { Time } from "../ui/time.tsx";
 import type { Markup } from "../ui/view.ts";
 
@@ -12,7 +11,7 @@ interface HeldKey {
   key: KeyRecord;
 }
 
-interface Props {
+export interface PrincipalProps {
   context: CallerContext;
   principal: Principal;
 }
@@ -56,7 +55,7 @@ export function UpstreamField({ context }: { context: CallerContext }): Markup {
   );
 }
 
-export function KeysCard({ context, principal }: Props): Markup {
+export function KeysCard({ context, principal }: PrincipalProps): Markup {
   return (
     <Card title="API keys">
       <Table

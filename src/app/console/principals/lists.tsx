@@ -6,10 +6,10 @@ import { ACTIVE_KILLS } from "../../../kernel/control/snapshot.ts";
 import { ADMINS, hasAccess, PEOPLE, type Principal } from "../../../kernel/model/principal.ts";
 import { href, principalHref } from "../paths.ts";
 import { type ConsoleRoute, page } from "../route.ts";
-import { Badge, Card, NextPage, Table, Text } from "../ui/components.tsx";
+import { Badge, Card, Link, NextPage, Table, Text } from "../ui/components.tsx";
 import { Time } from "../ui/time.tsx";
 import type { Markup, NavEntry, View } from "../ui/view.ts";
-import { keyColumns } from "./keys.tsx";
+import { keyColumns, type PrincipalProps } from "./keys.tsx";
 
 const PAGE_SIZE = 100;
 
@@ -29,13 +29,7 @@ export function Roles({ roles }: { roles: string[] }): Markup {
   );
 }
 
-export function Standing({
-  context,
-  principal: { id, active },
-}: {
-  context: CallerContext;
-  principal: Principal;
-}): Markup {
+export function PrincipalBadge({ context, principal: { id, active } }: PrincipalProps): Markup {
   if (!active) return <Badge>Deactivated</Badge>;
   const isStopped = context.snapshot.get(ACTIVE_KILLS).some(({ scope }) => scope === `agent:${id}`);
   return isStopped ? <Badge tone="bad">Stopped</Badge> : <Badge tone="good">Active</Badge>;
@@ -44,10 +38,7 @@ export function Standing({
 function Name({ principal: { id, kind } }: { principal: Principal }): Markup {
   return (
     <>
-      <a href={principalHref(id)}>
-        <Text>{id}</Text>
-      </a>{" "}
-      {kind === "verifier" && <Badge tone="info">Verifier</Badge>}
+      <Link href={principalHref(id)}>{id}</Link> {kind === "verifier" && <Badge tone="info">Verifier</Badge>}
     </>
   );
 }
@@ -123,7 +114,7 @@ const agents = listPage({
       empty="No agents found."
       columns={{
         Agent: (principal) => <Name principal={principal} />,
-        Status: (principal) => <Standing context={context} principal={principal} />,
+        Status: (principal) => <PrincipalBadge context={context} principal={principal} />,
         Roles: ({ roles }) => <Roles roles={roles} />,
         Owner: ({ owner }) => owner,
         Registered: ({ created_at }) => <Time at={created_at} now={context.clock.now()} />,
@@ -146,7 +137,7 @@ const people = listPage({
       empty="Nobody found."
       columns={{
         Person: (principal) => <Name principal={principal} />,
-        Status: (principal) => <Standing context={context} principal={principal} />,
+        Status: (principal) => <PrincipalBadge context={context} principal={principal} />,
         Roles: ({ roles }) => <Roles roles={roles} />,
         Email: ({ email }) => email && <Text>{email}</Text>,
         Passkeys: ({ id }) => `${context.snapshot.get(passkeysOf(id)).length}`,

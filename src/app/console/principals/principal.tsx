@@ -6,22 +6,15 @@ import { quoted } from "../../../kernel/model/text.ts";
 import { ActionRow } from "../approvals/inbox.tsx";
 import { href, principalHref } from "../paths.ts";
 import { page } from "../route.ts";
-import { Card, Code, Facts, Text } from "../ui/components.tsx";
-import { PostButton } from "../ui/forms.tsx";
+import { Card, Code, Facts, PostButton, Text } from "../ui/components.tsx";
 import { Time } from "../ui/time.tsx";
 import type { Markup } from "../ui/view.ts";
-import { KeysCard } from "./keys.tsx";
-import { Roles, Standing } from "./lists.tsx";
+import { KeysCard, type PrincipalProps } from "./keys.tsx";
+import { PrincipalBadge, Roles } from "./lists.tsx";
 
 const LATEST_ACTIONS = 5;
 
-function Tools({
-  context: { caller },
-  principal: { id, kind, active },
-}: {
-  context: CallerContext;
-  principal: Principal;
-}): Markup {
+function Tools({ context: { caller }, principal: { id, kind, active } }: PrincipalProps): Markup {
   return (
     <>
       {active && kind === "agent" && hasAccess(caller, RESPONDERS) && (
@@ -94,7 +87,7 @@ export const principalPage = page(
       section: kind === "person" ? "people" : "agents",
       lead: (
         <div class="row">
-          <Standing context={context} principal={principal} />
+          <PrincipalBadge context={context} principal={principal} />
           {{ agent: "Agent", person: "Person", verifier: "Verifier" }[kind]}
         </div>
       ),

@@ -1,7 +1,7 @@
 import * as z from "zod";
-import { actorOf } from "../../../kernel/context.ts";
-import { ADMINS, PRINCIPAL_ID, ROLE_NAME } from "../../../kernel/model/principal.ts";
-import { askControl } from "../../../kernel/runtime/stubs.ts";
+import { ADMINS } from "../../../kernel/model/principal.ts";
+import { principalId, roleNames } from "../../api/schemas.ts";
+import { askChange } from "../../changes.ts";
 import { afterChange } from "../changes.tsx";
 import { href } from "../paths.ts";
 import { type ConsoleRoute, form, page } from "../route.ts";
@@ -9,25 +9,22 @@ import { Field } from "../ui/components.tsx";
 import { UpstreamField } from "./keys.tsx";
 import { keyView } from "./secret.tsx";
 
-const principalId = z
-  .string()
-  .trim()
-  .regex(PRINCIPAL_ID, "must be letters, digits and _ . @ + -, at most 128");
+const typedId = z.string().trim().pipe(principalId);
 
 const common = {
-  id: principalId,
+  id: typedId,
   roles: z
     .string()
     .default("")
     .transform((text) => text.split(/[\s,]+/).filter(Boolean))
-    .pipe(z.array(z.string().regex(ROLE_NAME, "must be a role's name")).max(32)),
+    .pipe(roleNames),
 };
 
 const registrationSchema = z.discriminatedUnion("kind", [
   z.object({
     kind: z.literal("agent"),
     ...common,
-    owner: principalId.optional(),
+    owner: typedId.optional(),
     upstream: z.string().optional(),
   }),
   z.object({
@@ -83,11 +80,7 @@ function registerPage(kind: "agent" | "person"): ConsoleRoute {
 const register = form(
   { path: "/register", name: "principal.register", access: ADMINS, body: registrationSchema },
   async ({ context, body: input }) =>
-    afterChange(
-      context,
-      await askControl(context.stubs, "registerPrincipal", { actor: actorOf(context), input }),
-      keyView,
-    ),
+    afterChange(context, await askChange(context, "registerPrincipal", input), keyView),
 );
 
 export const registerRoutes: ConsoleRoute[] = [registerPage("agent"), registerPage("person"), register];

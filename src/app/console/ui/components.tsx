@@ -161,6 +161,24 @@ export function Field({ label, hint, children }: Parent & { label: string; hint?
   );
 }
 
+interface PostButtonProps extends Parent {
+  action: string;
+  /** A question to confirm first, for what cannot be undone. */
+  confirm?: string;
+  look?: "primary" | "danger-outline";
+}
+
+/** A form that is only a button. */
+export function PostButton({ action, confirm, look, children }: PostButtonProps): Markup {
+  return (
+    <form method="post" action={action} data-confirm={confirm}>
+      <button type="submit" class={`button small ${look ?? ""}`}>
+        {children}
+      </button>
+    </form>
+  );
+}
+
 /** Links between views of one list. */
 export function Tabs({ tabs }: { tabs: { label: string; href: string; current: boolean }[] }): Markup {
   return (
@@ -184,5 +202,14 @@ export function NextPage({ href }: { href: string | null }): Markup {
         </a>
       )}
     </p>
+  );
+}
+
+/** A link whose label is anyone's text. */
+export function Link({ href, children }: { href: string; children: string | null | undefined }): Markup {
+  return (
+    <a href={href}>
+      <Text>{children}</Text>
+    </a>
   );
 }

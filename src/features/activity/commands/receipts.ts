@@ -1,13 +1,13 @@
 import { type Command, Option } from "commander";
-import { connect, type Page, route } from "../../../app/cli/client.ts";
+import { connect, route, showList } from "../../../app/cli/client.ts";
 import { wrongUse } from "../../../app/cli/failure.ts";
 import { type Paging, withPaging } from "../../../app/cli/options.ts";
-import { type Cell, moreHint, show, table } from "../../../app/cli/output.ts";
+import { type Columns, show } from "../../../app/cli/output.ts";
 import type { Receipt } from "../../../kernel/model/ledger/receipt.ts";
 import { OUTCOMES, outcomeOf } from "../model/outcome.ts";
 import type { ReceiptFilters } from "../model/search.ts";
 
-const COLUMNS: Record<string, (receipt: Receipt) => Cell> = {
+const COLUMNS: Columns<Receipt> = {
   RECORDED: ({ recorded_at }) => recorded_at,
   ID: ({ id }) => id,
   REQUESTER: ({ requester }) => requester,
@@ -24,11 +24,10 @@ interface FindingFlags {
   comment: string;
 }
 
-async function list(flags: ReceiptFilters & Paging, empty: string): Promise<void> {
-  const page = await connect().get<Page<Receipt>>("/receipts", { ...flags });
+function list(flags: ReceiptFilters & Paging, empty: string): Promise<void> {
   // The receipts themselves still say `unknown`.
   const columns = flags.outcome === "resolved" ? { ...COLUMNS, OUTCOME: () => "resolved" } : COLUMNS;
-  show(page, () => table(page.items, columns, empty) + moreHint(page.next));
+  return showList("/receipts", columns, empty, flags);
 }
 
 export function addReceiptSearchCommands(receipts: Command): void {

@@ -1,24 +1,21 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Command } from "commander";
-import { type Client, connect, type Page } from "../../../app/cli/client.ts";
+import { type Client, connect, type Page, showList } from "../../../app/cli/client.ts";
 import { HELP_GROUPS } from "../../../app/cli/command-tree.ts";
 import { Failure } from "../../../app/cli/failure.ts";
-import { type Cell, confirm, show, table } from "../../../app/cli/output.ts";
+import { type Columns, confirm } from "../../../app/cli/output.ts";
 import { MINUTE, SECOND } from "../../../kernel/model/time.ts";
 import type { IndexProgress } from "../rebuild.ts";
 
 const STALLED_AFTER = 2 * MINUTE;
 
-const INDEX_COLUMNS: Record<string, (progress: IndexProgress) => Cell> = {
+const INDEX_COLUMNS: Columns<IndexProgress> = {
   LEDGER: ({ ledger }) => ledger,
   ENTRIES: ({ size }) => size,
   INDEXED: ({ size, indexed }) => (indexed > size ? `${indexed} (ahead: rebuild the index)` : indexed),
 };
 
-async function showIndex(client: Client): Promise<void> {
-  const page = await client.get<Page<IndexProgress>>("/index");
-  show(page, () => table(page.items, INDEX_COLUMNS, "There is no ledger."));
-}
+const showIndex = (): Promise<void> => showList("/index", INDEX_COLUMNS, "There is no ledger.");
 
 /** Waits for the entries that the ledgers hold now. Under traffic there are always newer ones. */
 async function awaitIndex(client: Client): Promise<void> {
@@ -49,7 +46,7 @@ export function addIndexCommands(program: Command): void {
   index
     .command("status", { isDefault: true })
     .description("show how much of each ledger can be searched")
-    .action(() => showIndex(connect()));
+    .action(showIndex);
 
   index
     .command("rebuild")
@@ -61,6 +58,6 @@ export function addIndexCommands(program: Command): void {
       await confirm("Searches will miss receipts until the index is full again. Rebuild it?", flags);
       await client.post("/index/rebuild");
       if (flags.wait) await awaitIndex(client);
-      await showIndex(client);
+      await showIndex();
     });
 }

@@ -1,7 +1,7 @@
 import * as z from "zod";
 import { href, receiptHref } from "../../../app/console/paths.ts";
 import { page } from "../../../app/console/route.ts";
-import { Badge, Card, Code, NextPage, Table, Text } from "../../../app/console/ui/components.tsx";
+import { Badge, Card, Code, Link, NextPage, Table, Text } from "../../../app/console/ui/components.tsx";
 import { Time } from "../../../app/console/ui/time.tsx";
 import type { Markup } from "../../../app/console/ui/view.ts";
 import { PEOPLE } from "../../../kernel/model/principal.ts";
@@ -25,9 +25,7 @@ function Results({ found: { items, next }, empty, pageAt }: ResultsProps): Marku
   const columns = {
     Operation: ({ id, operation, summary }: IndexedReceipt) => (
       <>
-        <a href={receiptHref(id)}>
-          <Text>{operation ?? "Unreadable request"}</Text>
-        </a>
+        <Link href={receiptHref(id)}>{operation ?? "Unreadable request"}</Link>
         {summary && (
           <p class="receipt-summary muted small">
             <Text>{summary}</Text>

@@ -1,5 +1,5 @@
 import { href, receiptHref } from "../../../app/console/paths.ts";
-import { Card, Empty, Table, Text } from "../../../app/console/ui/components.tsx";
+import { Card, Empty, Link, Table } from "../../../app/console/ui/components.tsx";
 import { Time } from "../../../app/console/ui/time.tsx";
 import type { Markup } from "../../../app/console/ui/view.ts";
 import type { FoundAction } from "../../../kernel/actions/find.ts";
@@ -41,9 +41,7 @@ export async function recentRuns(
           empty="None."
           columns={{
             Run: ({ id, summary }) => (
-              <a href={receiptHref(id)}>
-                <Text>{shorten(summary || operation, 100)}</Text>
-              </a>
+              <Link href={receiptHref(id)}>{shorten(summary || operation, 100)}</Link>
             ),
             Agent: ({ requester }) => requester,
             Outcome: ({ outcome }) => (outcome === "unknown" ? "Unknown: it may have run" : "Succeeded"),

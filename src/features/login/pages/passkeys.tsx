@@ -1,18 +1,16 @@
 import type { Child } from "hono/jsx";
+import { askChange } from "../../../app/changes.ts";
 import { afterChange } from "../../../app/console/changes.tsx";
 import { principalHref } from "../../../app/console/paths.ts";
 import { secretView } from "../../../app/console/principals/secret.tsx";
 import { redirect } from "../../../app/console/reply.ts";
 import { type ConsoleRoute, form } from "../../../app/console/route.ts";
-import { Card, Table, Text } from "../../../app/console/ui/components.tsx";
-import { PostButton } from "../../../app/console/ui/forms.tsx";
+import { Card, PostButton, Table, Text } from "../../../app/console/ui/components.tsx";
 import { Time } from "../../../app/console/ui/time.tsx";
 import type { Markup } from "../../../app/console/ui/view.ts";
 import type { CallerContext } from "../../../kernel/context.ts";
-import { actorOf } from "../../../kernel/context.ts";
 import { passkeysOf } from "../../../kernel/control/passkeys.ts";
 import { ADMINS, hasAccess, PEOPLE, type Principal } from "../../../kernel/model/principal.ts";
-import { askControl } from "../../../kernel/runtime/stubs.ts";
 import { issueEnrolmentLink } from "../enrolment-link.ts";
 
 export function passkeysCard(
@@ -65,7 +63,7 @@ const removePasskey = form(
   { path: "/principals/:id/passkeys/:passkey/remove", name: "passkey.remove", access: PEOPLE },
   async ({ context, param }) => {
     const input = { id: param("id"), passkey_id: param("passkey") };
-    const changed = await askControl(context.stubs, "removePasskey", { actor: actorOf(context), input });
+    const changed = await askChange(context, "removePasskey", input);
     return afterChange(context, changed, () =>
       redirect(context, principalHref(input.id), "The passkey is removed."),
     );

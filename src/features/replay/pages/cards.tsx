@@ -1,5 +1,5 @@
 import { receiptHref } from "../../../app/console/paths.ts";
-import { Card, Code, Facts, Notice, Stats, Table, Text } from "../../../app/console/ui/components.tsx";
+import { Card, Code, Facts, Link, Notice, Stats, Table, Text } from "../../../app/console/ui/components.tsx";
 import { Time } from "../../../app/console/ui/time.tsx";
 import type { Markup } from "../../../app/console/ui/view.ts";
 import type { ConsolePart, PanelSubjects } from "../../../app/feature.ts";
@@ -27,11 +27,7 @@ function ChangeCard({ change }: { change: ReplayReport["changes"][number] }): Ma
         rows={examples}
         empty=""
         columns={{
-          Example: ({ receipt_id, operation }) => (
-            <a href={receiptHref(receipt_id)}>
-              <Text>{operation}</Text>
-            </a>
-          ),
+          Example: ({ receipt_id, operation }) => <Link href={receiptHref(receipt_id)}>{operation}</Link>,
           Agent: ({ agent }) => <Text>{agent}</Text>,
           Target: ({ target }) => <Text>{target ?? "-"}</Text>,
           Amount: ({ amount }) => (amount === "0" ? "-" : (amount ?? "not given")),

@@ -6,11 +6,19 @@ import { commandNamed } from "../../../app/cli/command-tree.ts";
 import { keyFileOption } from "../../../app/cli/commands/verifier.ts";
 import type { CliFeature } from "../../../app/cli/features.ts";
 import { parseTimerDuration } from "../../../app/cli/options.ts";
-import { show, table } from "../../../app/cli/output.ts";
+import { type Columns, show, table } from "../../../app/cli/output.ts";
 import { loadVerifier } from "../../../app/cli/verifier-file.ts";
 import { timestamp } from "../../../kernel/model/time.ts";
 import { type Evidence, signStatement } from "../model/statements.ts";
 import type { WaitingAction } from "../routes/reviewers.ts";
+
+const COLUMNS: Columns<WaitingAction> = {
+  ID: ({ id }) => id,
+  AGENT: ({ agent }) => agent,
+  OPERATION: ({ operation }) => operation,
+  TARGET: ({ target }) => target,
+  ENDS: ({ ends_at }) => ends_at,
+};
 
 interface EvidenceFlags {
   keyFile: string;
@@ -48,14 +56,7 @@ export function addReviewerCommands(program: Command, features: CliFeature[]): v
   command("queue", "list the actions that wait for this reviewer").action(
     async (flags: { keyFile: string }) => {
       const page = await loadVerifier(flags.keyFile).client.get<Page<WaitingAction>>("/reviews/queue");
-      const columns = {
-        ID: (one: WaitingAction) => one.id,
-        AGENT: (one: WaitingAction) => one.agent,
-        OPERATION: (one: WaitingAction) => one.operation,
-        TARGET: (one: WaitingAction) => one.target,
-        ENDS: (one: WaitingAction) => one.ends_at,
-      };
-      show(page, () => table(page.items, columns, "Nothing waits for this reviewer."));
+      show(page, () => table(page.items, COLUMNS, "Nothing waits for this reviewer."));
     },
   );
 

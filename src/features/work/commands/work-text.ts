@@ -1,6 +1,6 @@
 import { type Cell, details } from "../../../app/cli/output.ts";
 import type { WorkRecord } from "../../../kernel/model/agent-record.ts";
-import type { Attestation, Phase } from "../model/attestation.ts";
+import { type Attestation, authenticityVerdict, type Phase } from "../model/attestation.ts";
 import type { WorkFindings } from "../model/verdict.ts";
 
 function listed({ count, first }: WorkFindings): string[] {
@@ -23,7 +23,7 @@ export function workText(
   more: Record<string, Cell> = {},
 ): string {
   const { phases } = work;
-  const verdict = phases[2]?.verdict?.phase === 2 ? phases[2].verdict : null;
+  const verdict = authenticityVerdict(phases);
   const waiting = { [`Phase ${phases.length}`]: "waiting for a verifier that is independent of the others" };
   const facts = details({
     Work: id,

@@ -1,12 +1,12 @@
 import { type Command, Option } from "commander";
 import * as z from "zod";
-import { connect, type Page, route } from "../../../app/cli/client.ts";
+import { connect, route, showList } from "../../../app/cli/client.ts";
 import { commandNamed, HELP_GROUPS } from "../../../app/cli/command-tree.ts";
 import { keyFileOption } from "../../../app/cli/commands/verifier.ts";
 import { Failure } from "../../../app/cli/failure.ts";
 import { readJsonFile } from "../../../app/cli/files.ts";
 import { type Paging, wholeNumber, withPaging } from "../../../app/cli/options.ts";
-import { type Cell, jsonText, moreHint, show, table } from "../../../app/cli/output.ts";
+import { type Columns, jsonText, show } from "../../../app/cli/output.ts";
 import type { WorkRecord } from "../../../kernel/model/agent-record.ts";
 import { hashJson } from "../../../kernel/model/hash.ts";
 import { WORK_STATUSES } from "../model/attestation.ts";
@@ -15,7 +15,7 @@ import type { CheckFlags } from "./check-attestation.ts";
 import type { RunFlags } from "./run-verifier.ts";
 import { recordText, workText } from "./work-text.ts";
 
-const COLUMNS: Record<string, (work: WorkSummaryView) => Cell> = {
+const COLUMNS: Columns<WorkSummaryView> = {
   ID: ({ id }) => id,
   AGENT: ({ agent }) => agent,
   STATUS: ({ status }) => status,
@@ -74,10 +74,7 @@ function addReadCommands(work: Command): void {
   withPaging(work.command("list", { isDefault: true }).description("list work, newest first"))
     .option("--agent <id>", "only this agent's")
     .addOption(new Option("--status <status>", "only in this state").choices(WORK_STATUSES))
-    .action(async (flags: Paging) => {
-      const page = await connect().get<Page<WorkSummaryView>>("/work", { ...flags });
-      show(page, () => table(page.items, COLUMNS, "There is none.") + moreHint(page.next));
-    });
+    .action((flags: Paging) => showList("/work", COLUMNS, "There is none.", flags));
 
   work
     .command("show <id>")

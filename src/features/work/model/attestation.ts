@@ -2,7 +2,7 @@ import * as z from "zod";
 import { DIMENSIONS } from "../../../kernel/model/principal.ts";
 import { publicJwkSchema } from "../../../kernel/model/token/signing.ts";
 import { separationProblem } from "./separation.ts";
-import { failureOf, isSignedBy, verdictSchema } from "./verdict.ts";
+import { failureOf, isSignedBy, verdictSchema, type WorkVerdict } from "./verdict.ts";
 
 export const START_OPERATION = "gate.work.start";
 export const ATTEST_OPERATION = "gate.work.attest";
@@ -65,9 +65,13 @@ export function statusAfter(phases: Phase[]): WorkStatus {
   return phases.length === PHASE_NAMES.length ? "verified" : "pending";
 }
 
-export function proseStatement(phases: Phase[]): string {
+export function authenticityVerdict(phases: Phase[]): Extract<WorkVerdict, { phase: 2 }> | null {
   const verdict = phases[2]?.verdict;
-  const prose = verdict?.phase === 2 ? verdict.prose : null;
+  return verdict?.phase === 2 ? verdict : null;
+}
+
+export function proseStatement(phases: Phase[]): string {
+  const prose = authenticityVerdict(phases)?.prose;
   if (!prose) return "The prose was not judged.";
   const fit = prose.fits ? "fits the evidence" : "does not fit the evidence";
   const novelty = prose.original ? "something" : "nothing";

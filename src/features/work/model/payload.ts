@@ -1,7 +1,8 @@
 import * as z from "zod";
+import { validate } from "../../../app/validate.ts";
 import { memberSources } from "../../../kernel/model/json/members.ts";
 import { EXECUTION_STATUSES } from "../../../kernel/model/ledger/receipt.ts";
-import { shorten, visible } from "../../../kernel/model/text.ts";
+import { visible } from "../../../kernel/model/text.ts";
 
 export const MAX_SUBMISSION_BYTES = 8 * 1024 * 1024;
 const MAX_CLAIMS = 50_000;
@@ -34,14 +35,9 @@ export type Artifact = z.infer<typeof artifactSchema>;
 
 export function readPayload(value: unknown): { payload: Payload } | { problem: string } {
   if (value === undefined || value === null) return { problem: "The payload is missing." };
-  const parsed = payloadSchema.safeParse(value, {
-    error: (issue) => (issue.input === undefined ? "is missing" : undefined),
-  });
-  if (parsed.success) return { payload: parsed.data };
-  const problems = parsed.error.issues
-    .slice(0, 5)
-    .map(({ path, message }) => [path.join("."), message].filter(Boolean).join(": "));
-  return { problem: `The payload is not well formed. ${visible(shorten(problems.join("; "), 600))}.` };
+  const read = validate(payloadSchema, value, "is missing");
+  if ("value" in read) return { payload: read.value };
+  return { problem: `The payload is not well formed. ${visible(read.problems)}.` };
 }
 
 export function artifactHash({ sha256 }: Artifact): string {

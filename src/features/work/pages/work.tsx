@@ -9,7 +9,13 @@ import { parseJson } from "../../../kernel/model/json/parse.ts";
 import { isJsonObject } from "../../../kernel/model/json/value.ts";
 import { PEOPLE } from "../../../kernel/model/principal.ts";
 import { isRefusal } from "../../../kernel/model/refusal.ts";
-import { DOES_NOT_SHOW, PHASE_NAMES, proseStatement, statusAfter } from "../model/attestation.ts";
+import {
+  authenticityVerdict,
+  DOES_NOT_SHOW,
+  PHASE_NAMES,
+  proseStatement,
+  statusAfter,
+} from "../model/attestation.ts";
 import type { WorkFindings } from "../model/verdict.ts";
 import { findWork, submittedPayload } from "../reads.ts";
 import type { Work } from "../shard/works.ts";
@@ -74,8 +80,7 @@ function descriptionOf(stored: string, { submission }: Work): string | null {
 
 function Report({ stored, work }: { stored: string; work: Work }): Markup {
   const description = descriptionOf(stored, work);
-  const verdict = work.phases[2]?.verdict;
-  const prose = verdict?.phase === 2 ? verdict.prose : null;
+  const prose = authenticityVerdict(work.phases)?.prose;
   return (
     <Card title="In the agent's own words">
       {description === null ? (
@@ -97,7 +102,7 @@ export const workPage = page({ path: "/work/:id", access: PEOPLE }, async ({ con
   const { phases, submission, end, attestation } = work;
   const stored = await submittedPayload(context, work);
   const status = statusAfter(phases);
-  const verdict = phases[2]?.verdict?.phase === 2 ? phases[2].verdict : null;
+  const verdict = authenticityVerdict(phases);
   return {
     title: `Work of ${work.agent}`,
     section: "work",

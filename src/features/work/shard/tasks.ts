@@ -1,6 +1,7 @@
 import type { Principal } from "../../../kernel/model/principal.ts";
 import { isRefusal, type Refusal, refuse } from "../../../kernel/model/refusal.ts";
 import { SECOND, timestamp } from "../../../kernel/model/time.ts";
+import type { ReceiptRef } from "../../../kernel/shard/approvals.ts";
 import { findAttempt } from "../../../kernel/shard/attempts.ts";
 import type { LeasedShard, ShardScope } from "../../../kernel/shard/scope.ts";
 import { phaseResult, statusAfter } from "../model/attestation.ts";
@@ -87,7 +88,7 @@ export function workForVerifier(
 export function giveWorkVerdict(
   shard: LeasedShard,
   { id, verifier, verdict }: { id: string; verifier: Checker; verdict: WorkVerdict },
-): { receiptId: string | null } | Refusal {
+): ReceiptRef | Refusal {
   const work = storedWork(shard.sql, id);
   if (!work) return NO_SUCH_WORK;
   const { phase } = verdict;

@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { parse } from "yaml";
 import * as z from "zod";
-import { policyKeys } from "../../../../src/app/cli/policy-keys.ts";
+import { policyKeys } from "../../../../src/app/cli/policy-file.ts";
 import { diffPolicies as diffWith } from "../../../../src/kernel/model/policy/diff.ts";
 import { policyJsonSchema } from "../../../../src/kernel/model/policy/json-schema.ts";
 import { policySchemaWith } from "../../../../src/kernel/model/policy/schema/policy.ts";
