@@ -8,7 +8,7 @@ import { isRefusal, type Refusal } from "../../kernel/model/refusal.ts";
 import { logFault } from "../../kernel/runtime/log.ts";
 import { type Payload, payloadSource, readPayload } from "./model/payload.ts";
 import { findWork } from "./reads.ts";
-import { dropPayload, noteItems, storePayload } from "./shard/submissions.ts";
+import { dropPayload, noteItems, saveSubmittedPayload } from "./shard/submissions.ts";
 import type { Submitted } from "./shard/submit.ts";
 import type { Work } from "./shard/works.ts";
 
@@ -60,7 +60,7 @@ export async function submitWork(
   // Stored before the shard hears of it, so that no verifier is sent for bytes that are not there yet.
   const [database, key] = [context.env.DB, { workId, submission: context.id }];
   const willPass = payload && work.phases.length === 0 && seedHash === work.seedHash;
-  if (willPass) await storePayload(database, key, payloadSource(text));
+  if (willPass) await saveSubmittedPayload(database, key, payloadSource(text));
   const recycled = willPass ? await noteItems(database, { agent, workId }, payload) : { count: 0, first: [] };
 
   const facts = {

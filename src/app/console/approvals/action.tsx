@@ -11,7 +11,7 @@ import { describeSpan, Time } from "../ui/time.tsx";
 import type { Markup } from "../ui/view.ts";
 import { Identifiers, RiskCard } from "./context.tsx";
 import { DecisionForm, isUnderOldPolicy } from "./decision.tsx";
-import { AgentsWords, storedRequest } from "./request.tsx";
+import { AgentsWords, requestDetails } from "./request.tsx";
 import { describeSeats, StatusBadge, titleOf } from "./wording.tsx";
 
 interface Props {
@@ -101,7 +101,7 @@ export const actionPage = page(
     const actionText = payload && (await heldActionText(context, { id: action.id, payload }));
     if (isRefusal(actionText)) return actionText;
     const [request, cards, warnings] = await Promise.all([
-      storedRequest(context, found, actionText),
+      requestDetails(context, found, actionText),
       panels("action", found),
       action.status === "pending" && panels("approvalWarnings", found),
     ]);

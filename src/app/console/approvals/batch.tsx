@@ -12,7 +12,7 @@ import { Card, Link, Notice, RiskBadge } from "../ui/components.tsx";
 import type { Markup } from "../ui/view.ts";
 import { Reasons } from "./context.tsx";
 import { DecisionForm, voteOptions } from "./decision.tsx";
-import { AgentsWords, storedRequest } from "./request.tsx";
+import { AgentsWords, requestDetails } from "./request.tsx";
 import { batchOf } from "./vote-form.ts";
 import { titleOf } from "./wording.tsx";
 
@@ -42,7 +42,7 @@ async function batchCard(context: CallerContext, found: FoundAction, panels: Ren
         </h2>
         <RiskBadge {...decision.risk} />
       </div>
-      {await storedRequest(context, found, found.payload?.actionText ?? null)}
+      {await requestDetails(context, found, found.payload?.actionText ?? null)}
       <AgentsWords action={found.action} />
       {await panels("approvalWarnings", found)}
       <Reasons reasons={decision.reasons} />

@@ -82,7 +82,12 @@ interface ParametersProps {
 }
 
 /** Everything that the digest binds, under the names that rules use. Nothing is left out without a notice. */
-export function Parameters({ action: { parameters }, headers, body, download }: ParametersProps): Markup {
+export function RequestParameters({
+  action: { parameters },
+  headers,
+  body,
+  download,
+}: ParametersProps): Markup {
   const { path, query } = parameters;
   const named = Object.entries({ path, query, headers }).filter(([, part]) => Object.keys(part).length > 0);
   const values = ([name, value]: Leaf): Markup => <Values name={name} value={value} download={download} />;

@@ -10,7 +10,7 @@ import { actionHref, principalHref } from "../paths.ts";
 import { Badge, Code, Empty, Facts, Notice, Prose, Text } from "../ui/components.tsx";
 import { Time } from "../ui/time.tsx";
 import type { Markup } from "../ui/view.ts";
-import { Parameters } from "./parameters.tsx";
+import { RequestParameters } from "./parameters.tsx";
 import { describeAmount } from "./wording.tsx";
 
 function Summary({ context, action }: { context: CallerContext; action: StoredAction }): Markup {
@@ -41,7 +41,7 @@ function Summary({ context, action }: { context: CallerContext; action: StoredAc
 }
 
 /** Drawn from the stored request, which is what an approval sends. */
-export async function storedRequest(
+export async function requestDetails(
   context: CallerContext,
   { action, payload }: FoundAction,
   actionText: string | null,
@@ -73,7 +73,12 @@ export async function storedRequest(
           <Text>{[...sealed.network_scope, ...sealed.filesystem_scope].join(", ") || request.upstream}</Text>
         </span>
       </p>
-      <Parameters action={sealed} headers={bound} body={body} download={actionHref(action.id, "/body")} />
+      <RequestParameters
+        action={sealed}
+        headers={bound}
+        body={body}
+        download={actionHref(action.id, "/body")}
+      />
     </>
   );
 }

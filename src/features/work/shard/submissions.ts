@@ -13,7 +13,11 @@ export interface SubmissionKey {
   submission: string;
 }
 
-export async function storePayload(database: D1Database, key: SubmissionKey, source: string): Promise<void> {
+export async function saveSubmittedPayload(
+  database: D1Database,
+  key: SubmissionKey,
+  source: string,
+): Promise<void> {
   const insert = database.prepare("INSERT OR REPLACE INTO work_payloads VALUES (?, ?, ?, ?)");
   const parts = source.match(PART) ?? [];
   await database.batch(parts.map((text, part) => insert.bind(key.workId, key.submission, part, text)));

@@ -6,7 +6,7 @@ import type { LeasedShard } from "../../../kernel/shard/scope.ts";
 import { phaseResult, START_OPERATION, statusAfter } from "../model/attestation.ts";
 import { addPhase, currentWork, SUBMIT_WITHIN, workReceipt } from "./attest.ts";
 import { countSubmission } from "./records.ts";
-import { countUnfinished, markOf, saveWork, type Work, workOfSeed } from "./works.ts";
+import { countUnfinished, ledgerMarkOf, saveWork, type Work, workOfSeed } from "./works.ts";
 
 const MAX_UNFINISHED = 100;
 const SUBMIT_OPERATION = "gate.work.submit";
@@ -24,7 +24,7 @@ export function openWork(shard: LeasedShard, facts: Pick<Work, "id" | "agent" | 
     { requester: agent, operation: START_OPERATION },
     { work_id: id, details: { seed_hash: seedHash } },
   );
-  const start = markOf(shard, agent);
+  const start = ledgerMarkOf(shard, agent);
   const work = { ...facts, seedReceipt, start, end: null, submission: null, phases: [], attestation: null };
   return saveWork(shard.sql, work, start.at + SUBMIT_WITHIN);
 }
@@ -85,7 +85,7 @@ export function saveSubmission(shard: LeasedShard, submission: Submission): Subm
   const work = currentWork(shard, workId);
   if (work?.agent !== agent) return NO_SUCH_WORK;
   if (work.phases.length > 0) return submittedAgain(shard, work, submission);
-  const end = markOf(shard, agent);
+  const end = ledgerMarkOf(shard, agent);
   const receipt = workReceipt(
     shard,
     { requester: agent, operation: SUBMIT_OPERATION },

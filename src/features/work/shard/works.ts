@@ -48,7 +48,7 @@ export interface Work {
   attestation: Receipt | null;
 }
 
-export function markOf({ sql, ledger, now }: LeasedShard, agent: string): LedgerMark {
+export function ledgerMarkOf({ sql, ledger, now }: LeasedShard, agent: string): LedgerMark {
   const inFlight = openCalls(sql).filter((call) => call.agent === agent);
   return { at: now, position: ledger.head().size, inFlight: inFlight.map(({ receiptId }) => receiptId) };
 }
