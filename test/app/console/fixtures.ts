@@ -50,7 +50,7 @@ export async function waitingRefund(agent, amount, options) {
 }
 
 /** The fields that the page's form posts for these actions. */
-export function rulingFields(decision, actions, more = {}) {
+export function voteFields(decision, actions, more = {}) {
   const ruled = actions.map(({ id, action_hash }) => ["ruled", `${id} ${action_hash}`]);
   return [...ruled, ...Object.entries({ decision, ...more })];
 }

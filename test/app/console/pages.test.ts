@@ -1,7 +1,7 @@
 import { beforeAll, expect, test } from "vitest";
 import { signIn } from "../../support/passkey.ts";
 import { refund, refundRequest, usePayments } from "../../support/payments.ts";
-import { consolePolicy, noticeOf, rulingFields, waitingRefund, wordsOf } from "./fixtures.ts";
+import { consolePolicy, noticeOf, voteFields, waitingRefund, wordsOf } from "./fixtures.ts";
 
 const world = usePayments(consolePolicy);
 let ui = null;
@@ -64,7 +64,7 @@ test("a decision on a hash that is not the action's is refused, with a receipt",
   const [shown, other] = [await waitingRefund(world.agent, 9000), await waitingRefund(world.agent, 9500)];
   const reply = await ui.post(
     "/rulings",
-    rulingFields("approve", [{ ...other, action_hash: shown.action_hash }]),
+    voteFields("approve", [{ ...other, action_hash: shown.action_hash }]),
   );
   expect([reply.status, (await world.agent.action(other.id)).status]).toEqual([403, "pending"]);
   const { receipts } = await world.gateway.ledger();
@@ -88,8 +88,8 @@ test("the inbox is a person's own: not what their role cannot decide, their agen
     "You own this agent, so your approval would not count.",
   );
   for (const client of [ui, auditor])
-    expect((await client.post("/rulings", rulingFields("approve", [owned]))).status).toBe(403);
-  await ui.post("/rulings", rulingFields("approve", [open]));
+    expect((await client.post("/rulings", voteFields("approve", [owned]))).status).toBe(403);
+  await ui.post("/rulings", voteFields("approve", [open]));
   expect(await lists(ui, "")).toEqual([false, false]);
   expect(await lists(ui, "?view=history")).toEqual([true, true]);
 });
@@ -120,7 +120,7 @@ test("a batch says which of its actions could not be decided, and decides the re
     /Review 2 actions Left out: .* too long for a batch.*body.amount 6000.*body.amount 7000/,
   );
   await world.agent.must("POST", `/actions/${batch[0].id}/cancel`);
-  const reply = await ui.post("/rulings", rulingFields("approve", batch));
+  const reply = await ui.post("/rulings", voteFields("approve", batch));
   expect(noticeOf(reply)).toMatch(
     /^You approved 1 action\. 1 could not be approved: The action is cancelled/,
   );
@@ -133,7 +133,7 @@ test("a standing grant is given within the rule's limits, listed with its use, a
   const give = (limits) =>
     ui.post(
       "/rulings",
-      rulingFields("approve", [action], { standing: "on", calls: "3", for: "1h", ...limits }),
+      voteFields("approve", [action], { standing: "on", calls: "3", for: "1h", ...limits }),
     );
   expect(wordsOf(await give({ calls: "11" }))).toContain("The rules permit at most 10 calls");
   expect(wordsOf(await give({ amount: "20,000" }))).toContain("amount: must be a plain number");
@@ -152,7 +152,7 @@ test("the kill page previews what its scope voids and lists the calls in flight"
   const scope = `agent:${world.agent.id}`;
   await ui.post(
     "/rulings",
-    rulingFields("approve", [await waitingRefund(world.agent, 6000)], {
+    voteFields("approve", [await waitingRefund(world.agent, 6000)], {
       standing: "on",
       calls: "3",
       for: "1h",

@@ -6,7 +6,7 @@ import { PasskeyCheck } from "../../../src/kernel/model/ledger/passkey-check.ts"
 import { statementChallenge } from "../../../src/kernel/model/passkey/statement.ts";
 import { consoleOrigin, signIn, softwarePasskey } from "../../support/passkey.ts";
 import { refund, usePayments } from "../../support/payments.ts";
-import { consolePolicy, passkeyField, rulingFields, waitingRefund } from "./fixtures.ts";
+import { consolePolicy, passkeyField, voteFields, waitingRefund } from "./fixtures.ts";
 
 const world = usePayments(consolePolicy);
 const VIP = { charge: "ch_vip" };
@@ -17,7 +17,7 @@ async function approver(algorithm) {
 }
 
 async function signed(ui, decision, actions) {
-  const fields = rulingFields(decision, actions);
+  const fields = voteFields(decision, actions);
   return [...fields, await passkeyField(ui, fields)];
 }
 
@@ -27,9 +27,9 @@ test("neither an API key nor a login stands in for a passkey, though either can 
   const ui = await approver();
   const action = await waitingRefund(world.agent, 100, VIP);
   expect((await ui.person.approve(action.id)).refusal).toBe("forbidden");
-  expect((await ui.post("/rulings", rulingFields("approve", [action]))).status).toBe(403);
+  expect((await ui.post("/rulings", voteFields("approve", [action]))).status).toBe(403);
   expect(await statusOf(action)).toBe("pending");
-  await ui.post("/rulings", rulingFields("deny", [action], { comment: "Not this account" }));
+  await ui.post("/rulings", voteFields("deny", [action], { comment: "Not this account" }));
   expect((await refund(world.agent, 100, VIP)).text).toContain("Not this account");
   expect(world.upstream.received).toEqual([]);
 });
@@ -37,10 +37,10 @@ test("neither an API key nor a login stands in for a passkey, though either can 
 test("an assertion counts only for its action, its decision and its person", async () => {
   const [ui, other] = [await approver(), await approver()];
   const [small, large] = [await waitingRefund(world.agent, 1, VIP), await waitingRefund(world.agent, 2, VIP)];
-  const approveLarge = rulingFields("approve", [large]);
+  const approveLarge = voteFields("approve", [large]);
   const proofs = [
-    await passkeyField(ui, rulingFields("approve", [small])),
-    await passkeyField(ui, rulingFields("deny", [large])),
+    await passkeyField(ui, voteFields("approve", [small])),
+    await passkeyField(ui, voteFields("deny", [large])),
     await passkeyField(other, approveLarge),
     await passkeyField(ui, approveLarge, {}, other.passkey),
     await passkeyField(ui, approveLarge, { flags: 0x01 }),

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { paymentsPolicy, refund, usePayments } from "../../support/payments.ts";
-import { d1, foundIds, indexed, runChores, search, settled, shardOfReceipt } from "./support.ts";
+import { d1, foundIds, indexed, runAlarmJobs, search, settled, shardOfReceipt } from "./support.ts";
 
 const HOUR = 3_600_000;
 const world = usePayments((url) =>
@@ -45,7 +45,7 @@ test("an erasure made while D1 fails reaches the index afterwards", async () => 
   expect(await copiesOf("ch_outage")).toBe(1);
   await d1(world.gateway, "ALTER TABLE receipts RENAME TO out_of_order");
   await erase(receiptId);
-  await runChores(world.gateway);
+  await runAlarmJobs(world.gateway);
   await d1(world.gateway, "ALTER TABLE out_of_order RENAME TO receipts");
   await expect.poll(() => copiesOf("ch_outage")).toBe(0);
 });

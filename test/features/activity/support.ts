@@ -2,8 +2,8 @@ import { expect } from "vitest";
 
 export const shardOfReceipt = (receiptId) => `shard-${receiptId.split("_")[1]}`;
 
-/** Runs every object's chores now, instead of waiting a second for its alarm. */
-export const runChores = (gateway) =>
+/** Runs every object's alarm jobs now, instead of waiting a second for its alarm. */
+export const runAlarmJobs = (gateway) =>
   Promise.all(["control", "shard-0", "shard-1", "shard-2", "shard-3"].map((one) => gateway.runAlarm(one)));
 
 /** Resolves once the index holds every entry of every ledger. */

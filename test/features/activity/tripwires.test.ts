@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { paymentsPolicy, refund, usePayments } from "../../support/payments.ts";
-import { d1, runChores, shardOfReceipt } from "./support.ts";
+import { d1, runAlarmJobs, shardOfReceipt } from "./support.ts";
 
 const more = `
 tripwires:
@@ -21,7 +21,7 @@ const listKills = async (agent = world.agent) =>
     ({ scope }) => scope === `agent:${agent.id}`,
   );
 const kills = async (agent) => {
-  await runChores(world.gateway);
+  await runAlarmJobs(world.gateway);
   return listKills(agent);
 };
 const release = ({ id }) => world.gateway.admin.must("POST", `/kills/${id}/release`, { reason: "Checked" });
@@ -40,7 +40,7 @@ test("the third blocked call kills its agent, by the gateway itself, and nobody 
         reason: 'The tripwire "probing" fired: 3 of its calls were blocked within 5m.',
       },
     ]);
-  await runChores(world.gateway);
+  await runAlarmJobs(world.gateway);
   expect((await refund(world.agent, 100)).refusal).toBe("killed");
   expect((await refund(other, 200)).status).toBe(200);
   expect(world.upstream.received.map(({ text }) => JSON.parse(text).amount)).toEqual([200]);
@@ -83,7 +83,7 @@ test("it fires once though D1 fails, a request to Control is lost and then its a
   const [{ receiptId }] = await times(3, trespass);
   expect(await kills()).toEqual([]);
   await world.gateway.setFaults({ object: "control", operation: "engageKill", when: "after", times: 1 });
-  await runChores(world.gateway);
+  await runAlarmJobs(world.gateway);
   expect(await kills()).toHaveLength(1);
   expect(await world.gateway.runSql(shardOfReceipt(receiptId), "SELECT * FROM trips")).toEqual([]);
   await d1(world.gateway, "ALTER TABLE out_of_order RENAME TO receipts");
@@ -91,7 +91,7 @@ test("it fires once though D1 fails, a request to Control is lost and then its a
 
 test("the count outlives a crash, and forgets what has left the window", async () => {
   await times(2, trespass);
-  await runChores(world.gateway);
+  await runAlarmJobs(world.gateway);
   await world.gateway.restart();
   await trespass();
   expect(await kills()).toHaveLength(1);

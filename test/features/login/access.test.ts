@@ -1,6 +1,6 @@
 import { exportJWK, generateKeyPair, SignJWT } from "jose";
 import { afterAll, expect, test } from "vitest";
-import { consolePolicy, rulingFields, waitingRefund } from "../../app/console/fixtures.ts";
+import { consolePolicy, voteFields, waitingRefund } from "../../app/console/fixtures.ts";
 import { consoleClient } from "../../support/passkey.ts";
 import { refund, usePayments } from "../../support/payments.ts";
 import { loadPolicy } from "../../support/policy.ts";
@@ -41,8 +41,8 @@ test("a person whom Access vouches for approves, but not where a passkey is aske
     await waitingRefund(world.agent, 9000),
     await waitingRefund(world.agent, 1, { charge: "ch_vip" }),
   ];
-  expect((await ui.post("/rulings", rulingFields("approve", [plain]))).status).toBe(303);
-  expect((await ui.post("/rulings", rulingFields("approve", [guarded]))).status).toBe(403);
+  expect((await ui.post("/rulings", voteFields("approve", [plain]))).status).toBe(303);
+  expect((await ui.post("/rulings", voteFields("approve", [guarded]))).status).toBe(403);
   expect((await ui.get(`/actions/${guarded.id}`)).text).toContain("This needs a passkey, and you have none.");
   const { receiptId } = await refund(world.agent, 9000);
   expect((await world.agent.receipt(receiptId)).approvals).toMatchObject([

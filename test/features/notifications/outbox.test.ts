@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { countersign } from "../../support/cli.ts";
 import { refund } from "../../support/payments.ts";
-import { d1, foundIds, runChores, settled, shardOfReceipt } from "../activity/support.ts";
+import { d1, foundIds, runAlarmJobs, settled, shardOfReceipt } from "../activity/support.ts";
 import { SLACK_PATH, useReceivers } from "./receivers.ts";
 
 const MINUTE = 60_000;
@@ -19,7 +19,7 @@ const outbox = ({ receiptId }) =>
     "SELECT * FROM outbox WHERE receiver = 'hook' ORDER BY serial",
   );
 
-/** Runs the chores until the first message of a call's shard has failed that often. */
+/** Runs the alarm jobs until the first message of a call's shard has failed that often. */
 async function tried(reply, tries) {
   const read = async () => {
     await world.gateway.runAlarm(shardOfReceipt(reply.receiptId));
@@ -28,7 +28,7 @@ async function tried(reply, tries) {
   await expect.poll(read).toBe(tries);
 }
 
-/** Alarms keep real time, so after this the chores run only by hand. */
+/** Alarms keep real time, so after this the alarm jobs run only by hand. */
 async function recover() {
   world.hooks.respond = answering(204);
   await world.gateway.advanceClock(16 * MINUTE);
@@ -58,7 +58,7 @@ test("while a receiver fails, calls go on, and its backlog outlives a crash and 
   await tried(held[0], 1);
   await world.finance.approve(held[0].json.error.action_id);
   expect((await settled(world.agent, hold(7000))).status).toBe(200);
-  await runChores(world.gateway);
+  await runAlarmJobs(world.gateway);
   await expect.poll(() => world.slack.received).toHaveLength(4);
   expect(await world.statusOf("hook")).toMatchObject({
     waiting: 4,
@@ -94,7 +94,7 @@ test("the wait doubles after each failure, and a message is given up after a day
   }
   expect(waits).toEqual([5000, 10_000, 20_000]);
   await world.agent.must("POST", `/actions/${reply.json.error.action_id}/cancel`);
-  await runChores(world.gateway);
+  await runAlarmJobs(world.gateway);
   await world.gateway.runSql(
     shardOfReceipt(reply.receiptId),
     "UPDATE outbox SET created_at = created_at - 86400000",
@@ -110,7 +110,7 @@ test("a message that a receiver chokes on keeps no other from it", async () => {
   await hold(7000);
   await hold(8000);
   const status = async () => {
-    await runChores(world.gateway);
+    await runAlarmJobs(world.gateway);
     return world.statusOf("hook");
   };
   await expect.poll(status).toMatchObject({ waiting: 1, delivered: delivered + 1 });
@@ -122,7 +122,7 @@ test("Retry-After pauses the whole receiver", async () => {
   await tried(await hold(7000), 1);
   await hold(8000);
   await world.gateway.advanceClock(MINUTE);
-  await runChores(world.gateway);
+  await runAlarmJobs(world.gateway);
   await expect.poll(() => world.slack.received).toHaveLength(2);
   expect(world.hooks.received).toHaveLength(1);
   await recover();
@@ -151,14 +151,14 @@ test("a full outbox drops its oldest, and a receiver that leaves the policy take
      INSERT INTO outbox SELECT NULL, id || n, receiver, created_at, due_at, 0, '{}' FROM copies, outbox WHERE receiver = 'hook'`,
   );
   await hold(8000);
-  await runChores(world.gateway);
+  await runAlarmJobs(world.gateway);
   const kept = await outbox(first);
   expect([kept.length, kept[0].serial > oldest.serial]).toEqual([5000, true]);
   expect(JSON.parse(kept.at(-1).notice).data.amount).toBe("8000");
   expect((await world.statusOf("hook")).dropped).toBe(dropped + 1);
 
   await world.setReceivers(() => " []");
-  await runChores(world.gateway);
+  await runAlarmJobs(world.gateway);
   expect(await outbox(first)).toEqual([]);
 });
 
@@ -183,7 +183,7 @@ test("a test message says what is wrong, and no secret reaches a reply or the lo
 
   world.slack.respond = (_received, response) => response.destroy();
   await hold();
-  await runChores(world.gateway);
+  await runAlarmJobs(world.gateway);
   await expect.poll(async () => (await world.statusOf("chat")).waiting).toBe(1);
   const { stdout } = await countersign(["notifications"], world);
   expect(stdout).toMatch(/^chat +1 .* could not be reached/m);

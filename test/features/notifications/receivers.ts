@@ -1,7 +1,7 @@
 import { afterAll, beforeEach, expect } from "vitest";
 import { paymentsPolicy, usePayments } from "../../support/payments.ts";
 import { startUpstream } from "../../support/upstream.ts";
-import { runChores } from "../activity/support.ts";
+import { runAlarmJobs } from "../activity/support.ts";
 
 export const HOOK_KEY = Buffer.from("a signing key of thirty-two byte");
 export const SLACK_PATH = "/services/T000/B000/not-to-be-logged";
@@ -39,7 +39,7 @@ export async function useReceivers(receivers, options = {}) {
     /** Resolves once everything that has happened so far has been queued and taken. */
     async drained() {
       const waiting = async () => {
-        await runChores(world.gateway);
+        await runAlarmJobs(world.gateway);
         return (await status()).filter((one) => one.waiting > 0);
       };
       await expect.poll(waiting).toEqual([]);

@@ -1,6 +1,7 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { policyKeys } from "../../../src/app/cli/policy-file.ts";
 import { PatternTally, patternFor } from "../../../src/features/replay/model/call-patterns.ts";
 import { draftFromSuggestions } from "../../../src/features/replay/model/draft.ts";
 import { suggestionsFrom } from "../../../src/features/replay/model/suggestions.ts";
@@ -38,7 +39,9 @@ test("suggestions are drafts from the ledger that do what they say once an admin
   expect((await gateway.admin.must("GET", "/policy/versions")).items).toHaveLength(1);
   const draft = readFileSync(out, "utf8");
   expect(draft).toContain("# Kept by the platform team.");
-  const removed = diffPolicies(withCrm(upstream.url), draft).lines.filter((line) => line.startsWith("-"));
+  const removed = diffPolicies(withCrm(upstream.url), draft, policyKeys).lines.filter((line) =>
+    line.startsWith("-"),
+  );
   expect(removed).toEqual([expect.stringContaining("crm: {"), "-    when: amount > 5000"]);
 
   for (const amount of [90_000, 80_000, 85_000]) await rule("deny", amount);
@@ -62,7 +65,7 @@ test("suggestions are drafts from the ledger that do what they say once an admin
   expect(again.json.suggestions.map(({ kind }) => kind)).toEqual(["often_denied"]);
 });
 
-function draftedRules(rulings) {
+function draftedRules(votes) {
   const tally = new PatternTally();
   const call = {
     upstream: "pay",
@@ -71,9 +74,9 @@ function draftedRules(rulings) {
     match: null,
     rule: "large-refunds",
   };
-  for (const [fate, amount] of rulings) tally.add({ ...call, fate, amount, agent: { id: "bot", roles: [] } });
+  for (const [fate, amount] of votes) tally.add({ ...call, fate, amount, agent: { id: "bot", roles: [] } });
   const policy = loadPolicy(paymentsPolicy("https://pay.example"));
-  return suggestionsFrom(policy, tally.habits, 1).map(({ rule }) => rule);
+  return suggestionsFrom(policy, tally.patterns, 1).map(({ rule }) => rule);
 }
 
 test("approvals of an amount of 0 are no grounds to allow a larger one", () => {
@@ -98,19 +101,19 @@ rules:
   const call = { upstream: "pay", operation: "pay.refund", type: "write", match: null, rule: "large" };
   tally.add({ ...call, fate: "approved", amount: "6000", agent: { id: "bot", roles: ["support"] } });
   const policy = loadPolicy(text);
-  const draft = draftFromSuggestions(text, policy, suggestionsFrom(policy, tally.habits, 1));
+  const draft = draftFromSuggestions(text, policy, suggestionsFrom(policy, tally.patterns, 1));
   expect(loadPolicy(draft).rules.map(({ id }) => id)).toEqual(ids);
   expect(policyWarnings(draft, loadPolicy(draft))).toEqual([]);
   expect(draft).toMatch(/# Finance asked for this.*# Suggested. pay.refund: people approved/s);
 });
 
 test("denials draft no BLOCK over a full refund that people approved", () => {
-  const rulings = [
+  const votes = [
     ["approved", "6000"],
     ["denied", "9000"],
   ];
-  expect(draftedRules(rulings)).toMatchObject([{ decision: "BLOCK" }]);
-  expect(draftedRules([...rulings, ["approved", null]])).toEqual([]);
+  expect(draftedRules(votes)).toMatchObject([{ decision: "BLOCK" }]);
+  expect(draftedRules([...votes, ["approved", null]])).toEqual([]);
 });
 
 test("a draft keeps apart two lines that differ only in the spaces of a value", () => {
@@ -136,7 +139,7 @@ rules:
   - { <<: *ask, id: other, operations: [c.pay] }
 `;
   const policy = loadPolicy(text);
-  const habit = {
+  const pattern = {
     count: 9,
     agents: ["bot"],
     shared_roles: [],
@@ -144,19 +147,26 @@ rules:
     least_amount: "6",
     most_amount: "9",
   };
-  const habits = [
+  const patterns = [
     {
-      ...habit,
+      ...pattern,
       fate: "observed",
       upstream: "b",
       operation: "b.(unmatched)",
       match: "GET /items",
       rule: null,
     },
-    { ...habit, fate: "blocked", upstream: "a", operation: "a.(unmatched)", match: "GET /other", rule: null },
-    { ...habit, fate: "approved", upstream: "a", operation: "a.pay", match: null, rule: "ask" },
+    {
+      ...pattern,
+      fate: "blocked",
+      upstream: "a",
+      operation: "a.(unmatched)",
+      match: "GET /other",
+      rule: null,
+    },
+    { ...pattern, fate: "approved", upstream: "a", operation: "a.pay", match: null, rule: "ask" },
   ];
-  const drafted = loadPolicy(draftFromSuggestions(text, policy, suggestionsFrom(policy, habits, 5)));
+  const drafted = loadPolicy(draftFromSuggestions(text, policy, suggestionsFrom(policy, patterns, 5)));
   expect(drafted.operations.map(({ name }) => name)).toEqual([
     "a.pay",
     "a.get_other",

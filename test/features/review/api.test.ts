@@ -199,7 +199,7 @@ test("fetching and reviewing packets leaves all state unchanged, even for an act
     ({ id }) => id === world.agent.id,
   );
   await gateway.admin.must("DELETE", `/principals/${world.agent.id}`);
-  // Not `meta`, where leases and chores keep their place.
+  // Not `meta`, where leases and alarm jobs keep their place.
   const tables = {
     [`shard-${shard}`]: [
       "actions",
@@ -237,7 +237,7 @@ test("fetching and reviewing packets leaves all state unchanged, even for an act
   });
   await fc.assert(reviews, { seed: 7, numRuns: 25 });
   expect((await gateway.takeAsked()).filter((asked) => asked.startsWith("shard"))).toEqual([
-    `shard-${shard} readDossier`,
+    `shard-${shard} readReviewInputs`,
   ]);
   expect(await state()).toEqual(before);
   expect(world.upstream.received).toEqual([]);

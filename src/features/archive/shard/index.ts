@@ -1,4 +1,3 @@
-import type { Parameters } from "../../../app/console/approvals/parameters.tsx";
 import type { ShardPart } from "../../../kernel/feature.ts";
 import { Mutex } from "../../../kernel/runtime/mutex.ts";
 import {
