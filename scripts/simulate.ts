@@ -4,7 +4,7 @@ import { wholeNumber } from "../src/app/cli/options.ts";
 import { MUTATIONS, simulate } from "../test/simulation/simulate.ts";
 
 const options = new Command("npm run simulate --")
-  .description("Checks the design's promises on the real state code, under simulated faults.")
+  .description("Checks the promises of SECURITY.md on the real state code, under simulated faults.")
   .option("--seeds <n>", "how many runs", wholeNumber(1, 1e9), 100_000)
   .option("--first <seed>", "the first run's seed", wholeNumber(1, 1e9), 1)
   .option("--threads <n>", "how many at once", wholeNumber(1, 256), availableParallelism())

@@ -3,6 +3,7 @@ import { DurableObject } from "cloudflare:workers";
 import { Ledger, ledgerSchema } from "../../../src/kernel/ledger/ledger.ts";
 import { checkpointAt } from "../../../src/kernel/ledger/tree.ts";
 import { newHomedId } from "../../../src/kernel/model/ids.ts";
+import { PolicyCache } from "../../../src/kernel/model/policy/cache.ts";
 import { durableHost, platformOf } from "../../../src/kernel/runtime/host.ts";
 import { metaSchema } from "../../../src/kernel/runtime/meta.ts";
 import { migrate } from "../../../src/kernel/runtime/sql.ts";
@@ -11,9 +12,9 @@ import { TYPICAL_RECEIPT } from "./typical-receipt.ts";
 export class Control extends DurableObject {}
 
 export class Shard extends DurableObject {
-  /** Includes growing the tree and signing one checkpoint, as a chore would after these appends. */
+  /** Includes growing the tree and signing one checkpoint, as an alarm job would after these appends. */
   async append(count, isFresh) {
-    const host = durableHost(this.ctx, platformOf(this.env, []));
+    const host = durableHost(this.ctx, platformOf(this.env, [], new PolicyCache([])));
     migrate(host.sql, [metaSchema, ledgerSchema]);
     if (isFresh) for (const table of ["entries", "tree_nodes"]) host.sql.run(`DELETE FROM ${table}`);
     const ledger = new Ledger(host);
