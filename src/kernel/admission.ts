@@ -1,4 +1,4 @@
-import { payloadFor, storePayload } from "./actions/held-payloads.ts";
+import { payloadFor, putHeldPayload } from "./actions/held-payloads.ts";
 import { comparable } from "./call.ts";
 import { ask, type CallerContext } from "./context.ts";
 import type { ControlSnapshot } from "./control/snapshot.ts";
@@ -160,7 +160,7 @@ export async function storeIfOpened(
 ): Promise<void> {
   const draft = Object.values(drafts).find(({ id }) => id === actionId);
   if (!draft || draft.payload.body) return;
-  const storing = storePayload(context.env, draft.id, call.request.body, shape.seal(draft).text);
+  const storing = putHeldPayload(context.env, draft.id, call.request.body, shape.seal(draft).text);
   const isStored = await storing.then(
     () => true,
     () => false,

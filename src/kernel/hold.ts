@@ -1,5 +1,5 @@
 import { MAX_INLINE_BYTES } from "./actions/held-payloads.ts";
-import { storedRequest } from "./actions/held-request.ts";
+import { requestToSend } from "./actions/held-request.ts";
 import type { Call } from "./call.ts";
 import { ask, type CallerContext } from "./context.ts";
 import type { Credentials } from "./identify.ts";
@@ -59,7 +59,7 @@ export class HeldCall implements CallSource {
     if (cancellation && (await ask(context, context.caller.shard, "wasMcpCancelled", cancellation)))
       return this.pending;
     if (!this.#isBodyDropped) return call;
-    const stored = await storedRequest(context, call.actionId);
+    const stored = await requestToSend(context, call.actionId);
     if (isRefusal(stored)) return recordRefusal(context, stored);
     return { ...call, request: { ...stored.request, passed: call.request.passed } };
   }

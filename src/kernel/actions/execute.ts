@@ -4,7 +4,7 @@ import type { UpstreamRequest } from "../model/action/action.ts";
 import { isRefusal, type Refusal } from "../model/refusal.ts";
 import { runCall } from "../pipeline.ts";
 import { presentedKeyLeak } from "../protocols/http/agent-credentials.ts";
-import { storedRequest } from "./held-request.ts";
+import { requestToSend } from "./held-request.ts";
 
 /** The stored headers, with those of the request that asks for this execution. */
 function passedHeaders(request: UpstreamRequest, count: number, sent: Headers): Record<string, string> {
@@ -32,7 +32,7 @@ export function executeAction(
   return runCall(request, {
     credentials: request.credentials,
     async read(context) {
-      const stored = await storedRequest(context, id);
+      const stored = await requestToSend(context, id);
       if (isRefusal(stored)) return stored;
       const { count, reason } = stored.action;
       const passed = passedHeaders(stored.request, count, sent);

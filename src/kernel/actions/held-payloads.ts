@@ -20,13 +20,13 @@ export function heldPrefix(shard: number): string {
   return `held/act_${shard}_`;
 }
 
-/** What the shard keeps. If that leaves the large parts out, `storePayload` puts them in R2. */
+/** What the shard keeps. If that leaves the large parts out, `putHeldPayload` puts them in R2. */
 export function payloadFor({ body, ...request }: UpstreamRequest, actionText: string): HeldPayload {
   const isSmall = body.byteLength + actionText.length <= MAX_INLINE_BYTES;
   return isSmall ? { request, body, actionText } : { request, body: null, actionText: null };
 }
 
-export async function storePayload(
+export async function putHeldPayload(
   env: Env,
   actionId: string,
   body: Uint8Array,

@@ -42,7 +42,7 @@ export async function withHeldRequest<T>(
 }
 
 /** One of the caller's actions with its request, in order to send that. */
-export async function storedRequest(
+export async function requestToSend(
   context: CallerContext,
   id: string,
 ): Promise<{ action: StoredAction; request: UpstreamRequest } | Refusal> {
