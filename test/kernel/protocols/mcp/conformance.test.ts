@@ -50,7 +50,14 @@ afterAll(async () => {
 /** Every check of a run, as `{name, status, errorMessage}`. */
 async function runSuite(url, revision) {
   const dir = temporaryDir();
-  const args = [SUITE, "server", "--url", url, "--requirements", revision, "-o", dir];
+  const options = ["--url", url, "--requirements", revision, "--timeout", "120000", "-o", dir];
+  const args = [
+    "--import",
+    join(import.meta.dirname, "support/stream-deadlines.ts"),
+    SUITE,
+    "server",
+    ...options,
+  ];
   // It exits with 1 when any check fails, and the files say which.
   await new Promise((resolve) => execFile(process.execPath, args, { maxBuffer: 1 << 28 }, resolve));
   const checks = readdirSync(dir).flatMap((folder) =>
@@ -71,8 +78,7 @@ const passes = (checks, name) => having(checks, "SUCCESS").filter((check) => che
 
 test.each(["2025-11-25", "2026-07-28"])(
   "every check of %s that passes directly passes through the gateway",
-  // The suite gives some streams half a second, which a busy machine can miss on either run.
-  { timeout: 300_000, retry: 1 },
+  { timeout: 300_000 },
   async (revision) => {
     const direct = await runSuite(world.server.url, revision);
     const proxied = await runSuite(world.keyed.url, revision);
