@@ -14,7 +14,8 @@ export function askChange<Name extends ChangeName>(
   name: Name,
   input: ControlInput<Name>["input"],
 ): Promise<ControlOutput<Name>> {
-  return askControl(context.stubs, name, { actor: actorOf(context), input });
+  // TypeScript cannot put a generic operation's request together from its members.
+  return askControl(context.stubs, name, { actor: actorOf(context), input } as ControlInput<Name>);
 }
 
 /** Records a refused attempt to change something, unless it has a receipt or is no final outcome. */

@@ -186,9 +186,7 @@ describe("completing twice", () => {
   test("after the shard's reply was lost makes one action", async () => {
     const { agent, gateway } = world;
     const asked = await begin(agent, { operation: "pay.refund" });
-    // The second request of a proposal is the one that makes the action.
-    const propose = { object: "shard", operation: "propose", times: 1 };
-    await gateway.setFaults(propose, { ...propose, when: "after" });
+    await gateway.setFaults({ object: "shard", operation: "propose", times: 1, when: "after" });
     expect(await refusalOf(`/intake/${asked.id}`, last)).toBe("unavailable");
     const [made] = await actionsOf(agent);
     expect((await answer(agent, asked, last)).action_id).toBe(made.id);
