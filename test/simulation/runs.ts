@@ -5,14 +5,10 @@ import { createScheduler } from "./scheduler.ts";
 import { BUSY_FOR, scheduleWorkload, upstreamFetch } from "./workload.ts";
 import { CALM, createWorld, prepare, storages } from "./world.ts";
 
-const RECOVERED_AFTER = 35_000;
 /** Long enough for the last attempt to be given up on, which takes two minutes. */
 const SETTLED_AFTER = 170_000;
 const REPORT_EVERY = 1000;
 const counts = { seeds: 0, calls: 0, forwarded: 0, stops: 0, delay: 0, loss: 0, repeat: 0, crash: 0 };
-
-const hasOpenAttempts = () =>
-  ["shard-0", "shard-1"].some((name) => storages[name].read("SELECT 1 FROM attempts").length > 0);
 
 async function run(seed) {
   for (const storage of Object.values(storages)) storage.rewind();
@@ -53,9 +49,7 @@ async function run(seed) {
   for (const agent of ["a0", "a1"]) {
     scheduler.after(BUSY_FOR + 30_000, async () => afterwards.push((await allowedCall(agent)).refused));
   }
-  await world.run(BUSY_FOR + RECOVERED_AFTER);
-  // The quiet minutes are slow to simulate, so a run that has no need of them usually skips them.
-  if (hasOpenAttempts() || seed % 10 === 0) await world.run(BUSY_FOR + SETTLED_AFTER);
+  await world.run(BUSY_FOR + SETTLED_AFTER);
 
   counts.seeds++;
   counts.calls += history.calls.length;

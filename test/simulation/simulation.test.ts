@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { simulate } from "./simulate.ts";
 
-test("promises 1 to 5 hold over 1,000 seeds of faults", { timeout: 400_000 }, async () => {
+test("promises 1 to 5 hold over 1,000 seeds of faults", { timeout: 1_200_000 }, async () => {
   const { counts, failures } = await simulate({ seeds: 1000, threads: 2 });
   expect(failures).toEqual([]);
   expect(counts.seeds).toBe(1000);
@@ -18,7 +18,7 @@ test.concurrent.each([
   ["nonce-check", "at most once"],
   ["use-count", "at most once"],
   ["overdue-receipts", "recorded"],
-])("without its %s, the gate is caught breaking '%s'", { timeout: 400_000 }, async (mutation, promise) => {
+])("without its %s, the gate is caught breaking '%s'", { timeout: 1_200_000 }, async (mutation, promise) => {
   const { failures } = await simulate({ seeds: 1000, mutation });
   expect(failures[0]?.problem).toMatch(new RegExp(`^${promise}:`));
 });

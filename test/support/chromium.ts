@@ -2,9 +2,14 @@ import { spawnSync } from "node:child_process";
 import { existsSync } from "node:fs";
 import { delimiter, join } from "node:path";
 
-/** The headless shell is the same engine, and takes a quarter less time. Not every distribution has it. */
-const PACKAGES = ["chromium-headless-shell", "chromium"];
-const NAMES = [...PACKAGES, "chromium-browser", "google-chrome", "google-chrome-stable"];
+/** The browser that people use comes first. The headless shell is a cut-down one, and a last resort. */
+const NAMES = [
+  "chromium",
+  "chromium-browser",
+  "google-chrome",
+  "google-chrome-stable",
+  "chromium-headless-shell",
+];
 const MAC_CHROME = "/Applications/Google Chrome.app/Contents/MacOS/Google Chrome";
 
 function onPath(names) {
@@ -29,11 +34,7 @@ function install() {
     "-o",
     "DPkg::Lock::Timeout=600",
   ];
-  for (const step of [
-    ["update"],
-    ...PACKAGES.map((name) => ["install", "-y", "--no-install-recommends", name]),
-  ]) {
-    if (installed()) return;
+  for (const step of [["update"], ["install", "-y", "--no-install-recommends", "chromium"]]) {
     const [command, ...args] = [...apt, ...step];
     spawnSync(command, args, {
       stdio: ["ignore", "ignore", 2],
