@@ -18,7 +18,7 @@ function withoutInterceptors(services: Service[]): Service[] {
 }
 
 // Miniflare sends every fetch through a Worker of its own, to mock image resizing, and has no option
-// against it. Cloudflare has no such hop, which costs each call a second request.
+// against it. Cloudflare has no such hop, which costs about a tenth of the calls a second.
 const { getServices } = CORE_PLUGIN;
 CORE_PLUGIN.getServices = async function (options) {
   const made = await getServices.call(this, options);
