@@ -44,6 +44,7 @@ function draftsOf(
       id: newHomedId("act", caller.shard),
       actionHash: hash,
       payload: payloadFor(call.request, text),
+      bytes: call.request.body.byteLength,
     };
   };
   if (claim.kind !== "none" || (decision === "BLOCK" && !proposed)) return {};
@@ -156,10 +157,10 @@ export async function storeIfOpened(
   context: CallerContext,
   { call, shape }: DecidedCall,
   { drafts }: Admission,
-  actionId: string | undefined,
+  answer: { actionId?: string; storing?: true },
 ): Promise<void> {
-  const draft = Object.values(drafts).find(({ id }) => id === actionId);
-  if (!draft || draft.payload.body) return;
+  const draft = Object.values(drafts).find(({ id }) => id === answer.actionId);
+  if (!draft || !answer.storing) return;
   const storing = putHeldPayload(context.env, draft.id, call.request.body, shape.seal(draft).text);
   const isStored = await storing.then(
     () => true,

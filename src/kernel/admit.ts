@@ -4,11 +4,11 @@ import type { DecidedCall } from "./decide.ts";
 import { isRefusal, type Refusal } from "./model/refusal.ts";
 import { type Exchange, protocolOf } from "./protocols/protocol.ts";
 import { logDecision } from "./refusals.ts";
-import { StaleEpoch } from "./runtime/stubs.ts";
-import { sendSettlement } from "./settle.ts";
+import { isOverloaded, StaleEpoch, withBackOff } from "./runtime/stubs.ts";
+import { settleUnsent } from "./settle.ts";
 import type { Admission, Admitted, Claim } from "./shard/admission.ts";
 
-const MAX_TRIES = 3;
+const PAUSES = [20, 200];
 
 /** A call that may go out now, once. */
 export interface AdmittedCall extends DecidedCall {
@@ -19,17 +19,20 @@ export interface AdmittedCall extends DecidedCall {
 
 /** A request that failed may have committed. Admission is idempotent, so a repeat gets the first answer. */
 async function askToAdmit(context: CallerContext, admission: Admission): Promise<Admitted | Refusal> {
-  for (let failures = 0; ; failures++) {
-    try {
-      return await ask(context, context.caller.shard, "admit", admission);
-    } catch (error) {
-      if (!(error instanceof StaleEpoch) && failures + 1 < MAX_TRIES) continue;
-      // If one of the failed requests did commit, this gives its grant and budget back.
-      const outcome = { execution_status: "not_executed", refusal: "unavailable" } as const;
-      if (failures > 0)
-        await sendSettlement(context, { id: admission.entry.receipt.id, outcome, actionHash: null });
-      throw error;
-    }
+  let tries = 0;
+  try {
+    return await withBackOff(context.clock, PAUSES, () => {
+      tries++;
+      return ask(context, context.caller.shard, "admit", admission);
+    });
+  } catch (error) {
+    const isUntouched = tries === 1 && (error instanceof StaleEpoch || isOverloaded(error));
+    if (isUntouched) throw error;
+    // If a failed request did commit, or still does, this gives its grant and budget back.
+    const { entry } = admission;
+    const outcome = { execution_status: "not_executed", refusal: "unavailable" } as const;
+    await settleUnsent(context, { id: entry.receipt.id, outcome, actionHash: null, unsent: entry });
+    throw error;
   }
 }
 
@@ -47,7 +50,7 @@ export async function admitCall(
     const { receipt } = admission.entry;
     if (isRefusal(answer)) {
       logDecision(context.id, { ...receipt, id: answer.receiptId }, answer.refused);
-      await storeIfOpened(context, decided, admission, answer.actionId);
+      await storeIfOpened(context, decided, admission, answer);
       return answer;
     }
     logDecision(context.id, receipt, "admitted");

@@ -4,14 +4,15 @@ import { type Credentials, type Identity, identify } from "./identify.ts";
 import type { Isolate } from "./isolate.ts";
 import { newId } from "./model/ids.ts";
 import { isRefusal, type Refusal, refuse } from "./model/refusal.ts";
+import { SECOND } from "./model/time.ts";
 import { SecretFault } from "./runtime/keyring.ts";
 import { logFault } from "./runtime/log.ts";
 import { MemoryReservation } from "./runtime/memory.ts";
 import { askShard, type ShardInput, type ShardOutput, StaleEpoch } from "./runtime/stubs.ts";
 import type { ShardOperations } from "./shard/operations.ts";
 
-/** Each try follows a change that an admin made during the last one. */
-const MAX_EPOCH_TRIES = 8;
+/** How long a request goes on deciding again while changes overtake it. */
+const RETRY_STALE_FOR = 10 * SECOND;
 
 /** A request, before anyone knows whose it is. */
 export interface RequestContext extends Isolate {
@@ -51,19 +52,20 @@ export function requestContextOf(
 
 /** Does the work under the isolate's snapshot, and again under a newer one each time a shard finds it stale. */
 export async function withSnapshot<Result>(
-  { cache }: RequestContext,
+  { cache, clock }: RequestContext,
   credentials: Credentials,
   work: (snapshot: ControlSnapshot) => Promise<Result>,
 ): Promise<Result> {
   let snapshot = cache.current;
   if (snapshot.epoch === 0 || snapshot.epoch < credentials.epoch) snapshot = await cache.reload();
-  for (let tries = 1; ; tries++) {
+  for (let deadline: number | undefined; ; ) {
     try {
       return await work(snapshot);
     } catch (error) {
-      if (!(error instanceof StaleEpoch) || tries === MAX_EPOCH_TRIES) throw error;
+      deadline ??= clock.now() + RETRY_STALE_FOR;
+      if (!(error instanceof StaleEpoch) || clock.now() > deadline) throw error;
     }
-    snapshot = cache.current.epoch > snapshot.epoch ? cache.current : await cache.reload();
+    snapshot = cache.current.floor > snapshot.floor ? cache.current : await cache.reload();
   }
 }
 
@@ -92,18 +94,23 @@ export function retryIfStale<Result>(
  * them from a kill; the others ask their shard, so that they cannot crowd Control.
  */
 export async function confirmEpoch(context: CallerContext): Promise<void> {
-  if (context.caller.kind !== "person") await ask(context, context.caller.shard, "confirmEpoch", null);
-  else if ((await context.cache.reload()).epoch !== context.snapshot.epoch) throw new StaleEpoch();
+  if (context.caller.kind !== "person")
+    return void (await ask(context, context.caller.shard, "confirmEpoch", null));
+  const fresh = await context.cache.reload();
+  if (fresh.floor !== context.snapshot.floor) throw new StaleEpoch();
+  // It differs only by additions, which a person expects to see at once.
+  context.snapshot = fresh;
 }
 
-/** Asks a shard under the request's epoch. */
+/** Asks a shard, which need not have heard of anyone who was added after the caller. */
 export function ask<Name extends keyof ShardOperations>(
-  { stubs, snapshot }: Pick<CallerContext, "stubs" | "snapshot">,
+  { stubs, snapshot, credentials }: Pick<CallerContext, "stubs" | "snapshot" | "credentials">,
   shard: number,
   name: Name,
   input: ShardInput<Name>,
 ): Promise<ShardOutput<Name>> {
-  return askShard(stubs, { shard, epoch: snapshot.epoch }, name, input);
+  const epoch = Math.max(snapshot.floor, Math.min(credentials.epoch, snapshot.epoch));
+  return askShard(stubs, { shard, epoch }, name, input);
 }
 
 export function actorOf({ caller, key }: Identity): Actor {

@@ -15,6 +15,7 @@ import { SECOND } from "./model/time.ts";
 import { ownIssuer, type TokenClaims, verifyToken } from "./model/token/token.ts";
 import type { Assessment } from "./shard/actions.ts";
 import type { Claim } from "./shard/admission.ts";
+import { metered } from "./work-share.ts";
 /** The policy's decision on a described request, for a number of executions. */
 export interface Judged {
   count: number;
@@ -58,12 +59,15 @@ export function judgeCall(
 
 /** A call that claims no grant. */
 export function decideUnclaimed(
-  { snapshot, caller, clock }: CallerContext,
+  context: CallerContext,
   described: DescribedCall,
   count: number,
 ): DecidedCall {
+  const { snapshot, caller, clock } = context;
   const occasion = { agent: agentOf(caller), count, now: clock.now() };
-  const judged = judgeCall(snapshot.policy, described.upstream.name, described.description, occasion);
+  const judged = metered(context, () =>
+    judgeCall(snapshot.policy, described.upstream.name, described.description, occasion),
+  );
   return { ...described, ...judged, claim: { kind: "none" } };
 }
 

@@ -11,6 +11,7 @@ import { quoted } from "./model/text.ts";
 import { isMcp } from "./protocols/mcp/request.ts";
 import { protocolOf } from "./protocols/protocol.ts";
 import { recordRefusal } from "./refusals.ts";
+import { metered, workRefusal } from "./work-share.ts";
 export interface DescribedCall {
   call: Call;
   upstream: Upstream;
@@ -45,9 +46,12 @@ export async function describeCall(context: CallerContext, call: Call): Promise<
       { request, reason: call.reason },
     );
   };
-  const upstream = inactivity(context, context.clock.now()) ?? findUpstream(policy, call.request.upstream);
+  const upstream =
+    inactivity(context, context.clock.now()) ??
+    workRefusal(context) ??
+    findUpstream(policy, call.request.upstream);
   if (isRefusal(upstream)) return refused(upstream);
-  const description = protocolOf(upstream).describe(policy, upstream, call.request);
+  const description = metered(context, () => protocolOf(upstream).describe(policy, upstream, call.request));
   if (isRefusal(description)) return refused(description);
   const { operation } = description.subjects[0];
   const changed =

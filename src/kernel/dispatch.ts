@@ -1,13 +1,17 @@
 import type { AdmittedCall } from "./admit.ts";
-import type { CallerContext } from "./context.ts";
-import { ActionShape } from "./model/action/action.ts";
+import { ask, type CallerContext } from "./context.ts";
+import { killFault, watchStream } from "./kill-checks.ts";
+import { ActionShape, type Description, type UpstreamRequest } from "./model/action/action.ts";
 import { isWrite } from "./model/kill.ts";
 import type { ExecutionStatus } from "./model/ledger/receipt.ts";
 import type { Upstream } from "./model/policy/upstream.ts";
 import { isRefusal, type Refusal, refuse } from "./model/refusal.ts";
 import { formatDuration } from "./model/time.ts";
+import { protocolOf } from "./protocols/protocol.ts";
+import { every } from "./runtime/clock.ts";
+import { log, logFault } from "./runtime/log.ts";
 import type { Ending } from "./settle.ts";
-import type { Outcome } from "./shard/settle.ts";
+import { type Outcome, SETTLE_WITHIN } from "./shard/settle.ts";
 import { send } from "./upstream/adapter.ts";
 import { isEventStream } from "./upstream/events.ts";
 import { relayReply } from "./upstream/relay.ts";
@@ -33,15 +37,54 @@ function outcomeUnknown(upstream: Upstream, timedOut: boolean, receiptId: string
   return refuse("outcome_unknown", detail, { receiptId, status: timedOut ? 504 : 502 });
 }
 
+function actionHashOf({ admitted, description, shape, subject }: AdmittedCall, read: Description): string {
+  const named = read.subjects[admitted.subject] ?? read.subjects[0];
+  return (read === description && named === subject ? shape : new ActionShape(read, named)).seal(
+    admitted.allowance,
+  ).hash;
+}
+
+/** The hash of the action that a request is, as it leaves. The digest covers all that a description is made from. */
+function derivedHash(
+  { snapshot }: CallerContext,
+  call: AdmittedCall,
+  leaving: UpstreamRequest,
+  grantedHash: string,
+): string {
+  const { upstream, description } = call;
+  const protocol = protocolOf(upstream);
+  const digest = protocol.digest(leaving);
+  if (digest === description.digest) return grantedHash;
+  log("request_altered", { receipt_id: call.receiptId });
+  const read = protocol.describe(snapshot.policy, upstream, leaving);
+  return actionHashOf(call, isRefusal(read) ? { ...description, digest } : read);
+}
+
+/** A slow upstream must not keep a parsed body in memory, where other agents' bodies need the space. */
+function releaseValues({ memory }: CallerContext, { description, shape }: AdmittedCall): void {
+  description.parameters.body = null;
+  for (const { facts } of description.subjects) facts.body = null;
+  shape.release();
+  memory.releaseValues();
+}
+
 /** Sends an admitted call, once, and relays the reply. It never throws: a fault would be answered as "not executed". */
 export async function dispatchCall(context: CallerContext, call: AdmittedCall): Promise<Dispatched> {
   const { upstream, description, admitted, receiptId, exchange } = call;
-  const subject = description.subjects[admitted.subject] ?? call.subject;
-  const shape = subject === call.subject ? call.shape : new ActionShape(description, subject);
-  const actionHash = shape.seal(admitted.allowance).hash;
+  const { clock } = context;
+  const grantedHash = actionHashOf(call, description);
+  let actionHash: string | null = null;
   const connection = new AbortController();
-  const hangUp = (): void => connection.abort();
-  const stopTimer = context.clock.after(upstream.settings.timeout, hangUp);
+  const stopHeartbeat = every(clock, SETTLE_WITHIN / 3, () => {
+    ask(context, context.caller.shard, "heartbeat", { id: receiptId }).catch((error) =>
+      logFault("heartbeat", error),
+    );
+  });
+  const hangUp = (): void => {
+    stopHeartbeat();
+    connection.abort();
+  };
+  const stopTimer = clock.after(upstream.settings.timeout, hangUp);
   let heard: Partial<Outcome> = {};
   try {
     const request = exchange.request(call);
@@ -51,7 +94,11 @@ export async function dispatchCall(context: CallerContext, call: AdmittedCall): 
       request,
       description,
       agent: context.caller.id,
-      actionHash,
+      actionHash: grantedHash,
+      onLeaving(leaving) {
+        actionHash = derivedHash(context, call, leaving, grantedHash);
+        releaseValues(context, call);
+      },
       approvers: admitted.basis.approvals.map(({ approver }) => approver),
       receiptId,
       signal:
@@ -60,6 +107,7 @@ export async function dispatchCall(context: CallerContext, call: AdmittedCall): 
           : connection.signal,
     });
     if (isRefusal(sent)) {
+      stopHeartbeat();
       const outcome = { execution_status: "not_executed", refusal: sent.refused } as const;
       return { reply: { ...sent, receiptId }, ending: { outcome, actionHash } };
     }
@@ -77,12 +125,19 @@ export async function dispatchCall(context: CallerContext, call: AdmittedCall): 
       hangUp,
     });
     const writes = description.subjects.some(({ type }) => isWrite(type));
+    const isEndless = request.method === "GET" && isEventStream(headers);
+    const stopWatching =
+      isEndless &&
+      watchStream(context, upstream, (now) => killFault(now, upstream.name, description.subjects), hangUp);
     const ending = hash.then((response_hash): Ending => {
+      stopHeartbeat();
+      if (stopWatching) stopWatching();
       const execution_status = reader?.outcome() ?? statusOf(status, writes, response_hash !== null);
       return { outcome: { ...heard, response_hash, execution_status }, actionHash };
     });
     return { reply: isRefusal(reply) ? { ...reply, receiptId } : reply, ending };
   } catch {
+    stopHeartbeat();
     const outcome = { ...heard, execution_status: "unknown", refusal: "outcome_unknown" } as const;
     return {
       reply: outcomeUnknown(upstream, connection.signal.aborted, receiptId),

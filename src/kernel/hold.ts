@@ -17,13 +17,14 @@ export function awaitDecision(
   shard: number,
   id: string,
   milliseconds: number,
-): Promise<boolean> {
-  return ask(context, shard, "awaitDecision", { id, milliseconds }).catch(() => false);
+): Promise<boolean | Refusal> {
+  const wait = { id, caller: context.caller.id, request: context.id, milliseconds };
+  return ask(context, shard, "awaitDecision", wait).catch(() => false);
 }
 
 /** A call whose connection is kept open while people decide. A large body is dropped, and read back from the action. */
 export class HeldCall implements CallSource {
-  readonly pending: Refusal;
+  pending: Refusal;
   readonly credentials: Credentials;
   readonly #context: CallerContext;
   readonly #call: Call & { actionId: string };
@@ -46,8 +47,13 @@ export class HeldCall implements CallSource {
       this.#call.actionId,
       this.#call.wait,
     );
+    if (isRefusal(isDecided))
+      this.pending = {
+        ...this.pending,
+        detail: `${this.pending.detail} It was not held: ${isDecided.detail}`,
+      };
     // Nothing runs for a client that has given up: it would never learn that it had.
-    return isDecided && !context.signal.aborted;
+    return isDecided === true && !context.signal.aborted;
   }
 
   async read(context: CallerContext): Promise<Call | Refusal> {

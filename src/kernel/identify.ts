@@ -73,5 +73,7 @@ export function identify(
   snapshot: ControlSnapshot,
 ): CallerContext | Refusal {
   const identity = credentials.identify(snapshot);
-  return isRefusal(identity) ? identity : { ...request, ...identity, snapshot, credentials };
+  if (isRefusal(identity)) return identity;
+  request.memory.belongTo(identity.caller);
+  return { ...request, ...identity, snapshot, credentials };
 }

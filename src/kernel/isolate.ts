@@ -2,7 +2,9 @@ import { SnapshotCache } from "./control/snapshot-cache.ts";
 import type { ToolGuard } from "./feature.ts";
 import type { Credentials } from "./identify.ts";
 import type { Platform } from "./runtime/host.ts";
+import { TokenBuckets } from "./runtime/token-buckets.ts";
 import { AccessTokens } from "./upstream/oauth.ts";
+import { WORK_RATE } from "./work-share.ts";
 
 /** What the requests in one isolate of the Worker share. */
 export interface Isolate extends Platform {
@@ -11,6 +13,8 @@ export interface Isolate extends Platform {
   authenticKeys: Map<string, Credentials>;
   accessTokens: AccessTokens;
   toolGuards: ToolGuard[];
+  /** Each agent's share of CPU for conditions. */
+  work: TokenBuckets;
 }
 
 export function createIsolate(platform: Platform): Isolate {
@@ -18,6 +22,7 @@ export function createIsolate(platform: Platform): Isolate {
     ...platform,
     cache: new SnapshotCache(platform),
     authenticKeys: new Map(),
+    work: new TokenBuckets(WORK_RATE),
     accessTokens: new AccessTokens(platform),
     toolGuards: platform.features.flatMap(({ toolGuard }) => toolGuard?.() ?? []),
   };

@@ -2,6 +2,7 @@ import type { Call } from "./call.ts";
 import { type CallerContext, faultRefusal, type RequestContext, retryIfStale } from "./context.ts";
 import { findUpstream } from "./describe.ts";
 import { type Credentials, inactivity, keyCredentials } from "./identify.ts";
+import { bodyCheck } from "./kill-checks.ts";
 import type { Upstream } from "./model/policy/upstream.ts";
 import { isRefusal, type Refusal, refuse } from "./model/refusal.ts";
 import { type CallSource, runCall } from "./pipeline.ts";
@@ -43,7 +44,7 @@ class ProxiedCall implements CallSource {
     const upstream = destination(context, address);
     if (isRefusal(upstream)) return upstream;
     address.protocol = protocolOf(upstream);
-    const body = await this.#body.read(upstream.settings.max_body);
+    const body = await this.#body.read(upstream.settings.max_body, bodyCheck(context, upstream.name));
     if (isRefusal(body)) return body;
     const { method, headers } = this.#request;
     return address.protocol.read(

@@ -1,13 +1,17 @@
 import type { AdmittedCall } from "./admit.ts";
 import { ask, type CallerContext } from "./context.ts";
-import { sleep } from "./runtime/clock.ts";
+import { SECOND } from "./model/time.ts";
+import { within } from "./runtime/clock.ts";
 import { log, logFault } from "./runtime/log.ts";
+import { withBackOff } from "./runtime/stubs.ts";
 import type { Settlement } from "./shard/settle.ts";
 
-const PAUSES = [50, 500];
+/** They add up to less than the 30 s that the platform gives a request after its reply. */
+const PAUSES = [50, 500, 2 * SECOND, 6 * SECOND, 15 * SECOND];
+const WAIT_FOR_RECEIPT = SECOND;
 
-/** Never throws. If the shard stays out of reach, its alarm settles the attempt as `unknown`. */
-export async function sendSettlement(context: CallerContext, settlement: Settlement): Promise<void> {
+/** It never throws: if the shard stays out of reach, its alarm settles the attempt as `unknown`. */
+function sendSettlement(context: CallerContext, settlement: Settlement): Promise<void> {
   const { execution_status, refusal } = settlement.outcome;
   // The decision's line said "admitted", and this is not what the agent was told.
   if (refusal)
@@ -17,14 +21,16 @@ export async function sendSettlement(context: CallerContext, settlement: Settlem
       execution_status,
       outcome: refusal,
     });
-  for (const pause of [...PAUSES, null]) {
-    try {
-      return await ask(context, context.caller.shard, "settle", settlement);
-    } catch (error) {
-      if (pause === null) logFault("settle", error);
-      else await sleep(context.clock, pause);
-    }
-  }
+  return withBackOff(context.clock, PAUSES, () =>
+    ask(context, context.caller.shard, "settle", settlement),
+  ).catch((error) => logFault("settle", error));
+}
+
+/** Waits a moment, so that the use is usually back before the agent can try again, and goes on after that. */
+export async function settleUnsent(context: CallerContext, settlement: Settlement): Promise<void> {
+  const sent = sendSettlement(context, settlement);
+  context.waitUntil(sent);
+  await within(context.clock, WAIT_FOR_RECEIPT, sent);
 }
 
 export type Ending = Omit<Settlement, "id">;
@@ -38,10 +44,14 @@ export async function settleCall(
   { receiptId, exchange }: AdmittedCall,
   ending: Ending | Promise<Ending>,
 ): Promise<void> {
-  const settle = (known: Ending): Promise<void> => {
+  if (!(ending instanceof Promise)) {
     exchange.close?.();
-    return sendSettlement(context, { id: receiptId, ...known });
-  };
-  if (ending instanceof Promise) context.waitUntil(ending.then(settle));
-  else await settle(ending);
+    return settleUnsent(context, { id: receiptId, ...ending });
+  }
+  context.waitUntil(
+    ending.then((known) => {
+      exchange.close?.();
+      return sendSettlement(context, { id: receiptId, ...known });
+    }),
+  );
 }

@@ -11,7 +11,7 @@ export const MUTATIONS = {
   "lease-expiry": { file: /shard.lease\.ts$/, from: "age < LEASE", to: "true" },
   "nonce-check": {
     file: /shard.grants\.ts$/,
-    from: "isSpent(shard.sql, claim, allowance.count)",
+    from: "isSpent(shard.sql, call.agent, claim, allowance.count)",
     to: "false",
   },
   "use-count": { file: /shard.counters\.ts$/, from: "uses >= action.count", to: "false" },

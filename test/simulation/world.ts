@@ -6,6 +6,7 @@ import { createIsolate } from "../../src/kernel/isolate.ts";
 import { PolicyCache } from "../../src/kernel/model/policy/cache.ts";
 import { createSigner, generateSigningKey } from "../../src/kernel/model/token/signing.ts";
 import { readKeyring } from "../../src/kernel/runtime/keyring.ts";
+import { MemoryReservation } from "../../src/kernel/runtime/memory.ts";
 import { askControl, askShard } from "../../src/kernel/runtime/stubs.ts";
 import { createCluster } from "./cluster.ts";
 import { createScheduler, driftingClock } from "./scheduler.ts";
@@ -79,6 +80,7 @@ export function createWorld(scheduler, { odds, counts, observe }) {
       requestedAt: isolate.clock.now(),
       origin: "",
       signal: { aborted: false },
+      memory: new MemoryReservation(),
       waitUntil() {},
     };
     const credentials = keyCredentials(isolate, new Headers({ authorization: `Bearer ${keys[principal]}` }));

@@ -55,3 +55,8 @@ export async function heldRequest(
 ): Promise<UpstreamRequest> {
   return { ...request, body: body ?? (await heldBytes(env, actionId, "body")) };
 }
+
+/** How much of the large parts is in the shard. */
+export function inlineBytes({ body, actionText }: HeldPayload): number {
+  return (body?.byteLength ?? 0) + (actionText?.length ?? 0);
+}

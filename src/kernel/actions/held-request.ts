@@ -32,7 +32,7 @@ export async function withHeldRequest<T>(
   held: Held,
   work: (request: UpstreamRequest) => Promise<T>,
 ): Promise<T | Refusal> {
-  const memory = new MemoryReservation();
+  const memory = new MemoryReservation().belongTo(context.caller);
   try {
     const request = await readHeldRequest({ ...context, memory }, held);
     return isRefusal(request) ? request : await work(request);

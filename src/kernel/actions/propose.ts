@@ -36,6 +36,6 @@ export async function proposeAction(
   const answer = await ask(context, context.caller.shard, "propose", admission);
   const { actionId, receiptId } = answer;
   logDecision(context.id, { ...receipt, id: receiptId }, isRefusal(answer) ? answer.refused : "granted");
-  await storeIfOpened(context, decided, admission, actionId);
+  await storeIfOpened(context, decided, admission, answer);
   return actionId ? { actionId, receiptId } : answer;
 }

@@ -16,6 +16,8 @@ export interface Plan<Output> {
   needsQuorum?: boolean;
   /** Its result holds a secret, so it is made only in answer to a request for it, never by an approval alone. */
   revealsSecret?: boolean;
+  /** It adds a credential and changes nothing that a decision could have read, so no call decides again. */
+  onlyAdds?: boolean;
   /** What makes two admins' requests the same change, where that is less than the whole input. */
   identity?: string;
   apply(publication: Publication): Output;
@@ -86,7 +88,7 @@ export function makeChange<Input, Output>(
     if (isRefusal(gathered)) return gathered;
     approvals = gathered;
   }
-  const publication = new Publication(control.sql);
+  const publication = new Publication(control.sql, { onlyAdds: plan.onlyAdds });
   const result = plan.apply(publication);
   const facts = {
     approvals,

@@ -1,7 +1,7 @@
 import { SECOND } from "../model/time.ts";
 import { sleep, within } from "../runtime/clock.ts";
 import type { Schema } from "../runtime/sql.ts";
-import { askShard } from "../runtime/stubs.ts";
+import { askShard, isOverloaded } from "../runtime/stubs.ts";
 import { readUpdate } from "./published.ts";
 import type { ControlMark, RecordedCheckpoint } from "./restore/marks.ts";
 import { checkpointRecordOf } from "./restore/recorded.ts";
@@ -52,10 +52,10 @@ export function grantLease(control: ControlScope, { shard, since, marks }: Lease
   };
 }
 
-/** Resolves once no shard can admit under an epoch older than the current one. */
+/** Resolves once no shard can admit under a state that has been taken back. */
 export async function awaitShards(control: ControlScope): Promise<void> {
   const { sql, clock, stubs } = control;
-  const { epoch } = control.snapshot;
+  const epoch = control.snapshot.floor;
   const behind = sql.all<{ shard: number; ends_at: number }>(
     "SELECT shard, ends_at FROM leases WHERE ends_at > ? AND confirmed < ?",
     clock.now(),
@@ -65,11 +65,15 @@ export async function awaitShards(control: ControlScope): Promise<void> {
     behind.map(async ({ shard, ends_at }) => {
       while (clock.now() < ends_at) {
         const told = askShard(stubs, { shard, epoch }, "hearEpoch", { epoch });
-        if (await within(clock, ends_at - clock.now(), told).catch(() => false)) {
+        const answer = await within(clock, ends_at - clock.now(), told).catch(
+          (error) => isOverloaded(error) && "overloaded",
+        );
+        if (answer === true) {
           sql.run("UPDATE leases SET confirmed = max(confirmed, ?) WHERE shard = ?", epoch, shard);
           return;
         }
-        await sleep(clock, Math.max(0, Math.min(RETRY_AFTER, ends_at - clock.now())));
+        const left = Math.max(0, ends_at - clock.now());
+        await sleep(clock, answer === "overloaded" ? left : Math.min(RETRY_AFTER, left));
       }
     }),
   );

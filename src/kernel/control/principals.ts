@@ -1,4 +1,4 @@
-import { ADMINS, hasAccess, type KeyRecord, type Principal } from "../model/principal.ts";
+import { ADMINS, hasAccess, type KeyRecord, type Principal, type PrincipalKind } from "../model/principal.ts";
 import { isRefusal, type Refusal, refuse } from "../model/refusal.ts";
 import { quoted } from "../model/text.ts";
 import { timestamp } from "../model/time.ts";
@@ -67,20 +67,25 @@ function keyOptionsProblem(
   return unknown ? refuse("bad_request", `The policy has no upstream ${quoted(upstream)}.`) : null;
 }
 
-/** Gives a new principal the shard that it keeps for good, and counts a new admin towards the quorum. */
-export function enrol(
-  { snapshot, env }: ControlScope,
-  publication: Publication,
-  facts: Omit<Principal, "shard" | "active" | "keys">,
-): Principal {
+function leastLoadedShard({ snapshot, env }: ControlScope, of: PrincipalKind): number {
   const shards = Number(env.SHARDS);
   if (!Number.isInteger(shards) || shards < 1 || shards > MAX_SHARDS)
     throw new Error(`SHARDS must be from 1 to ${MAX_SHARDS}.`);
   const load = Array.from({ length: shards }, () => 0);
   for (const { kind, active, shard } of snapshot.principals.values()) {
-    if (kind === facts.kind && active && shard < shards) load[shard] = (load[shard] ?? 0) + 1;
+    if (kind === of && active && shard < shards) load[shard] = (load[shard] ?? 0) + 1;
   }
-  const principal = { ...facts, shard: load.indexOf(Math.min(...load)), active: true, keys: [] };
+  return load.indexOf(Math.min(...load));
+}
+
+/** Gives a new principal the shard that it keeps for good, and counts a new admin towards the quorum. */
+export function enrol(
+  control: ControlScope,
+  publication: Publication,
+  facts: Omit<Principal, "shard" | "active" | "keys">,
+): Principal {
+  const { snapshot } = control;
+  const principal = { ...facts, shard: leastLoadedShard(control, facts.kind), active: true, keys: [] };
   if (principal.shard >= snapshot.get(SHARD_COUNT)) publication.set(SHARD_COUNT, principal.shard + 1);
   if (hasAccess(principal, ADMINS))
     publishQuorum(snapshot, publication, snapshot.get(QUORUM).wanted, countAdmins(snapshot) + 1);
@@ -127,6 +132,8 @@ export const registerPrincipal: Change<Registration, IssuedKey> = {
         dimensions: dimensions ? { ...dimensions } : null,
       },
       needsQuorum: kind === "person",
+      // Reviews read the set of verifiers, and lists read the number of shards.
+      onlyAdds: kind !== "verifier" && leastLoadedShard(control, kind) < control.snapshot.get(SHARD_COUNT),
       revealsSecret: true,
       apply: (publication) =>
         issueKey(
@@ -179,6 +186,7 @@ export const addKey: Change<{ id: string } & KeyOptions, IssuedKey> = {
           expires_at: input.expires_at ?? null,
         },
         needsQuorum: principal.kind === "person",
+        onlyAdds: true,
         revealsSecret: true,
         apply: (publication) => issueKey(control, publication, principal, input),
       }

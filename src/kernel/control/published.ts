@@ -14,15 +14,23 @@ export const publishedSchema: Schema = {
 };
 
 const EPOCH = metaValue("epoch", 0);
+/** 0 in the state of a release that had no floor, where every epoch counted as one. */
+const FLOOR = metaValue("floor_epoch", 0);
 /** The first epoch after Control was last found restored. A copy from before it may hold lost changes, and starts over. */
 export const RESTARTED_AT = metaValue("restarted_at_epoch", 0);
+
+function floorOf(sql: Sql): number {
+  return FLOOR.get(sql) || EPOCH.get(sql);
+}
 
 /** Writes that become visible everywhere under one new epoch. */
 export class Publication {
   readonly epoch: number;
   readonly #sql: Sql;
 
-  constructor(sql: Sql, epoch = EPOCH.get(sql) + 1) {
+  /** A publication that `onlyAdds` takes nothing back, so whoever has not heard of it may go on. */
+  constructor(sql: Sql, { epoch = EPOCH.get(sql) + 1, onlyAdds = false } = {}) {
+    FLOOR.set(sql, onlyAdds ? floorOf(sql) : epoch);
     this.#sql = sql;
     this.epoch = epoch;
     EPOCH.set(sql, epoch);
@@ -57,12 +65,14 @@ export interface UpdateRequest {
 
 export function readUpdate(sql: Sql, request: UpdateRequest): SnapshotUpdate {
   const epoch = EPOCH.get(sql);
-  if (request.since === epoch) return { since: epoch, epoch, principals: [], settings: [] };
+  const floor = floorOf(sql);
+  if (request.since === epoch) return { since: epoch, epoch, floor, principals: [], settings: [] };
   const since = request.since > epoch || request.since < RESTARTED_AT.get(sql) ? 0 : request.since;
   const shard = request.shard ?? null;
   return {
     since,
     epoch,
+    floor,
     principals: documents(
       sql,
       "SELECT doc FROM principals WHERE epoch > ? AND (? IS NULL OR agent_shard IS NULL OR agent_shard = ?)",

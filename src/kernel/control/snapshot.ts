@@ -32,6 +32,7 @@ export const LEDGER_PREFIX = setting("ledger_prefix", "");
 export interface SnapshotUpdate {
   since: number;
   epoch: number;
+  floor: number;
   principals: Principal[];
   settings: [string, unknown][];
 }
@@ -39,6 +40,8 @@ export interface SnapshotUpdate {
 /** Control's state at one epoch. It never changes: an update makes a new one. */
 export class ControlSnapshot {
   readonly epoch: number;
+  /** The last epoch that took something back. Deciding under an earlier one is stale; later ones only added. */
+  readonly floor: number;
   /** A shard's copy leaves out the agents of other shards. */
   readonly principals: ReadonlyMap<string, Principal>;
   readonly #settings: ReadonlyMap<string, unknown>;
@@ -48,23 +51,24 @@ export class ControlSnapshot {
   /** With only `policies`, it is the empty snapshot from before epoch 1. */
   constructor(
     policies: PolicyCache,
-    epoch = 0,
+    { epoch, floor } = { epoch: 0, floor: 0 },
     principals: ReadonlyMap<string, Principal> = new Map(),
     settings: ReadonlyMap<string, unknown> = new Map(),
   ) {
     this.#policies = policies;
     this.epoch = epoch;
+    this.floor = floor;
     this.principals = principals;
     this.#settings = settings;
   }
 
-  updated({ since, epoch, principals, settings }: SnapshotUpdate): ControlSnapshot {
+  updated({ since, epoch, floor, principals, settings }: SnapshotUpdate): ControlSnapshot {
     if (since === epoch && epoch === this.epoch) return this;
     const base = since === 0 ? new ControlSnapshot(this.#policies) : this;
     const changed = principals.map((principal): [string, Principal] => [principal.id, principal]);
     return new ControlSnapshot(
       this.#policies,
-      epoch,
+      { epoch, floor },
       changed.length > 0 ? new Map([...base.principals, ...changed]) : base.principals,
       new Map([...base.#settings, ...settings]),
     );

@@ -49,6 +49,8 @@ export interface Protocol {
     asker: Asker,
   ): Promise<Call | Response | Refusal>;
   describe(policy: Policy, upstream: Upstream, request: UpstreamRequest): Description | Refusal;
+  /** The digest that `describe` would give, at less cost. */
+  digest(request: UpstreamRequest): string;
   open(context: CallerContext, call: DecidedCall): Promise<Exchange>;
   word(refusal: Refusal, asker: Asker): Response;
 }

@@ -27,3 +27,13 @@ export function within<Result>(
     work.then(resolve, reject).finally(cancel);
   });
 }
+
+/** Repeats the work until the returned function is called. */
+export function every(clock: Clock, milliseconds: number, work: () => void): () => void {
+  const tick = (): void => {
+    cancel = clock.after(milliseconds, tick);
+    work();
+  };
+  let cancel = clock.after(milliseconds, tick);
+  return () => cancel();
+}

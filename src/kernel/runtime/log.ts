@@ -8,6 +8,15 @@ export function log(
   console.log(JSON.stringify({ event, ...fields }));
 }
 
+/** Some errors have no message, and some say what matters in their cause. */
+function causeOf(error: unknown, depth = 0): string {
+  const own =
+    errorMessage(error) || (error instanceof Error ? error.name : `A thrown ${typeof error} with no text`);
+  return error instanceof Error && error.cause !== undefined && depth < 3
+    ? `${own}: ${causeOf(error.cause, depth + 1)}`
+    : own;
+}
+
 export function logFault(where: string, error: unknown): void {
-  console.error(JSON.stringify({ event: "fault", where, error: errorMessage(error) }));
+  console.error(JSON.stringify({ event: "fault", where, error: causeOf(error) }));
 }

@@ -1,10 +1,11 @@
+import type { Principal } from "../model/principal.ts";
 import { type Refusal, refuse } from "../model/refusal.ts";
 import { MINUTE, SECOND } from "../model/time.ts";
 import { decompress } from "../protocols/http/body.ts";
 
 const MIB = 1024 * 1024;
-export const SMALL_BODY = 256 * 1024;
-const WAIT_FOR_ROOM = 10 * SECOND;
+/** Longer than an upload may stall, so that whoever waits for a stalled one's memory gets it. */
+const WAIT_FOR_MEMORY = 15 * SECOND;
 /** A cancelled request runs no clean-up, so a reservation also ends by itself. */
 const LONGEST_RESERVATION = 2 * MINUTE;
 /** As text and in canonical form, at two bytes a character. */
@@ -14,27 +15,39 @@ const [COMMA, BRACKET, BRACE] = [0x2c, 0x5b, 0x7b];
 
 const BUSY = refuse("unavailable", "The gateway is busy with other large bodies. Try again shortly.");
 
-/** A part of the isolate's 128 MB. Up to `free` is taken without asking, and one holder alone may take more than all. */
-class Share {
-  readonly #held = new Map<MemoryReservation, { bytes: number; until: number }>();
-  readonly #size: { total: number; free: number };
+interface PoolSize {
+  /** For all agents and verifiers. People have `each` beside it, so that they can always stop or judge them. */
+  total: number;
+  each: number;
+  /** A reservation up to this size is not counted. */
+  free: number;
+}
 
-  constructor(size: { total: number; free: number }) {
+/** Whose share a reservation counts against. No principal can have this id. */
+const PEOPLE_SHARE = "(people)";
+
+/** A part of the isolate's 128 MB. The oldest holder may always grow, so holders never wait for each other in a ring. */
+class Pool {
+  readonly #held = new Map<MemoryReservation, { bytes: number; until: number }>();
+  readonly #size: PoolSize;
+
+  constructor(size: PoolSize) {
     this.#size = size;
   }
 
+  /** Raises the holder's reservation to `bytes`. */
   async take(holder: MemoryReservation, bytes: number): Promise<Refusal | null> {
-    if (bytes <= this.#size.free || this.isHeldBy(holder)) return null;
-    const deadline = Date.now() + WAIT_FOR_ROOM;
-    while (!this.#fits(bytes)) {
-      if (Date.now() > deadline) return BUSY;
+    if (bytes <= Math.max(this.#size.free, this.#held.get(holder)?.bytes ?? 0)) return null;
+    const deadline = Date.now() + WAIT_FOR_MEMORY;
+    for (let full = this.#whyFull(holder, bytes); full; full = this.#whyFull(holder, bytes)) {
+      if (Date.now() > deadline) return full;
       await scheduler.wait(20);
     }
     this.#held.set(holder, { bytes, until: Date.now() + LONGEST_RESERVATION });
     return null;
   }
 
-  isHeldBy(holder: MemoryReservation): boolean {
+  has(holder: MemoryReservation): boolean {
     return this.#held.has(holder);
   }
 
@@ -42,19 +55,25 @@ class Share {
     this.#held.delete(holder);
   }
 
-  #fits(bytes: number): boolean {
-    let taken = 0;
-    for (const [holder, reservation] of this.#held) {
-      if (reservation.until < Date.now()) this.#held.delete(holder);
-      else taken += reservation.bytes;
+  #whyFull(holder: MemoryReservation, bytes: number): Refusal | null {
+    const { total, each } = this.#size;
+    for (const [other, { until }] of this.#held) if (until < Date.now()) this.#held.delete(other);
+    const exceeds = (limit: number, counts: (owner: string) => boolean): boolean => {
+      const holders = [...this.#held].filter(([other]) => counts(other.owner));
+      const taken = holders.reduce((sum, [other, held]) => sum + (other === holder ? 0 : held.bytes), 0);
+      return (holders[0]?.[0] ?? holder) !== holder && taken + bytes > limit;
+    };
+    if (exceeds(each, (owner) => owner === holder.owner)) {
+      const detail = `This caller's other requests hold its share of ${each / MIB} MiB of memory. Send fewer large bodies at once.`;
+      return holder.owner === PEOPLE_SHARE ? BUSY : refuse("rate_limited", detail);
     }
-    return taken === 0 || taken + bytes <= this.#size.total;
+    return holder.owner !== PEOPLE_SHARE && exceeds(total, (owner) => owner !== PEOPLE_SHARE) ? BUSY : null;
   }
 }
 
-// Two shares, always taken in this order: holders of one that all waited to grow it would wait for ever.
-const forBytes = new Share({ total: 21 * MIB, free: SMALL_BODY });
-const forValues = new Share({ total: 48 * MIB, free: 2 * MIB });
+// Memory belongs to the isolate, so these do too. They are taken in this order, which keeps waits from forming a ring.
+const forBytes = new Pool({ total: 32 * MIB, each: 12 * MIB, free: 16 * 1024 });
+const forValues = new Pool({ total: 48 * MIB, each: 16 * MIB, free: 512 * 1024 });
 
 export interface BodyLabels {
   type: string | null | undefined;
@@ -73,8 +92,16 @@ function parsedSize(bytes: Uint8Array): number {
 
 /** One request's claim on the isolate's memory. Each step waits for memory, and gives a refusal if none comes. */
 export class MemoryReservation {
+  /** Set once the caller is known. */
+  owner = "";
+
+  belongTo({ id, kind }: Principal): this {
+    this.owner = kind === "person" ? PEOPLE_SHARE : id;
+    return this;
+  }
+
   async toRead(bytes: number): Promise<Refusal | null> {
-    return forValues.isHeldBy(this) ? null : forBytes.take(this, bytes);
+    return forValues.has(this) ? null : forBytes.take(this, bytes);
   }
 
   /** A few kilobytes of gzip can be the most values there may be. They are counted and dropped, not kept while it waits. */
@@ -87,6 +114,10 @@ export class MemoryReservation {
   /** For an action's JSON that is parsed and written out again, with its body as text. */
   toShow(action: Uint8Array, bodySize: number): Promise<Refusal | null> {
     return forValues.take(this, parsedSize(action) + bodySize * HEAP_PER_BYTE);
+  }
+
+  releaseValues(): void {
+    forValues.release(this);
   }
 
   release(): void {

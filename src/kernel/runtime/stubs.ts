@@ -1,6 +1,7 @@
 import type { ControlOperations } from "../control/operations.ts";
 import type { ShardOperations } from "../shard/operations.ts";
 import type { ShardReply } from "../shard/scope.ts";
+import { type Clock, sleep } from "./clock.ts";
 import type { Askable, Env } from "./env.ts";
 
 /** The transport between the Worker, Control and the shards. */
@@ -36,12 +37,36 @@ export function askControl<Name extends keyof ControlOperations>(
   return stubs.control().ask(name, input) as Promise<ControlOutput<Name>>;
 }
 
-/** Thrown when a shard knows a newer epoch than the asker, who must reload and start over. */
-export class StaleEpoch extends Error {}
+/** Thrown when a shard knows that something was taken back after the epoch of the asker, who must reload and start over. */
+export class StaleEpoch extends Error {
+  override message = "A change took effect while the request was being decided.";
+}
+
+/** Cloudflare's mark on the error of a Durable Object with too long a queue. Trying again would lengthen it. */
+export function isOverloaded(error: unknown): boolean {
+  return error instanceof Error && "overloaded" in error && error.overloaded === true;
+}
+
+/** Tries an idempotent request again after each of the pauses. `request` makes a new stub each time. */
+export async function withBackOff<Result>(
+  clock: Clock,
+  pauses: number[],
+  request: () => Promise<Result>,
+): Promise<Result> {
+  for (const pause of pauses) {
+    try {
+      return await request();
+    } catch (error) {
+      if (error instanceof StaleEpoch || isOverloaded(error)) throw error;
+    }
+    await sleep(clock, pause);
+  }
+  return request();
+}
 
 export interface ShardAddress {
   shard: number;
-  /** The epoch that the asker decided under. Operations that need no lease ignore it. */
+  /** What the shard must know: every change that the asker decided under, and its credential. Operations that need no lease ignore it. */
   epoch: number;
 }
 

@@ -135,9 +135,9 @@ export function currentAction(shard: LeasedShard, id: string): StoredAction | un
 /** Brings every open action up to date, so that counts and lists by status are true. */
 export function sweepActions(shard: LeasedShard): void {
   const { sql, snapshot } = shard;
-  const isSwept = SWEPT_EPOCH.get(sql) === snapshot.epoch;
+  const isSwept = SWEPT_EPOCH.get(sql) === snapshot.floor;
   for (const action of openActions(sql, isSwept ? shard.now : undefined)) refreshAction(shard, action);
-  if (!isSwept) SWEPT_EPOCH.set(sql, snapshot.epoch);
+  if (!isSwept) SWEPT_EPOCH.set(sql, snapshot.floor);
 }
 
 /** Gives an action that nobody looks at again its closing receipt. */

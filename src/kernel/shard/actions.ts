@@ -1,4 +1,4 @@
-import type { HeldPayload } from "../actions/held-payloads.ts";
+import { type HeldPayload, inlineBytes } from "../actions/held-payloads.ts";
 import type { Allowance, Subject } from "../model/action/action.ts";
 import type { Amount } from "../model/action/amount.ts";
 import type { Approval } from "../model/action/quorum.ts";
@@ -30,6 +30,11 @@ export const actionsSchema: Schema = {
     "CREATE INDEX actions_by_age ON actions (created_at, id)",
     "CREATE INDEX open_actions ON actions (ends_at) WHERE status IN ('pending', 'approved')",
     "CREATE TABLE held (action_id TEXT PRIMARY KEY, request TEXT NOT NULL, action TEXT, body BLOB)",
+    "ALTER TABLE actions ADD COLUMN bytes INTEGER NOT NULL DEFAULT 0",
+    "CREATE INDEX open_actions_by_agent ON actions (agent, status, bytes) WHERE status IN ('pending', 'approved')",
+    "ALTER TABLE held ADD COLUMN agent TEXT",
+    "ALTER TABLE held ADD COLUMN bytes INTEGER NOT NULL DEFAULT 0",
+    "CREATE INDEX held_by_agent ON held (agent, bytes) WHERE bytes > 4096",
   ],
 };
 
@@ -83,6 +88,8 @@ export interface StoredAction extends CallFacts, Allowance {
   uses: number;
   /** Of its latest executions. */
   receiptIds: string[];
+  /** The size of its request's body. */
+  bytes?: number;
   /** Set while its request is on the way to R2. */
   storing?: true;
   erased?: true;
@@ -91,7 +98,7 @@ export interface StoredAction extends CallFacts, Allowance {
 export function saveAction({ sql, waiters }: ShardScope, action: StoredAction): StoredAction {
   const { id, agent, digest, status, createdAt, endsAt } = action;
   sql.run(
-    `INSERT INTO actions VALUES (?, ?, ?, ?, ?, ?, ?)
+    `INSERT INTO actions VALUES (?, ?, ?, ?, ?, ?, ?, ?)
      ON CONFLICT (id) DO UPDATE SET status = excluded.status, ends_at = excluded.ends_at, doc = excluded.doc`,
     id,
     agent,
@@ -100,6 +107,7 @@ export function saveAction({ sql, waiters }: ShardScope, action: StoredAction): 
     createdAt,
     endsAt,
     JSON.stringify(action),
+    action.bytes ?? 0,
   );
   waiters.wake(id);
   return action;
@@ -160,12 +168,6 @@ export function nextEnding(sql: Sql): number | null {
   return sql.all<{ at: number | null }>(query)[0]?.at ?? null;
 }
 
-export function countPending(sql: Sql, agent: string): number {
-  const query =
-    "SELECT count(*) AS count FROM actions INDEXED BY actions_by_status WHERE status = 'pending' AND agent = ?";
-  return sql.all<{ count: number }>(query, agent)[0]?.count ?? 0;
-}
-
 export interface ActionQuery {
   status?: ActionStatus;
   agent?: string;
@@ -187,8 +189,17 @@ export function queryActions(sql: Sql, { status, agent, before, limit }: ActionQ
   );
 }
 
-export function savePayload(sql: Sql, actionId: string, { request, actionText, body }: HeldPayload): void {
-  sql.run("INSERT INTO held VALUES (?, ?, ?, ?)", actionId, JSON.stringify(request), actionText, body);
+export function savePayload(sql: Sql, { id, agent }: StoredAction, payload: HeldPayload): void {
+  const { request, actionText, body } = payload;
+  sql.run(
+    "INSERT INTO held VALUES (?, ?, ?, ?, ?, ?)",
+    id,
+    JSON.stringify(request),
+    actionText,
+    body,
+    agent,
+    inlineBytes(payload),
+  );
 }
 
 /** Null once it has been erased. */

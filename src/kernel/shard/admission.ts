@@ -43,6 +43,7 @@ export interface ActionDraft extends Allowance {
   id: string;
   actionHash: string;
   payload: HeldPayload;
+  bytes: number;
 }
 
 /** A judged call, as the Worker puts it to the agent's shard. */

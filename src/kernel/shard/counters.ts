@@ -1,3 +1,4 @@
+import type { ReceiptDraft } from "../model/ledger/receipt.ts";
 import { saveAction, storedAction } from "./actions.ts";
 import type { Grant, StandingUse } from "./grants.ts";
 import { type Nonce, returnNonce, spendNonce } from "./nonces.ts";
@@ -11,11 +12,11 @@ export type SpentCounter = { kind: "action"; id: string } | ({ kind: "nonce" } &
 
 export function spendCounter(
   shard: LeasedShard,
-  { counter, allowance }: Grant,
+  { counter, allowance, admission }: Grant,
   receiptId: string,
 ): SpentCounter | null {
   if (counter?.kind === "nonce") {
-    spendNonce(shard.sql, counter, allowance.count, allowance.expiresAt);
+    spendNonce(shard.sql, admission.call.agent, counter, allowance.count, allowance.expiresAt);
     return counter;
   }
   if (counter?.kind === "standing") {
@@ -37,9 +38,13 @@ export function spendCounter(
   return null;
 }
 
-export function returnCounter(shard: ShardScope, counter: SpentCounter, receiptId: string): void {
+export function returnCounter(
+  shard: ShardScope,
+  counter: SpentCounter,
+  { id: receiptId, requester }: ReceiptDraft,
+): void {
   if (counter.kind === "nonce") {
-    returnNonce(shard.sql, counter);
+    returnNonce(shard.sql, requester, counter);
     return;
   }
   if (counter.kind === "standing") {

@@ -6,8 +6,7 @@ import { documents, type Schema } from "../runtime/sql.ts";
 import type { LeasedShard, ShardScope } from "./scope.ts";
 
 /** A caller may be refused this often in a burst, and once a second after that, with a receipt each. */
-const REFUSAL_BURST = 1000;
-const REFILL_PER_MILLISECOND = 1 / 1000;
+export const REFUSAL_RATE = { burst: 1000, perSecond: 1 };
 const SUMMARY_WINDOW = MINUTE;
 
 export const floodsSchema: Schema = {
@@ -22,22 +21,6 @@ interface Flood {
   receiptId: string;
   since: number;
   counts: Record<string, number>;
-}
-
-/** Token buckets. They live in memory, which a flood keeps from being evicted. */
-export class Floods {
-  readonly #buckets = new Map<string, { tokens: number; at: number }>();
-
-  /** Whether the caller may have one more refusal recorded on its own. */
-  take(caller: string, now: number): boolean {
-    const bucket = this.#buckets.get(caller) ?? { tokens: REFUSAL_BURST, at: now };
-    const tokens = Math.min(
-      REFUSAL_BURST,
-      bucket.tokens + Math.max(0, now - bucket.at) * REFILL_PER_MILLISECOND,
-    );
-    this.#buckets.set(caller, { tokens: tokens >= 1 ? tokens - 1 : tokens, at: now });
-    return tokens >= 1;
-  }
 }
 
 function floodReceipt(shard: ShardScope, caller: string, facts: Partial<ReceiptDraft>): ReceiptDraft {

@@ -61,7 +61,7 @@ function outsideGrant(
     );
   }
   if (cause) return refuse("token_void", `The token is void because ${cause}.`);
-  if (isSpent(shard.sql, claim, allowance.count))
+  if (isSpent(shard.sql, call.agent, claim, allowance.count))
     return refuse("token_spent", "The token has been used already.");
   return { admission, allowance, basis, counter: { kind: "nonce", iss: claim.iss, jti: claim.jti } };
 }
@@ -76,7 +76,7 @@ function continuedGrant(
   const cause = whyVoid(snapshot, admission, basis);
   if (cause) return refuse("token_void", `The call cannot go on because ${cause}.`);
   if (now >= endsAt) return refuse("token_expired", "The answer came too late. Start the call again.");
-  if (isSpent(sql, { iss, jti, exp: endsAt / SECOND }, 1))
+  if (isSpent(sql, admission.call.agent, { iss, jti, exp: endsAt / SECOND }, 1))
     return refuse("already_executed", "This round of the call was sent before, and was not sent again.");
   return { admission, allowance, basis, counter: { kind: "nonce", iss, jti } };
 }

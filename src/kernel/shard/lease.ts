@@ -24,6 +24,7 @@ export class Lease {
   readonly #ledger: Ledger;
   #snapshot: ControlSnapshot;
   #highestEpoch: number;
+  #floor = 0;
   #askedAt = Number.NEGATIVE_INFINITY;
   #renewal: Promise<void> | null = null;
 
@@ -36,6 +37,11 @@ export class Lease {
   }
 
   /** From now on nothing is admitted under an older epoch. */
+  raiseFloor(epoch: number): void {
+    this.#floor = Math.max(this.#floor, epoch);
+    this.hear(epoch);
+  }
+
   hear(epoch: number): void {
     if (epoch <= this.#highestEpoch) return;
     this.#highestEpoch = epoch;
@@ -43,15 +49,17 @@ export class Lease {
     HIGHEST_EPOCH.set(this.#host.sql, epoch);
   }
 
-  /** The snapshot, if it is the newest heard of and the lease has not run out. */
-  live(): ControlSnapshot | null {
+  /** The snapshot, if the lease has not run out, nothing in it has been taken back, and it has reached `epoch`. */
+  live(epoch = 0): ControlSnapshot | null {
     const age = this.#host.clock.now() - this.#askedAt;
-    return age >= 0 && age < LEASE && this.#snapshot.epoch >= this.#highestEpoch ? this.#snapshot : null;
+    return age >= 0 && age < LEASE && this.#snapshot.epoch >= Math.max(this.#floor, epoch)
+      ? this.#snapshot
+      : null;
   }
 
   /** Waits for a renewal only when it must; under steady traffic it renews ahead of time. */
-  async keepLive(): Promise<void> {
-    if (!this.live()) await this.#renew();
+  async keepLive(epoch = 0): Promise<void> {
+    if (!this.live(epoch)) await this.#renew();
     else if (this.#host.clock.now() - this.#askedAt > LEASE / 2)
       this.#renew().catch((error) => logFault("lease", error));
   }

@@ -10,6 +10,14 @@ export const noncesSchema: Schema = {
       iss TEXT NOT NULL, jti TEXT NOT NULL, uses INTEGER NOT NULL, max_uses INTEGER NOT NULL, expires_at INTEGER NOT NULL,
       PRIMARY KEY (iss, jti)) WITHOUT ROWID`,
     "CREATE INDEX nonces_by_expiry ON nonces (expires_at)",
+    `CREATE TABLE agents_nonces (
+  iss TEXT NOT NULL, jti TEXT NOT NULL, agent TEXT NOT NULL, uses INTEGER NOT NULL, max_uses INTEGER NOT NULL,
+  expires_at INTEGER NOT NULL, PRIMARY KEY (iss, jti, agent)) WITHOUT ROWID`,
+    // Nobody knows whose these were, so they count for every agent until they expire.
+    "INSERT INTO agents_nonces SELECT iss, jti, '', uses, max_uses, expires_at FROM nonces",
+    "DROP TABLE nonces",
+    "ALTER TABLE agents_nonces RENAME TO nonces",
+    "CREATE INDEX nonces_by_expiry ON nonces (expires_at)",
   ],
 };
 
@@ -22,35 +30,48 @@ export interface Nonce {
 }
 
 /** A later token with the same nonce cannot raise the limit that the first one set. */
-export function isSpent(sql: Sql, { iss, jti, exp }: Nonce & { exp?: number }, maxUses: number): boolean {
+export function isSpent(
+  sql: Sql,
+  agent: string,
+  { iss, jti, exp }: Nonce & { exp?: number },
+  maxUses: number,
+): boolean {
   if (exp !== undefined && exp * SECOND <= PRUNED_UNTIL.get(sql)) return true;
-  const [row] = sql.all<{ uses: number; max_uses: number }>(
-    "SELECT uses, max_uses FROM nonces WHERE iss = ? AND jti = ?",
+  const [row] = sql.all<{ uses: number; most: number }>(
+    "SELECT sum(uses) AS uses, min(max_uses) AS most FROM nonces WHERE iss = ? AND jti = ? AND agent IN (?, '') GROUP BY iss",
     iss,
     jti,
+    agent,
   );
-  return row !== undefined && row.uses >= Math.min(row.max_uses, maxUses);
+  return row !== undefined && row.uses >= Math.min(row.most, maxUses);
 }
 
-export function spendNonce(sql: Sql, { iss, jti }: Nonce, maxUses: number, expiresAt: number): void {
+export function spendNonce(
+  sql: Sql,
+  agent: string,
+  { iss, jti }: Nonce,
+  maxUses: number,
+  expiresAt: number,
+): void {
   sql.run(
-    `INSERT INTO nonces VALUES (?, ?, 1, ?, ?)
-     ON CONFLICT (iss, jti) DO UPDATE SET uses = uses + 1, expires_at = max(expires_at, excluded.expires_at)`,
+    `INSERT INTO nonces VALUES (?, ?, ?, 1, ?, ?)
+     ON CONFLICT (iss, jti, agent) DO UPDATE SET uses = uses + 1, expires_at = max(expires_at, excluded.expires_at)`,
     iss,
     jti,
+    agent,
     maxUses,
     expiresAt,
   );
 }
 
-export function returnNonce(sql: Sql, { iss, jti }: Nonce): void {
-  sql.run("UPDATE nonces SET uses = uses - 1 WHERE iss = ? AND jti = ?", iss, jti);
+export function returnNonce(sql: Sql, agent: string, { iss, jti }: Nonce): void {
+  sql.run("UPDATE nonces SET uses = uses - 1 WHERE iss = ? AND jti = ? AND agent = ?", iss, jti, agent);
 }
 
 /** Returns how many it deleted. */
 export function pruneNonces(sql: Sql, expiredBy: number, limit: number): number {
   const pruned = sql.all<{ expires_at: number }>(
-    `DELETE FROM nonces WHERE (iss, jti) IN (SELECT iss, jti FROM nonces WHERE expires_at <= ? LIMIT ?)
+    `DELETE FROM nonces WHERE (iss, jti, agent) IN (SELECT iss, jti, agent FROM nonces WHERE expires_at <= ? LIMIT ?)
      RETURNING expires_at`,
     expiredBy,
     limit,

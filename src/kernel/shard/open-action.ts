@@ -1,11 +1,10 @@
 import type { Decision } from "../model/policy/decide.ts";
 import { isRefusal, type Refusal, refuse } from "../model/refusal.ts";
-import { refreshAction, sweepActions } from "./action-status.ts";
+import { refreshAction } from "./action-status.ts";
 import {
   type ActionStatus,
   actionsFor,
   actionTextOf,
-  countPending,
   latestActionFor,
   type StoredAction,
   saveAction,
@@ -15,6 +14,7 @@ import type { Admission } from "./admission.ts";
 import { summariseRefusal } from "./floods.ts";
 import { appendRefusal, type DraftEntry, logRefusal } from "./refusals.ts";
 import type { LeasedShard } from "./scope.ts";
+import { keptPayload, shareRefusal } from "./share.ts";
 import { closedRefusal } from "./wording.ts";
 
 /** Beside its receipts, an action is kept only up to this size: an allowed call may not touch R2. */
@@ -83,12 +83,12 @@ export function denialOfAllowed(
 export function openAction(shard: LeasedShard, admission: Admission, decision: Decision): StoredAction {
   const draft = admission.drafts[decision.decision === "ALLOW" ? "allowed" : "held"];
   if (!draft) throw new Error("The admission has no draft of the action.");
-  const { payload, ...fixed } = draft;
+  const { payload: whole, ...fixed } = draft;
   const { now, snapshot, sql } = shard;
   const status = FIRST_STATUS[decision.decision];
   const granted = status === "approved";
-  savePayload(sql, draft.id, payload);
-  return saveAction(shard, {
+  const payload = keptPayload(sql, admission.call.agent, whole);
+  const action = saveAction(shard, {
     ...admission.call,
     ...fixed,
     status,
@@ -112,6 +112,8 @@ export function openAction(shard: LeasedShard, admission: Admission, decision: D
     uses: 0,
     receiptIds: [],
   });
+  savePayload(sql, action, payload);
+  return action;
 }
 
 /** Opens an action that cannot run yet, or ever, and records the refusal that says so. */
@@ -129,17 +131,6 @@ export function openRefusedAction(shard: LeasedShard, admission: Admission, deci
   return appendRefusal(shard, { ...opened, receipt: { ...opened.receipt, details } }, closedRefusal(action));
 }
 
-function tooManyPending(shard: LeasedShard, agent: string): Refusal | null {
-  const most = shard.snapshot.policy.settings.max_pending;
-  if (countPending(shard.sql, agent) < most) return null;
-  sweepActions(shard);
-  if (countPending(shard.sql, agent) < most) return null;
-  return refuse(
-    "rate_limited",
-    `This agent has ${most} actions waiting for approval, which is the policy's max_pending. Wait for them, or cancel some.`,
-  );
-}
-
 /** A call that needs people and has no grant: it joins an action, meets a denial, or opens a new one. */
 export function askPeople(shard: LeasedShard, admission: Admission, decision: Decision): Refusal {
   const entry = {
@@ -149,7 +140,7 @@ export function askPeople(shard: LeasedShard, admission: Admission, decision: De
   const earlier =
     joinable(shard, admission, "pending") ??
     recentDenial(shard, admission) ??
-    tooManyPending(shard, admission.call.agent);
+    shareRefusal(shard, admission, true);
   if (!earlier) return openRefusedAction(shard, { ...admission, entry }, decision);
   return isRefusal(earlier)
     ? logRefusal(shard, entry, earlier)

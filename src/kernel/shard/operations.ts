@@ -7,11 +7,13 @@ import type { Schema } from "../runtime/sql.ts";
 import { actionViews, readAction, untilDecided } from "./action-reads.ts";
 import { expireActions, notePayload } from "./action-status.ts";
 import { actionsSchema, payloadOf } from "./actions.ts";
+import type { Admission } from "./admission.ts";
 import { admit } from "./admit.ts";
 import { approve, cancel, deny } from "./approvals.ts";
 import { attemptsSchema, openCalls } from "./attempts.ts";
 import { budgetsSchema, pruneBudgets } from "./budgets.ts";
 import { checkpointJob } from "./checkpoints.ts";
+import { counted, noteStream, type Wait } from "./connections.ts";
 import { closeFloods, floodsSchema } from "./floods.ts";
 import { readInbox } from "./inbox.ts";
 import { countKillEffects } from "./kill-preview.ts";
@@ -22,7 +24,8 @@ import { propose } from "./propose.ts";
 import { recordOnce } from "./refusals.ts";
 import { runsSchema } from "./runs.ts";
 import { leased, type ShardScope, unleased } from "./scope.ts";
-import { settleAttempt, settleOverdue } from "./settle.ts";
+import { heartbeat, settleAttempt, settleOverdue } from "./settle.ts";
+import { withStoring } from "./share.ts";
 import { approveWithGrant, endStanding } from "./standing/give.ts";
 import { standingTables } from "./standing/table.ts";
 import { liveStanding } from "./standing/use.ts";
@@ -43,13 +46,13 @@ export const shardSchemas: Schema[] = [
 
 export const shardOperations = {
   hearEpoch: unleased(({ lease, waiters }, { epoch }: { epoch: number }) => {
-    lease.hear(epoch);
+    lease.raiseFloor(epoch);
     waiters.wakeAll();
     return true;
   }),
   confirmEpoch: leased((_shard, _input: null) => null),
-  admit: leased(admit),
-  propose: leased(propose),
+  admit: leased((shard, admission: Admission) => withStoring(shard, admit(shard, admission))),
+  propose: leased((shard, admission: Admission) => withStoring(shard, propose(shard, admission))),
   settle: unleased(settleAttempt),
   recordRefusal: leased(recordOnce),
   approve: leased(approve),
@@ -57,8 +60,18 @@ export const shardOperations = {
   cancel: leased(cancel),
   readAction: leased(readAction),
   listActions: leased(actionViews),
-  awaitDecision: unleased(untilDecided),
-  callsInFlight: unleased(({ sql }, _input: null) => openCalls(sql)),
+  awaitDecision: unleased((shard, wait: Wait & { id: string }) =>
+    counted(shard, wait, () => untilDecided(shard, wait)),
+  ),
+  heartbeat: unleased(heartbeat),
+  noteStream: leased(noteStream),
+  endStream: unleased(({ connections }, { agent, id }: { agent: string; id: string }) =>
+    connections.close(agent, id),
+  ),
+  callsInFlight: unleased(({ sql, connections }, _input: null) => [
+    ...openCalls(sql),
+    ...connections.streams(),
+  ]),
   ...shardLedgerReads,
   readInbox: leased(readInbox),
   previewKill: leased(countKillEffects),

@@ -14,6 +14,7 @@ import {
 } from "./open-action.ts";
 import { logRefusal } from "./refusals.ts";
 import type { LeasedShard } from "./scope.ts";
+import { shareRefusal } from "./share.ts";
 import { budgetRefusal, closedRefusal, killedRefusal } from "./wording.ts";
 
 export interface Granted {
@@ -61,6 +62,8 @@ export function propose(shard: LeasedShard, admission: Admission): Granted | Ref
   if (decision.decision === "ALLOW") {
     const denied = denialOfAllowed(shard, admission, actionsFor(shard.sql, call, "denied"));
     if (denied) return logRefusal(shard, entryFor(shard, entry, denied), closedRefusal(denied));
+    const full = shareRefusal(shard, admission, false);
+    if (full) return logRefusal(shard, entry, full);
     return granted(shard, admission, openAction(shard, admission, decision), true);
   }
   const approved = joinable(shard, admission, "approved");

@@ -1,7 +1,8 @@
 import type { ControlSnapshot } from "../control/snapshot.ts";
 import type { ShardPart } from "../feature.ts";
 import type { LedgerOwner } from "../ledger/follower.ts";
-import type { Floods } from "./floods.ts";
+import type { TokenBuckets } from "../runtime/token-buckets.ts";
+import type { Connections } from "./connections.ts";
 import type { Lease } from "./lease.ts";
 import type { Waiters } from "./waiters.ts";
 
@@ -12,12 +13,14 @@ export interface ShardScope extends LedgerOwner {
   readonly parts: ShardPart[];
   readonly lease: Lease;
   readonly waiters: Waiters;
-  readonly floods: Floods;
+  readonly connections: Connections;
+  /** How many more of its refusals each caller may have recorded one by one. */
+  readonly floods: TokenBuckets;
   /** Runs a transaction in the next group commit. `patient` work may wait a moment for company. */
   commit<Result>(work: () => Result, options?: { patient: boolean }): Promise<Result>;
 }
 
-/** A shard inside a transaction, under a live lease, at the very epoch that the asker decided under. */
+/** A shard inside a transaction, under a live lease, which knows all that the asker knows and of nothing taken back since. */
 export interface LeasedShard extends ShardScope {
   readonly snapshot: ControlSnapshot;
   readonly now: number;

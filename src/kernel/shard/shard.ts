@@ -3,7 +3,9 @@ import { AlarmJobs } from "../runtime/alarm-jobs.ts";
 import type { Askable } from "../runtime/env.ts";
 import type { Host } from "../runtime/host.ts";
 import { migrate } from "../runtime/sql.ts";
-import { Floods } from "./floods.ts";
+import { TokenBuckets } from "../runtime/token-buckets.ts";
+import { Connections } from "./connections.ts";
+import { REFUSAL_RATE } from "./floods.ts";
 import { GroupCommit } from "./group-commit.ts";
 import { Lease } from "./lease.ts";
 import { shardJobs, shardOperations, shardSchemas } from "./operations.ts";
@@ -23,12 +25,12 @@ async function runLeased(
 ): Promise<ShardReply<unknown>> {
   shard.lease.hear(epoch);
   for (let tries = 0; tries < MAX_LEASE_TRIES; tries++) {
-    await shard.lease.keepLive();
+    await shard.lease.keepLive(epoch);
     const reply = await shard.commit((): ShardReply<unknown> | null => {
       // Checked inside the commit: nothing can come between this and the writes.
-      const snapshot = shard.lease.live();
+      const snapshot = shard.lease.live(epoch);
       if (!snapshot) return null;
-      if (snapshot.epoch !== epoch) return { stale: true };
+      if (epoch < snapshot.floor) return { stale: true };
       const scope = { ...shard, snapshot, now: shard.clock.now() };
       return { value: storageRefusal(scope, name) ?? operation.run(scope, input) };
     });
@@ -58,7 +60,8 @@ export function startShard(host: Host, number: number): Askable & { alarm(): Pro
     lease,
     recentSnapshot: () => lease.recent(),
     waiters: new Waiters(host.clock),
-    floods: new Floods(),
+    connections: new Connections(host.clock),
+    floods: new TokenBuckets(REFUSAL_RATE),
     commit: (work, options) => commits.run(work, options?.patient ?? false),
   };
 

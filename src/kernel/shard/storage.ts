@@ -6,7 +6,7 @@ import type { LeasedShard, ShardScope } from "./scope.ts";
 
 const PLATFORM_MAX_BYTES = 10_000_000_000;
 /** The rest is for settling calls in flight, hearing of kills, voiding, erasing and archiving. */
-const REFUSE_FROM = 0.9;
+export const REFUSE_FROM = 0.9;
 
 /** The share of the database's limit that is in use. */
 export function fullness({ env, databaseSize }: Host): number {

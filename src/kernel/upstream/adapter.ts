@@ -16,6 +16,8 @@ export interface Outbound {
   actionHash: string;
   approvers: string[];
   receiptId: string;
+  /** An adapter calls it just before it sends, with the request as read back from what it is about to send. */
+  onLeaving(request: UpstreamRequest): void;
   /** Fires when the upstream's time is up. */
   signal: AbortSignal;
 }
@@ -30,7 +32,7 @@ export interface Sent {
 /** A refusal means that nothing left the gateway. A throw means that something may have. */
 export type Adapter = (outbound: Outbound) => Promise<Sent | Refusal>;
 
-const ADAPTERS = { http: sendHttp, service: sendHttp, file: sendFile, email: sendEmail };
+export const ADAPTERS = { http: sendHttp, service: sendHttp, file: sendFile, email: sendEmail };
 
 /** Sends a call through its upstream's adapter. */
 export const send: Adapter = (outbound) => {

@@ -23,6 +23,7 @@ export const sendEmail: Adapter = async (outbound) => {
     content: new Uint8Array(Buffer.from(content_base64, "base64")),
   }));
   const message = { from, to, cc, bcc, subject, text, html, replyTo: reply_to, attachments };
+  outbound.onLeaving(outbound.request);
   const { messageId } = await mailer.binding.send(message).catch((error) => {
     // The agent hears only that the outcome is unknown. An operator needs the cause, such as an unverified sender.
     logFault("email", error);

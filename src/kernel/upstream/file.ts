@@ -60,6 +60,7 @@ export const sendFile: Adapter = async (outbound) => {
   if (isRefusal(own)) return own;
   const [scope] = outbound.description.filesystemScope;
   if (scope === undefined) return refuse("policy_blocked", "The action names no file.");
+  outbound.onLeaving(outbound.request);
   // The gateway's bucket also holds the ledger's archive and held requests.
   const root = own.binding ? "" : `files/${outbound.upstream.name}/`;
   return {

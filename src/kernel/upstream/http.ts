@@ -1,5 +1,7 @@
+import type { UpstreamRequest } from "../model/action/action.ts";
 import { isWrite } from "../model/kill.ts";
 import { destinationOf } from "../model/policy/destination.ts";
+import { treatmentOf } from "../model/policy/headers.ts";
 import { isRefusal } from "../model/refusal.ts";
 import { ASSERTION_HEADER } from "../model/token/assertion.ts";
 import { inspectableEncodings } from "../protocols/http/encoding.ts";
@@ -20,6 +22,40 @@ function bodyOf({ upstream, request: { method, body }, description }: Outbound):
   return isChunked ? new ReadableStream({ pull: (controller) => controller.close() }) : null;
 }
 
+/** Cloudflare adds these to a request that bypasses its cache. They are set here, so that the assertion can cover them. */
+const UNCACHED = { "cache-control": "no-cache", pragma: "no-cache" };
+
+/** In place of a failed connection, `fetch` gives one of these statuses. */
+const ORIGIN_FAILURES = { from: 520, to: 530 };
+
+/** What is about to be sent, less what the gateway adds, in the form that has a digest. */
+function readBack(
+  { upstream, request }: Outbound,
+  href: string,
+  init: RequestInit & { headers: Record<string, string> },
+  own: { baseUrl: string; query?: string; headers: string[] },
+): UpstreamRequest {
+  const [place = "", ...rest] = href.split("?");
+  const sentPath = place.slice(own.baseUrl.length);
+  const sentQuery = rest.join("?");
+  const query =
+    own.query && sentQuery.endsWith(own.query) ? sentQuery.slice(0, -own.query.length - 1) : sentQuery;
+  const isBound = ([name]: [string, string]): boolean =>
+    name in request.bound ||
+    (!own.headers.includes(name) &&
+      !(name in request.passed) &&
+      treatmentOf(name, upstream.settings.headers) === "bind");
+  return {
+    upstream: upstream.name,
+    method: init.method ?? "GET",
+    path: request.path === "" && sentPath === "/" ? "" : sentPath,
+    query,
+    bound: Object.fromEntries(Object.entries(init.headers).filter(isBound)),
+    passed: {},
+    body: init.body instanceof Uint8Array ? init.body : new Uint8Array(),
+  };
+}
+
 /** Sends over the network, or through the upstream's service binding if it has one. */
 export const sendHttp: Adapter = async (outbound) => {
   const { isolate, upstream, request, description, agent, signal } = outbound;
@@ -31,19 +67,33 @@ export const sendHttp: Adapter = async (outbound) => {
 
   const query = [request.query, injection.query].filter(Boolean).join("&");
   const url = new URL(`${baseUrl}${request.path}${query && "?"}${query}`);
-  const headers = { ...request.passed, ...request.bound, ...injection.headers };
+  // The zone's cache knows nothing of agents, so it could answer one with what was fetched for another.
+  const isCacheable = !service.binding && (request.method === "GET" || request.method === "HEAD");
+  const headers: Record<string, string> = {
+    ...(isCacheable && UNCACHED),
+    ...request.passed,
+    ...request.bound,
+    ...injection.headers,
+  };
   if (headers["accept-encoding"])
     headers["accept-encoding"] = inspectableEncodings(headers["accept-encoding"]);
   if (upstream.settings.assertion) headers[ASSERTION_HEADER] = assertionFor(outbound, url, headers);
-  const init: RequestInit = {
+  const init = {
     method: request.method,
     headers,
     body: bodyOf(outbound),
     redirect: "manual",
     encodeResponseBody: "manual",
     signal,
-  };
+    ...(isCacheable && { cache: "no-store" }),
+  } satisfies RequestInit;
+  const own = [ASSERTION_HEADER, ...Object.keys({ ...UNCACHED, ...injection.headers })];
+  outbound.onLeaving(readBack(outbound, url.href, init, { baseUrl, query: injection.query, headers: own }));
   const response = await (service.binding ? service.binding.fetch(url.href, init) : fetch(url.href, init));
+  if (!service.binding && response.status >= ORIGIN_FAILURES.from && response.status <= ORIGIN_FAILURES.to) {
+    await response.body?.cancel();
+    throw new Error(`The connection to the origin failed with ${response.status}.`);
+  }
   if (response.status === 401) injection.onRejected?.();
   return { response, secrets: injection.secrets };
 };

@@ -39,7 +39,7 @@ export function checkMark(control: ControlScope, mark: ControlMark): null {
     RESTARTED_AT.set(sql, epoch);
     const sign = "it lacks changes that it had published";
     const evidence = { lost: { ...mark }, found: { ...markOf(control) } };
-    halt(control, new Publication(sql, epoch), { home: "control", sign }, evidence);
+    halt(control, new Publication(sql, { epoch }), { home: "control", sign }, evidence);
   });
   return null;
 }

@@ -88,7 +88,7 @@ export interface SealedAction extends Allowance {
 
 /** An action before its count and window are known: those come with the grant. */
 export class ActionShape {
-  readonly #members: object;
+  #members: object | null;
 
   constructor(description: Description, { operation, target }: Subject) {
     this.#members = {
@@ -103,12 +103,22 @@ export class ActionShape {
 
   /** Equal for two readings exactly when they would be the same action under the same grant. */
   hash(): string {
-    return hashBytes(canonicalJson(this.#members));
+    return hashBytes(canonicalJson(this.#held()));
+  }
+
+  /** Frees the parameters' text. Nothing can be hashed afterwards. */
+  release(): void {
+    this.#members = null;
+  }
+
+  #held(): object {
+    if (!this.#members) throw new Error("The action's parameters have been released.");
+    return this.#members;
   }
 
   seal({ count, notBefore, expiresAt }: Allowance): SealedAction {
     const text = canonicalJson({
-      ...this.#members,
+      ...this.#held(),
       execution_count: count,
       not_before: timestamp(notBefore),
       expires_at: timestamp(expiresAt),

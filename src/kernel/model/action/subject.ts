@@ -30,6 +30,20 @@ function scalar(expression: Expression, bindings: Bindings, role: string): strin
   return refuse("bad_request", `The ${role} (${expression.source}) must be one text or number.`);
 }
 
+/** Budgets and standing grants are kept by target, so one thing may have only one spelling. */
+function targetOf(operation: Operation, bindings: Bindings): string | null | Refusal {
+  const target = operation.target ? scalar(operation.target, bindings, "target") : null;
+  if (target === null || isRefusal(target)) return target;
+  if (target.length > MAX_TARGET_LENGTH || !target.isWellFormed())
+    return refuse("bad_request", `The target must be whole text of at most ${MAX_TARGET_LENGTH} characters.`);
+  if (/^[\s\p{Cc}\u200b\u2060]|[\s\p{Cc}\u200b\u2060]$/u.test(target))
+    return refuse(
+      "ambiguous_request",
+      `The target ${quoted(target)} begins or ends with white space, which some services drop.`,
+    );
+  return operation.target_ignores_case ? target.toLowerCase() : target;
+}
+
 function amountOf(expression: Expression, bindings: Bindings): Amount | Refusal {
   const text = scalar(expression, bindings, "amount");
   if (text === null || isRefusal(text)) return text;
@@ -62,11 +76,8 @@ export function describeSubject(
   const refusal = findDoubt(policy, operation, facts, doubts);
   if (refusal) return refusal;
   const bindings = new RequestBindings(facts);
-  const target = operation.target ? scalar(operation.target, bindings, "target") : null;
+  const target = targetOf(operation, bindings);
   if (isRefusal(target)) return target;
-  if (target !== null && (target.length > MAX_TARGET_LENGTH || !target.isWellFormed())) {
-    return refuse("bad_request", `The target must be whole text of at most ${MAX_TARGET_LENGTH} characters.`);
-  }
   const amount = operation.amount ? amountOf(operation.amount, bindings) : "0";
   if (isRefusal(amount)) return amount;
 

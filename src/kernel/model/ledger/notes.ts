@@ -19,6 +19,4 @@ export interface CallNotes {
   comment?: string | null;
   /** What the caller was told. */
   refusal?: Refusal;
-  /** Set when no outcome came in time, so that a late one may still supersede the receipt. */
-  overdue?: true;
 }

@@ -4,7 +4,8 @@ import type { Variables } from "./cel/syntax.ts";
 import { type OperationDocument, operationSchema } from "./schema/operation.ts";
 import type { Location, Report } from "./yaml-file.ts";
 
-export interface Operation extends Pick<OperationDocument, "type" | "fields" | "required" | "description"> {
+export interface Operation
+  extends Pick<OperationDocument, "type" | "fields" | "required" | "description" | "target_ignores_case"> {
   /** With its upstream, as in `pay.refund`. */
   name: string;
   /** False for the stand-in that describes a request which matches nothing. */
@@ -50,6 +51,7 @@ export function compileOperation(
     description: document.description,
     fields: document.fields,
     required: document.required,
+    target_ignores_case: document.target_ignores_case,
     sensitivity: document.sensitivity ?? upstreamSensitivity,
     target: compile("target", REQUEST_VARIABLES),
     amount: compile("amount", REQUEST_VARIABLES),

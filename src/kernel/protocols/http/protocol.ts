@@ -7,7 +7,7 @@ import type { Upstream } from "../../model/policy/upstream.ts";
 import { isRefusal, type Refusal } from "../../model/refusal.ts";
 import type { Exchange, Protocol } from "../protocol.ts";
 import { presentedKeyLeak } from "./agent-credentials.ts";
-import { describeHttp } from "./describe.ts";
+import { describeHttp, digestOf } from "./describe.ts";
 import { dialectOf, dialectRefusal, slackOutcome } from "./dialect.ts";
 import { ReplyLinks } from "./reply-links.ts";
 import { readRequest, type SentRequest } from "./request.ts";
@@ -76,6 +76,7 @@ async function readHttpCall(
 export const http: Protocol = {
   read: readHttpCall,
   describe: describeHttp,
+  digest: digestOf,
   open: async (context, call) =>
     httpExchange(context, call, dialectOf(call.upstream) === "slack" ? slackOutcome : null),
   word: dialectRefusal,

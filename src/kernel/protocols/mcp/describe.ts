@@ -1,5 +1,9 @@
-import type { ActionParameters, Description, UpstreamRequest } from "../../model/action/action.ts";
-import { MAX_TARGET_LENGTH } from "../../model/action/action.ts";
+import {
+  type ActionParameters,
+  type Description,
+  MAX_TARGET_LENGTH,
+  type UpstreamRequest,
+} from "../../model/action/action.ts";
 import { describeSubject } from "../../model/action/subject.ts";
 import { hashJson } from "../../model/hash.ts";
 import { isJsonObject, type JsonObject } from "../../model/json/value.ts";
@@ -12,6 +16,7 @@ import { isRefusal, type Refusal, refuse } from "../../model/refusal.ts";
 import { quoted, visible } from "../../model/text.ts";
 import { readMessage, strayMember } from "./message.ts";
 import { isJudged } from "./methods.ts";
+import { parseMessage } from "./replies.ts";
 
 const MAX_TOOL_NAME = 128;
 
@@ -50,6 +55,20 @@ function parametersOf(method: string, name: string, given: JsonObject): ActionPa
   return { path: method === "prompts/get" ? { name } : {}, query: {}, body: given };
 }
 
+function callDigest(upstream: string, method: string, params: JsonObject): string {
+  return hashJson({
+    upstream,
+    method,
+    name: nameOf(method, params) ?? null,
+    arguments: params.arguments ?? {},
+  });
+}
+
+export function mcpDigest({ upstream, body }: UpstreamRequest): string {
+  const { method, params } = parseMessage(new TextDecoder().decode(body)) ?? {};
+  return callDigest(upstream, String(method), isJsonObject(params) ? params : {});
+}
+
 export function describeMcp(
   policy: Policy,
   upstream: Upstream,
@@ -74,7 +93,7 @@ export function describeMcp(
   if (fault) return fault;
 
   // Before the subject is described, which gives declared fields their types.
-  const digest = hashJson({ upstream: upstream.name, method, name, arguments: given });
+  const digest = callDigest(upstream.name, method, params);
   const isTool = method === "tools/call";
   const operation = operationOf(upstream, isTool ? name : method);
   const parameters = parametersOf(method, name, given);

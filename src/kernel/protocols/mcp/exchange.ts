@@ -2,6 +2,7 @@ import type { AdmittedCall } from "../../admit.ts";
 import type { Call } from "../../call.ts";
 import type { CallerContext } from "../../context.ts";
 import type { DecidedCall } from "../../decide.ts";
+import { killFault } from "../../kill-checks.ts";
 import type { UpstreamRequest } from "../../model/action/action.ts";
 import { parseOwnJson } from "../../model/json/parse.ts";
 import { isJsonObject, type JsonObject, keepMembers } from "../../model/json/value.ts";
@@ -14,7 +15,7 @@ import { writeMessage } from "./message.ts";
 import { mcpReader } from "./reply.ts";
 import { asMcp, endpointRequest } from "./request.ts";
 import { withNextRound } from "./rounds.ts";
-import { killFault, transportTo } from "./transport.ts";
+import { transportTo } from "./transport.ts";
 
 interface CallMessage {
   id: RequestId;
@@ -72,17 +73,21 @@ export async function openMcp(context: CallerContext, decided: DecidedCall): Pro
   } = decided;
   const [{ operation }] = subjects;
   const upstream = asMcp(decided.upstream);
-  const message = messageOf(call);
+  let id: RequestId = 0;
   const transport = transportTo(context, upstream);
   const stateless = isStateless(call.request.passed[VERSION_HEADER]);
   let own: Connection | null = null;
   const exchange: Exchange = {
-    request: (admitted) => outgoing(admitted, message, own),
+    request(admitted) {
+      const message = messageOf(call);
+      id = message.id;
+      return outgoing(admitted, message, own);
+    },
     // Closing the connection is how a stateless client cancels. In a session it means nothing.
     onLeaving: call.mcp && stateless ? "cancel" : "drain",
     readReply: (status, headers, admitted) =>
       mcpReader(context, upstream, status, headers, {
-        id: message.id,
+        id,
         editResult: (result) =>
           result.resultType === "input_required" ? withNextRound(context, admitted, result) : result,
       }),
@@ -94,11 +99,11 @@ export async function openMcp(context: CallerContext, decided: DecidedCall): Pro
   // Admission refuses a blocked call, so the upstream need not hear of it.
   if ((!mustConnect && !guard) || decided.decision.decision === "BLOCK") return exchange;
   const connection =
-    (await killFault(context, upstream, subjects)) ?? (mustConnect ? await connectMcp(transport) : null);
+    (await killFault(context, upstream.name, subjects)) ?? (mustConnect ? await connectMcp(transport) : null);
   if (isRefusal(connection)) return { ...exchange, fault: connection };
   own = connection;
   try {
-    const listed = guard && (await fetchTools(transport, own ?? connectionOf(call.request, message)));
+    const listed = guard && (await fetchTools(transport, own ?? connectionOf(call.request, messageOf(call))));
     const fault = listed && (await guard.recheck(context, upstream, operation, listed));
     return fault ? { ...exchange, fault } : exchange;
   } catch (error) {

@@ -1,12 +1,13 @@
 import type { CallerContext } from "../../context.ts";
 import { agentOf } from "../../decide.ts";
+import { killFault } from "../../kill-checks.ts";
 import type { Json } from "../../model/json/value.ts";
 import type { Upstream } from "../../model/policy/upstream.ts";
 import { isRefusal, type Refusal } from "../../model/refusal.ts";
 import { connectMcp, disconnectMcp, fetchTools } from "./client.ts";
 import { isMcp, type McpUpstream } from "./request.ts";
 import { isTool, type Tool } from "./tools.ts";
-import { killFault, protocolSubject, transportTo } from "./transport.ts";
+import { protocolSubject, transportTo } from "./transport.ts";
 import { canEverCall } from "./visibility.ts";
 
 /** Those of a server's tools that the calling agent may be shown. */
@@ -32,7 +33,7 @@ export async function listTools(context: CallerContext, upstream: Upstream): Pro
   if (!isMcp(upstream)) return [];
   const transport = transportTo(context, upstream);
   const connection =
-    (await killFault(context, upstream, [protocolSubject(upstream)])) ?? (await connectMcp(transport));
+    (await killFault(context, upstream.name, [protocolSubject(upstream)])) ?? (await connectMcp(transport));
   if (isRefusal(connection)) return connection;
   const tools = await fetchTools(transport, connection);
   context.waitUntil(disconnectMcp(transport, connection));

@@ -5,7 +5,7 @@ import { isStateless, type RequestId, SESSION_HEADER, VERSION_HEADER } from "../
 import { isRefusal, type Refusal } from "../../model/refusal.ts";
 import { presentedKeyLeak } from "../http/agent-credentials.ts";
 import type { Protocol } from "../protocol.ts";
-import { describeMcp } from "./describe.ts";
+import { describeMcp, mcpDigest } from "./describe.ts";
 import { openMcp } from "./exchange.ts";
 import { protocolFault } from "./faults.ts";
 import { idOf } from "./message.ts";
@@ -96,6 +96,7 @@ export const mcp: Protocol = {
       : passUnjudged(context, upstream, read);
   },
   describe: describeMcp,
+  digest: mcpDigest,
   open: openMcp,
   word: mcpRefusalReply,
 };

@@ -1,9 +1,8 @@
-import { type CallerContext, confirmEpoch } from "../../context.ts";
+import type { CallerContext } from "../../context.ts";
 import type { DescribedSubject, UpstreamRequest } from "../../model/action/action.ts";
 import type { Reach } from "../../model/kill.ts";
 import type { Upstream } from "../../model/policy/upstream.ts";
 import { isRefusal, type Refusal, refuse } from "../../model/refusal.ts";
-import { killedRefusal } from "../../shard/wording.ts";
 import { type Sent, send } from "../../upstream/adapter.ts";
 import { digestOf } from "../http/describe.ts";
 import type { Transport } from "./client.ts";
@@ -15,17 +14,6 @@ export function protocolSubject(
   type: "read" | "write" = "read",
 ): Reach["subjects"][number] {
   return { operation: `${upstream.name}.(protocol)`, type };
-}
-
-/** The kill check for what passes no admission. It comes before anything is sent. */
-export async function killFault(
-  context: CallerContext,
-  upstream: Upstream,
-  subjects: Reach["subjects"],
-): Promise<Refusal | null> {
-  await confirmEpoch(context);
-  const kill = context.snapshot.killCovering({ agent: context.caller.id, upstream: upstream.name, subjects });
-  return kill ? killedRefusal(kill) : null;
 }
 
 /** Sends a message that needs no rule. */
@@ -56,6 +44,7 @@ export async function sendUnjudged(
       actionHash: "",
       approvers: [],
       receiptId: context.id,
+      onLeaving() {},
       signal,
     });
   } catch {

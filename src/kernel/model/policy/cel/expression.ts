@@ -1,7 +1,8 @@
 import { type CelInput, type CelValue, isCelError, parse, plan } from "@bufbuild/cel";
 import { errorMessage, shorten, visible } from "../../text.ts";
 import { environment, MAX_RULE_STEPS, meter } from "./functions.ts";
-import { type Expr, harden, inspect, type Read, type Variables } from "./syntax.ts";
+import { harden } from "./harden.ts";
+import { type Expr, inspect, type Read, type Variables } from "./syntax.ts";
 
 const MAX_EXPRESSION_LENGTH = 4096;
 
@@ -34,6 +35,8 @@ export function compileExpression(source: string, variables: Variables): Express
     meter.steps = 0;
     if (meter.missingKeys.size > 0) meter.missingKeys.clear();
     const value = program(bindings);
+    meter.total += meter.steps;
+    if (meter.growing.size > 0) meter.growing.clear();
     if (meter.steps > MAX_RULE_STEPS)
       return { error: `it takes more than ${MAX_RULE_STEPS} steps`, missingKey: false };
     if (!isCelError(value)) return { value };

@@ -1,14 +1,17 @@
 import {
   type CelEnv,
+  type CelList,
   CelScalar,
   type CelValue,
   celEnv,
   celFunc,
+  celList,
   celType,
   isCelList,
   isCelMap,
   isCelType,
   isCelUint,
+  listType,
 } from "@bufbuild/cel";
 import { strings } from "@bufbuild/cel/ext";
 import { equals as messagesEqual } from "@bufbuild/protobuf";
@@ -19,8 +22,42 @@ export const MAX_RULE_STEPS = 20_000;
 /** Comparing two values costs about a fiftieth of a turn of a comprehension. */
 const COMPARISON_STEPS = 1 / 50;
 
+/** So many characters cost a step: to search or compare, and for any other function, which runs in JavaScript. */
+export const CHARACTERS_PER_STEP = { search: 1000, other: 100 };
+
 /** What the running expression has used and met. Evaluation is synchronous, so one record serves all. */
-export const meter = { steps: 0, missingKeys: new Set<string>() };
+export const meter = {
+  steps: 0,
+  /** Of all evaluations so far, with the work outside loops. Whoever shares out CPU reads it before and after. */
+  total: 0,
+  missingKeys: new Set<string>(),
+  /** The arrays behind the lists that `map` and `filter` are building. */
+  growing: new Map<CelValue, CelValue[]>(),
+};
+
+function lengthOf(value: CelValue): number {
+  return typeof value === "string" || value instanceof Uint8Array ? value.length : 0;
+}
+
+/** Inside a loop, a function's arguments count towards the limit. Outside, the work is linear in the request. */
+function weigh(value: CelValue, perStep: number, inLoop: boolean): CelValue {
+  const length = isCelList(value)
+    ? [...value].reduce((sum: number, item) => sum + lengthOf(item) + 10, 0)
+    : lengthOf(value);
+  meter[inLoop ? "steps" : "total"] += length / perStep;
+  if (meter.steps > MAX_RULE_STEPS) throw new RangeError("too many steps");
+  return value;
+}
+
+/** The library appends by nesting one list in the next, which overflows the stack after some thousand items. */
+function append(list: CelList, item: CelValue): CelValue {
+  const items = meter.growing.get(list) ?? [...list];
+  items.push(item);
+  if (meter.growing.has(list)) return list;
+  const grown = celList(items);
+  meter.growing.set(grown, items);
+  return grown;
+}
 
 const { BOOL, DOUBLE, DYN, INT } = CelScalar;
 
@@ -31,7 +68,8 @@ function numeric(value: CelValue): bigint | number | null {
 
 /** CEL calls unlike types unequal, so `force == true` would quietly miss the form value "true". */
 function strictlyEqual(left: CelValue, right: CelValue): boolean {
-  meter.steps += COMPARISON_STEPS;
+  const isLong = lengthOf(left) > 0 && lengthOf(left) === lengthOf(right);
+  meter.steps += COMPARISON_STEPS + (isLong ? lengthOf(left) / CHARACTERS_PER_STEP.search : 0);
   if (left === null || right === null) return left === right;
   const [a, b] = [numeric(left), numeric(right)];
   if (a !== null && b !== null) return a <= b && a >= b;
@@ -99,6 +137,11 @@ export const environment: CelEnv = celEnv({
     celFunc("@contains", [DYN, DYN], BOOL, contains),
     celFunc("@member", [DYN, DYN], DYN, member),
     celFunc("@has", [DYN, DYN], BOOL, has),
+    celFunc("@weigh", [DYN, DOUBLE, BOOL], DYN, weigh),
+    celFunc("@measure", [DYN, BOOL], DYN, (value, inLoop) =>
+      isCelList(value) ? value : weigh(value, CHARACTERS_PER_STEP.other, inLoop),
+    ),
+    celFunc("@append", [listType(DYN), DYN], DYN, append),
     celFunc("@step", [BOOL], BOOL, (goesOn) => ++meter.steps <= MAX_RULE_STEPS && goesOn),
     ...Object.entries(ARITHMETIC).flatMap(([name, apply]) => [
       celFunc(name, [INT, DOUBLE], DOUBLE, (left, right) => apply(Number(left), right)),

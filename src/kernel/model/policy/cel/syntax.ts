@@ -37,7 +37,7 @@ function stringConstant({ exprKind }: Expr): string | null {
   return constant?.case === "stringValue" ? constant.value : null;
 }
 
-function childrenOf({ exprKind: kind }: Expr): Expr[] {
+export function childrenOf({ exprKind: kind }: Expr): Expr[] {
   switch (kind.case) {
     case "selectExpr":
       return [kind.value.operand].filter((child) => child !== undefined);
@@ -89,6 +89,9 @@ export function inspect(root: Expr, variables: Variables): Inspection {
     }
     if (!BUILT_IN.has(name) && !environment.funcs.find(name))
       findings.problems.push(`Unknown function "${name}".`);
+    const zone = /^get[A-Z]/.test(name) && second ? stringConstant(second) : null;
+    if (zone !== null && isCelError(run("timestamp(0).getHours(zone)", { zone })))
+      findings.problems.push(`"${zone}" is not a time zone, such as "Europe/Paris", "UTC" or "+02:00".`);
     const pattern = name === "matches" && second ? stringConstant(second) : null;
     if (pattern !== null && isCelError(run('"".matches(pattern)', { pattern }))) {
       findings.problems.push(`"${pattern}" is not an RE2 pattern.`);
@@ -122,35 +125,4 @@ export function inspect(root: Expr, variables: Variables): Inspection {
 
   note(root, new Map());
   return findings;
-}
-
-function call(like: Expr, name: string, args: Expr[]): Expr["exprKind"] {
-  return {
-    case: "callExpr",
-    value: {
-      $typeName: "cel.expr.Expr.Call",
-      function: name,
-      args: args.map((arg) => ({ ...arg, id: like.id })),
-    },
-  };
-}
-
-/** Rewrites look-ups and loops, in place, to call the strict and metered functions. */
-export function harden(expr: Expr): void {
-  for (const child of childrenOf(expr)) harden(child);
-  const kind = expr.exprKind;
-  if (kind.case === "selectExpr" && kind.value.operand) {
-    const constantKind = { case: "stringValue", value: kind.value.field } as const;
-    const key: Expr = {
-      ...expr,
-      exprKind: { case: "constExpr", value: { $typeName: "cel.expr.Constant", constantKind } },
-    };
-    expr.exprKind = call(expr, kind.value.testOnly ? "@has" : "@member", [kind.value.operand, key]);
-  } else if (kind.case === "callExpr" && kind.value.function === "_[_]") {
-    kind.value.function = "@member";
-  } else if (kind.case === "callExpr" && kind.value.function === "@in") {
-    kind.value.function = "@contains";
-  } else if (kind.case === "comprehensionExpr" && kind.value.loopCondition) {
-    kind.value.loopCondition = { ...expr, exprKind: call(expr, "@step", [kind.value.loopCondition]) };
-  }
 }

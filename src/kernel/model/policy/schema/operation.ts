@@ -10,6 +10,8 @@ const fieldName = z.string().min(1).max(200);
 export const operationSchema = z.strictObject({
   type: name.default("write"),
   target: expression.optional(),
+  /** The target is put in lower case, for a service to which `CH_A` is `ch_a`. */
+  target_ignores_case: z.boolean().default(false),
   amount: expression.optional(),
   summary: expression.optional(),
   description: z.string().max(2000).optional(),
