@@ -1,6 +1,7 @@
 import { payloadFor, putHeldPayload } from "./actions/held-payloads.ts";
 import { comparable } from "./call.ts";
 import { ask, type CallerContext } from "./context.ts";
+import { formerNames } from "./control/former-names.ts";
 import type { ControlSnapshot } from "./control/snapshot.ts";
 import type { DecidedCall, Judged } from "./decide.ts";
 import { ActionShape, type Allowance } from "./model/action/action.ts";
@@ -8,6 +9,7 @@ import { newHomedId } from "./model/ids.ts";
 import { isJsonObject, type Json, keepMembers } from "./model/json/value.ts";
 import { ANY_KEY } from "./model/policy/cel/syntax.ts";
 import type { Rule } from "./model/policy/policy.ts";
+import { protocolOf } from "./protocols/protocol.ts";
 import { receiptDraft } from "./refusals.ts";
 import { type ActionDraft, type Admission, decisionFacts, type RuleInputs } from "./shard/admission.ts";
 import { keptActionText } from "./shard/open-action.ts";
@@ -105,6 +107,7 @@ export function admissionOf(
     target,
     amount,
   }));
+  const drafts = draftsOf(context, decided, proposed);
   const receipt = {
     ...receiptDraft(context),
     ...decided.token,
@@ -147,7 +150,10 @@ export function admissionOf(
     origin: call.origin ?? null,
     requestedWindow: `${proposed?.notBefore ?? ""}/${proposed?.expiresAt ?? ""}`,
     idempotencyKey: comparable(passed["idempotency-key"] ?? bound["idempotency-key"]),
-    drafts: draftsOf(context, decided, proposed),
+    drafts,
+    formerDigests: (drafts.held ? formerNames(context.snapshot, "upstreams", upstream) : []).map((name) =>
+      protocolOf(decided.upstream).digest({ ...call.request, upstream: name }),
+    ),
     ruleInputs: proposed ? null : ruleInputsOf(context.snapshot, decided),
   };
 }

@@ -1,12 +1,16 @@
+import { escapeFrom } from "../model/policy/kill-escape.ts";
 import { loadPolicy, policyRefusal } from "../model/policy/load.ts";
+import type { Policy } from "../model/policy/policy.ts";
 import { ADMINS } from "../model/principal.ts";
-import { refuse } from "../model/refusal.ts";
+import { type Refusal, refuse } from "../model/refusal.ts";
 import { timestamp } from "../model/time.ts";
 import { metaValue } from "../runtime/meta.ts";
 import type { Schema } from "../runtime/sql.ts";
 import type { Change } from "./change.ts";
+import { publishFormerNames } from "./former-names.ts";
 import { countAdmins, publishQuorum } from "./quorum.ts";
-import { type ActivePolicy, POLICY } from "./snapshot.ts";
+import type { ControlScope } from "./scope.ts";
+import { ACTIVE_KILLS, type ActivePolicy, POLICY } from "./snapshot.ts";
 import { publishVoidings } from "./voidings.ts";
 
 export const policiesSchema: Schema = {
@@ -26,10 +30,30 @@ export interface Activation {
   ifMatch?: string;
 }
 
+/** Kills go by names and types, so each is compared with every policy that it has held under. */
+function disarmedKill({ sql, snapshot, policies }: ControlScope, candidate: Policy): Refusal | null {
+  for (const kill of snapshot.get(ACTIVE_KILLS)) {
+    if (kill.mode === "all" && /^(all|agent:)/.test(kill.scope)) continue;
+    const versions = sql.all<{ text: string }>(
+      "SELECT DISTINCT text FROM policies WHERE version >= (SELECT ifnull(max(version), 0) FROM policies WHERE activated_at <= ?)",
+      kill.engaged_at,
+    );
+    for (const { text } of versions) {
+      const before = loadPolicy(text, policies.keys);
+      const how = !Array.isArray(before) && escapeFrom(kill, before, candidate);
+      if (!how) continue;
+      const detail = `The policy was not accepted: it would get around the kill ${kill.id} (${kill.scope}${kill.mode === "writes" ? ", writes" : ""}), since ${how}. Release the kill first, or leave that change out.`;
+      return refuse("conflict", detail, { facts: { kill_id: kill.id } });
+    }
+  }
+  return null;
+}
+
 export const activatePolicy: Change<Activation, Omit<ActivePolicy, "text">> = {
   operation: "gate.policy.activate",
   access: ADMINS,
-  plan({ snapshot, sql, policies }, { input: { text, ifMatch }, by, now }) {
+  plan(control, { input: { text, ifMatch }, by, now }) {
+    const { snapshot, sql, policies } = control;
     const policy = loadPolicy(text, policies.keys);
     if (Array.isArray(policy)) return policyRefusal(policy);
     const active = snapshot.get(POLICY);
@@ -40,6 +64,8 @@ export const activatePolicy: Change<Activation, Omit<ActivePolicy, "text">> = {
         `The active policy is now ${active.hash}. Read it again before replacing it.`,
       );
     }
+    const disarming = disarmedKill(control, policy);
+    if (disarming) return disarming;
     const next = { version: active.version + 1, hash: policy.hash };
     const moved = UPSTREAM_IDENTITIES.get(sql)
       .filter(([name, identity]) => policy.upstreams.get(name)?.identity !== identity)
@@ -66,6 +92,8 @@ export const activatePolicy: Change<Activation, Omit<ActivePolicy, "text">> = {
           sql,
           [...policy.upstreams.values()].map(({ name, identity }) => [name, identity]),
         );
+        const before = loadPolicy(active.text, policies.keys);
+        if (!Array.isArray(before)) publishFormerNames(snapshot, publication, before, policy);
         publication.set(POLICY, { ...next, text });
         publishQuorum(snapshot, publication, policy.settings.admin_quorum, countAdmins(snapshot));
         publishVoidings(

@@ -68,7 +68,7 @@ export class IncomingBody {
       }
       if (this.#size - progress.size >= STALL.bytes) progress = { size: this.#size, waited: 0 };
       if (progress.waited >= STALL.after) return STALLED;
-      const busy = await this.#memory.toRead(this.#size);
+      const busy = await this.#memory.toRead(this.#size, declared);
       if (busy) return busy;
       const began = Date.now();
       this.#reading ??= this.#readMore(declared).catch(() => null);

@@ -28,22 +28,26 @@ const PEOPLE_SHARE = "(people)";
 
 /** A part of the isolate's 128 MB. The oldest holder may always grow, so holders never wait for each other in a ring. */
 class Pool {
-  readonly #held = new Map<MemoryReservation, { bytes: number; until: number }>();
+  readonly #held = new Map<MemoryReservation, { bytes: number; claim: number; until: number }>();
   readonly #size: PoolSize;
 
   constructor(size: PoolSize) {
     this.#size = size;
   }
 
-  /** Raises the holder's reservation to `bytes`. */
-  async take(holder: MemoryReservation, bytes: number): Promise<Refusal | null> {
-    if (bytes <= Math.max(this.#size.free, this.#held.get(holder)?.bytes ?? 0)) return null;
+  /** Raises the holder's reservation to `bytes`. What it only announces, as `claim`, counts against its own share alone. */
+  async take(holder: MemoryReservation, bytes: number, claim = bytes): Promise<Refusal | null> {
+    if (claim <= this.#size.free || bytes <= (this.#held.get(holder)?.bytes ?? -1)) return null;
     const deadline = Date.now() + WAIT_FOR_MEMORY;
-    for (let full = this.#whyFull(holder, bytes); full; full = this.#whyFull(holder, bytes)) {
+    for (
+      let full = this.#whyFull(holder, { bytes, claim });
+      full;
+      full = this.#whyFull(holder, { bytes, claim })
+    ) {
       if (Date.now() > deadline) return full;
       await scheduler.wait(20);
     }
-    this.#held.set(holder, { bytes, until: Date.now() + LONGEST_RESERVATION });
+    this.#held.set(holder, { bytes, claim, until: Date.now() + LONGEST_RESERVATION });
     return null;
   }
 
@@ -55,25 +59,31 @@ class Pool {
     this.#held.delete(holder);
   }
 
-  #whyFull(holder: MemoryReservation, bytes: number): Refusal | null {
+  #whyFull(holder: MemoryReservation, wanted: { bytes: number; claim: number }): Refusal | null {
     const { total, each } = this.#size;
     for (const [other, { until }] of this.#held) if (until < Date.now()) this.#held.delete(other);
-    const exceeds = (limit: number, counts: (owner: string) => boolean): boolean => {
+    const exceeds = (
+      limit: number,
+      measure: "bytes" | "claim",
+      counts: (owner: string) => boolean,
+    ): boolean => {
       const holders = [...this.#held].filter(([other]) => counts(other.owner));
-      const taken = holders.reduce((sum, [other, held]) => sum + (other === holder ? 0 : held.bytes), 0);
-      return (holders[0]?.[0] ?? holder) !== holder && taken + bytes > limit;
+      const taken = holders.reduce((sum, [other, held]) => sum + (other === holder ? 0 : held[measure]), 0);
+      return (holders[0]?.[0] ?? holder) !== holder && taken + wanted[measure] > limit;
     };
-    if (exceeds(each, (owner) => owner === holder.owner)) {
+    if (exceeds(each, "claim", (owner) => owner === holder.owner)) {
       const detail = `This caller's other requests hold its share of ${each / MIB} MiB of memory. Send fewer large bodies at once.`;
       return holder.owner === PEOPLE_SHARE ? BUSY : refuse("rate_limited", detail);
     }
-    return holder.owner !== PEOPLE_SHARE && exceeds(total, (owner) => owner !== PEOPLE_SHARE) ? BUSY : null;
+    return holder.owner !== PEOPLE_SHARE && exceeds(total, "bytes", (owner) => owner !== PEOPLE_SHARE)
+      ? BUSY
+      : null;
   }
 }
 
 // Memory belongs to the isolate, so these do too. They are taken in this order, which keeps waits from forming a ring.
-const forBytes = new Pool({ total: 32 * MIB, each: 12 * MIB, free: 16 * 1024 });
-const forValues = new Pool({ total: 48 * MIB, each: 16 * MIB, free: 512 * 1024 });
+const forBytes = new Pool({ total: 42 * MIB, each: 21 * MIB, free: 16 * 1024 });
+const forValues = new Pool({ total: 40 * MIB, each: 16 * MIB, free: 512 * 1024 });
 
 export interface BodyLabels {
   type: string | null | undefined;
@@ -100,8 +110,8 @@ export class MemoryReservation {
     return this;
   }
 
-  async toRead(bytes: number): Promise<Refusal | null> {
-    return forValues.has(this) ? null : forBytes.take(this, bytes);
+  async toRead(bytes: number, announced = 0): Promise<Refusal | null> {
+    return forValues.has(this) ? null : forBytes.take(this, bytes, Math.max(bytes, announced));
   }
 
   /** A few kilobytes of gzip can be the most values there may be. They are counted and dropped, not kept while it waits. */

@@ -13,7 +13,7 @@ export interface Sql {
 /** One module's tables. A release may add steps to the end, and never changes an earlier one. */
 export interface Schema {
   name: string;
-  steps: string[];
+  steps: (string | ((sql: Sql) => void))[];
 }
 
 export function migrate(sql: Sql, schemas: Schema[]): void {
@@ -28,7 +28,10 @@ export function migrate(sql: Sql, schemas: Schema[]): void {
       if (version > steps.length)
         throw new Error(`The stored "${name}" tables were written by a newer release.`);
       if (version === steps.length) continue;
-      for (const step of steps.slice(version)) sql.run(step);
+      for (const step of steps.slice(version)) {
+        if (typeof step === "string") sql.run(step);
+        else step(sql);
+      }
       sql.run("INSERT OR REPLACE INTO schemas VALUES (?, ?)", name, steps.length);
     }
   });

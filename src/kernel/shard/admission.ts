@@ -63,6 +63,8 @@ export interface Admission {
   /** For an action that is granted at once, and for one that is not. Their windows differ. */
   drafts: { allowed?: ActionDraft; held?: ActionDraft };
   ruleInputs: RuleInputs | null;
+  /** Its digests under the names that its upstream had before, by which a denial may be kept. */
+  formerDigests: string[];
 }
 
 export interface Admitted {

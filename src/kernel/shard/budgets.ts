@@ -1,10 +1,24 @@
+import { firstName } from "../control/former-names.ts";
+import type { ControlSnapshot } from "../control/snapshot.ts";
 import type { Subject } from "../model/action/action.ts";
 import { toUnits } from "../model/action/amount.ts";
+import { hashBytes } from "../model/hash.ts";
 import type { Budget } from "../model/policy/schema/rules.ts";
 import { MINUTE } from "../model/time.ts";
 import { metaValue } from "../runtime/meta.ts";
 import type { Schema, Sql } from "../runtime/sql.ts";
 import type { LeasedShard, ShardScope } from "./scope.ts";
+
+/** Release 0.1.0 kept a target or an operation in its account's name as it was. */
+function hashAccounts(sql: Sql): void {
+  for (const { account } of sql.all<{ account: string }>("SELECT account FROM budget_totals")) {
+    const [budget, agent, part]: (string | null)[] = JSON.parse(account);
+    if (typeof part !== "string") continue;
+    const hashed = JSON.stringify([budget, agent, hashBytes(part)]);
+    for (const table of ["budget_totals", "budget_spends"])
+      sql.run(`UPDATE ${table} SET account = ? WHERE account = ?`, hashed, account);
+  }
+}
 
 // A running total for each account keeps a check from summing the whole window.
 export const budgetsSchema: Schema = {
@@ -14,6 +28,7 @@ export const budgetsSchema: Schema = {
     `CREATE TABLE budget_spends (
       account TEXT NOT NULL, ends_at INTEGER NOT NULL, attempt TEXT NOT NULL, calls INTEGER NOT NULL, units TEXT NOT NULL,
       PRIMARY KEY (account, ends_at, attempt)) WITHOUT ROWID`,
+    hashAccounts,
   ],
 };
 
@@ -65,6 +80,17 @@ function removeSpends(sql: Sql, account: string, condition: string, ...values: (
   });
 }
 
+/** A rename changes no account. A target is kept as its hash, so that erasure need not forget what was spent. */
+function accountOf(
+  snapshot: ControlSnapshot,
+  { id, by }: Budget,
+  agent: string,
+  { operation, target }: Subject,
+): string {
+  const part = { agent: null, operation: firstName(snapshot, "operations", operation), target }[by];
+  return JSON.stringify([firstName(snapshot, "budgets", id), agent, part === null ? null : hashBytes(part)]);
+}
+
 /** Works out the charges for running a call `count` times, and spends nothing. */
 export function chargesFor(
   { sql, snapshot, now }: LeasedShard,
@@ -77,11 +103,7 @@ export function chargesFor(
   const charges = new Map<string, Charge>();
   for (const subject of subjects) {
     for (const budget of snapshot.policy.budgetsFor(subject, agent)) {
-      const account = JSON.stringify([
-        budget.id,
-        agent.id,
-        budget.by === "agent" ? null : subject[budget.by],
-      ]);
+      const account = accountOf(snapshot, budget, agent.id, subject);
       const charge = charges.get(account) ?? { budget, account, calls: 0, units: 0n, exceeded: false };
       // An absent amount exceeds any limit. If people let it through, it uses the whole budget up.
       charge.exceeded ||= subject.amount === null && budget.amount !== undefined;

@@ -62,8 +62,13 @@ function answersRepeats({ snapshot, now }: LeasedShard, { denial }: StoredAction
 }
 
 /** Whatever its intent or count, or a model could ask again by changing a header. */
-export function recentDenial(shard: LeasedShard, { call }: Admission): StoredAction | undefined {
-  return actionsFor(shard.sql, call, "denied").findLast((action) => answersRepeats(shard, action));
+export function recentDenial(
+  shard: LeasedShard,
+  { call, formerDigests }: Admission,
+): StoredAction | undefined {
+  return [...formerDigests, call.digest]
+    .flatMap((digest) => actionsFor(shard.sql, { ...call, digest }, "denied"))
+    .findLast((action) => answersRepeats(shard, action));
 }
 
 /** An ALLOW that only time has brought, as when a budget has room again, does not outrank a denial. A new policy's does. */

@@ -30,13 +30,13 @@ function scalar(expression: Expression, bindings: Bindings, role: string): strin
   return refuse("bad_request", `The ${role} (${expression.source}) must be one text or number.`);
 }
 
-/** Budgets and standing grants are kept by target, so one thing may have only one spelling. */
-function targetOf(operation: Operation, bindings: Bindings): string | null | Refusal {
+/** Where the policy goes by the target, one thing may have only one spelling. */
+function targetOf(policy: Policy, operation: Operation, bindings: Bindings): string | null | Refusal {
   const target = operation.target ? scalar(operation.target, bindings, "target") : null;
   if (target === null || isRefusal(target)) return target;
   if (target.length > MAX_TARGET_LENGTH || !target.isWellFormed())
     return refuse("bad_request", `The target must be whole text of at most ${MAX_TARGET_LENGTH} characters.`);
-  if (/^[\s\p{Cc}\u200b\u2060]|[\s\p{Cc}\u200b\u2060]$/u.test(target))
+  if (/^[\s\p{Cc}\u200b\u2060]|[\s\p{Cc}\u200b\u2060]$/u.test(target) && policy.goesByTarget(operation))
     return refuse(
       "ambiguous_request",
       `The target ${quoted(target)} begins or ends with white space, which some services drop.`,
@@ -76,7 +76,7 @@ export function describeSubject(
   const refusal = findDoubt(policy, operation, facts, doubts);
   if (refusal) return refusal;
   const bindings = new RequestBindings(facts);
-  const target = targetOf(operation, bindings);
+  const target = targetOf(policy, operation, bindings);
   if (isRefusal(target)) return target;
   const amount = operation.amount ? amountOf(operation.amount, bindings) : "0";
   if (isRefusal(amount)) return amount;

@@ -23,6 +23,7 @@ const entryLineSchema = z.strictObject({
     operation: text.nullable(),
     requester: text,
     requested_at: text,
+    recorded_at: text,
     intent_hash: text,
     action_hash: text.nullable(),
     policy_hash: text.nullable(),

@@ -7,6 +7,7 @@ import { checkActionLine, checkEntryLine, type EntryLine, type ReceiptCheck } fr
 import type { Checkpoint } from "./checkpoint.ts";
 import type { LedgerHead } from "./entry.ts";
 import { Flaw, parseLine, shaped } from "./export-line.ts";
+import { KeyOrder } from "./key-order.ts";
 import { openManifest } from "./manifest.ts";
 import { PasskeyCheck } from "./passkey-check.ts";
 
@@ -33,6 +34,8 @@ export interface ExportSummary {
   exported_at: string;
   since: string | null;
   until: string | null;
+  /** What is worth a look, and is no proof of tampering. */
+  warnings: string[];
 }
 
 export type ExportVerdict = ExportSummary | ExportFault;
@@ -41,6 +44,7 @@ type Place = { line: number; ledger: string; index: number };
 
 class ExportCheck {
   readonly #keys: TrustedKeys;
+  readonly #keyOrder: KeyOrder;
   readonly #checks: ReceiptCheck[];
   readonly #earlier: Map<string, Checkpoint>;
   readonly #chains = new Map<string, Chain>();
@@ -53,6 +57,7 @@ class ExportCheck {
   constructor(keys: TrustedKeys, earlier: Checkpoint[], checks: ReceiptCheck[]) {
     this.#checks = checks;
     this.#keys = keys;
+    this.#keyOrder = new KeyOrder(keys);
     this.#earlier = new Map(earlier.map((checkpoint) => [checkpoint.ledger, checkpoint]));
   }
 
@@ -93,6 +98,7 @@ class ExportCheck {
     const checked = checkEntryLine(members, this.#keys, this.#checks);
     const { ledger, index } = checked.entry;
     this.#chain(ledger).append(checked.entry);
+    this.#keyOrder.take(checked);
     const problem = this.#passkeys.feed(members.receipt, { line, ledger, index });
     if (problem) throw new Flaw(problem, checked.entry);
     this.#citedPolicies.add(checked.receipt.policy_hash);
@@ -139,6 +145,7 @@ class ExportCheck {
       exported_at: manifest.exported_at,
       since: manifest.since ?? null,
       until: manifest.until ?? null,
+      warnings: this.#keyOrder.warnings,
     };
   }
 }

@@ -3,7 +3,10 @@ import { canonicalJson } from "../json/canonical.ts";
 import { isJsonObject } from "../json/value.ts";
 import type { PolicyKeys } from "./keys.ts";
 import { loadPolicy } from "./load.ts";
+import type { Policy } from "./policy.ts";
 import { BINDING_URL } from "./presets/index.ts";
+import { budgetNotes } from "./renames.ts";
+import type { Problem } from "./yaml-file.ts";
 
 /** Comparing lines costs their number times the edits. Past this many edits, the whole file is shown replaced. */
 const MAX_EDITS = 2000;
@@ -47,6 +50,8 @@ export interface Alert {
 export interface PolicyDiff {
   /** Taken from the loaded policies, so that an anchor or a preset cannot hide one. */
   alerts: Alert[];
+  /** What the change does to the spending that budgets have counted. */
+  notes: string[];
   /** A unified diff: each line starts with `@@`, `+`, `-` or a space. */
   lines: string[];
 }
@@ -61,8 +66,7 @@ function* watchedValues(value: unknown, path: string[]): Generator<[string, stri
   }
 }
 
-function watched(text: string, features: PolicyKeys[]): Map<string, string> {
-  const policy = loadPolicy(text, features);
+function watched(policy: Policy | Problem[]): Map<string, string> {
   if (Array.isArray(policy)) return new Map();
   const { issuers, ...settings } = policy.settings;
   return new Map([
@@ -71,8 +75,7 @@ function watched(text: string, features: PolicyKeys[]): Map<string, string> {
   ]);
 }
 
-function alertsBetween(beforeText: string, afterText: string, features: PolicyKeys[]): Alert[] {
-  const [before, after] = [watched(beforeText, features), watched(afterText, features)];
+function alertsBetween(before: Map<string, string>, after: Map<string, string>): Alert[] {
   const isUsual = ({ key, before, after }: Alert): boolean =>
     (before === null || after === null) && USUAL.has(`${key.split(".").at(-1)} ${before ?? after}`);
   return [...new Set([...after.keys(), ...before.keys()])]
@@ -101,8 +104,10 @@ function changedLines(before: string[], after: string[]): string[] {
 }
 
 export function diffPolicies(before: string, after: string, features: PolicyKeys[]): PolicyDiff {
+  const [old, now] = [loadPolicy(before, features), loadPolicy(after, features)];
   return {
-    alerts: alertsBetween(before, after, features),
+    alerts: alertsBetween(watched(old), watched(now)),
+    notes: Array.isArray(old) || Array.isArray(now) ? [] : budgetNotes(old, now),
     lines: changedLines(linesOf(before), linesOf(after)),
   };
 }

@@ -88,6 +88,15 @@ export class Policy {
     );
   }
 
+  /** Whether a budget or a rule tells this operation's calls apart by their target. */
+  goesByTarget({ name, type }: Operation): boolean {
+    const { rules, budgets } = this.#relevantTo(name, type);
+    return (
+      budgets.some(({ by }) => by === "target") ||
+      rules.some(({ condition }) => condition?.reads.some(([variable]) => variable === "target"))
+    );
+  }
+
   /** Every name in the query or body that can sway a decision on this operation. */
   readsOf(operation: Operation): Read[] {
     const relevant = this.#relevantTo(operation.name, operation.type);

@@ -2,6 +2,7 @@ import { foresee } from "./foresee.ts";
 import type { Operation } from "./operation.ts";
 import { matchesAny } from "./pattern.ts";
 import type { Policy, Rule } from "./policy.ts";
+import { LOOPBACK_HOST } from "./schema/common.ts";
 import type { Upstream } from "./upstream.ts";
 import { type Problem, type Report, YamlFile } from "./yaml-file.ts";
 
@@ -51,7 +52,7 @@ function outweighs(other: Rule, rule: Rule, isEarlier: boolean): boolean {
 }
 
 /** The rule's patterns that also reach operations which nobody declared, such as an MCP server's tools. */
-function openPatterns(policy: Policy, rule: Rule): string[] {
+export function openPatterns(policy: Policy, rule: Rule): string[] {
   const declared = new Set(policy.operations.map(({ name }) => name));
   const prefixes = [...policy.upstreams.values()].flatMap(({ openPrefixes }) => openPrefixes);
   return rule.operations.filter((pattern) => {
@@ -96,10 +97,29 @@ function whyIdle(policy: Policy, rule: Rule): string | null {
   return `${ids.join(" or ")} matches whenever it does, and is at least as strict`;
 }
 
+/** Local workerd calls any address, so this shows only after a deployment. */
+function warnOfAddresses({ name, baseUrl, hosts }: Upstream, report: Report): void {
+  const places = [
+    [["url"], baseUrl] as const,
+    ...[...hosts].map(([key, host]) => [["hosts", key, "url"], host.baseUrl] as const),
+  ];
+  for (const [at, url] of places) {
+    const { hostname } = new URL(url);
+    if (/^(\[|[\d.]+$)/.test(hostname) && !LOOPBACK_HOST.test(hostname))
+      report(
+        ["upstreams", name, ...at],
+        `A deployed Worker cannot call an IP address such as ${hostname}. Give the service a host name.`,
+      );
+  }
+}
+
 /** What loads but is probably not meant, in the file's order. */
 export function policyWarnings(text: string, policy: Policy): Problem[] {
   const file = new YamlFile(text);
-  for (const upstream of policy.upstreams.values()) warnOfUncovered(policy, upstream, file.report);
+  for (const upstream of policy.upstreams.values()) {
+    warnOfUncovered(policy, upstream, file.report);
+    warnOfAddresses(upstream, file.report);
+  }
   for (const [index, rule] of policy.rules.entries()) {
     const why = whyIdle(policy, rule);
     if (why) file.report(["rules", index], `Rule "${rule.id}" can never matter: ${why}.`);

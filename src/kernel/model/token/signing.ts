@@ -74,10 +74,26 @@ export function verifySignature(key: KeyObject, text: string, signature: string)
   );
 }
 
-export const jwksSchema = z.object({ keys: z.array(publicJwkSchema.extend({ kid: z.string() })).min(1) });
+export const jwksSchema = z.object({
+  keys: z
+    .array(
+      publicJwkSchema.extend({ kid: z.string(), retired_at: z.iso.datetime({ offset: true }).nullish() }),
+    )
+    .min(1),
+});
 
-export type TrustedKeys = ReadonlyMap<string, KeyObject>;
+export interface TrustedKeys extends ReadonlyMap<string, KeyObject> {
+  /** When each retired key was marked so, by its `kid`. */
+  retiredAt?: ReadonlyMap<string, number>;
+}
 
-export function trustKeys(jwks: { keys: PublishedJwk[] }): TrustedKeys {
-  return new Map(jwks.keys.map((jwk) => [jwk.kid, importPublicKey(jwk)]));
+export function trustKeys({
+  keys,
+}: {
+  keys: (PublishedJwk & { retired_at?: string | null })[];
+}): TrustedKeys {
+  const retiredAt = new Map(
+    keys.flatMap(({ kid, retired_at }) => (retired_at ? [[kid, Date.parse(retired_at)]] : [])),
+  );
+  return Object.assign(new Map(keys.map((jwk) => [jwk.kid, importPublicKey(jwk)])), { retiredAt });
 }
