@@ -20,11 +20,14 @@ export type QueryValues = Record<string, string | number | boolean | undefined>;
 export class Refused extends Failure {
   readonly code: string;
   readonly detail: string;
+  /** The kill that stands in the way, if one does. */
+  readonly killId: string | undefined;
 
-  constructor(body: { detail: string; error: { code: string } }) {
+  constructor(body: { detail: string; error: { code: string; kill_id?: string } }) {
     super(`${body.error.code}: ${body.detail}`, 1, body);
     this.code = body.error.code;
     this.detail = body.detail;
+    this.killId = body.error.kill_id;
   }
 }
 

@@ -1,7 +1,8 @@
 import type { Command } from "commander";
+import type { PolicyVersion, StoredPolicy } from "../../../kernel/control/policy-versions.ts";
 import { CLOCK_LEEWAY } from "../../../kernel/model/time.ts";
 import type { HealthCheck, Status } from "../../api/endpoints/status.ts";
-import { type Client, connect } from "../client.ts";
+import { type Client, connect, type Page } from "../client.ts";
 import { Failure } from "../failure.ts";
 import { show, table } from "../output.ts";
 
@@ -16,6 +17,24 @@ function clockFinding(now: string): HealthCheck {
       };
 }
 
+/** None for a caller who may not read the policy. */
+async function nameFindings(client: Client): Promise<HealthCheck[]> {
+  try {
+    const [active] = (await client.get<Page<PolicyVersion>>("/policy/versions", { limit: 1 })).items;
+    if (!active) return [];
+    const { text } = await client.get<StoredPolicy>(`/policy/versions/${active.version}`);
+    const warnings = await (await import("../policy/names.ts")).nameWarnings(client, text);
+    return warnings.map(({ line, message }) => ({
+      check: `policy line ${line}`,
+      status: "warning",
+      detail: message,
+    }));
+  } catch (error) {
+    if (error instanceof Failure) return [];
+    throw error;
+  }
+}
+
 /** Stops at the first step that the later ones depend on. */
 async function examine(client: Client): Promise<HealthCheck[]> {
   const findings: HealthCheck[] = [];
@@ -27,7 +46,8 @@ async function examine(client: Client): Promise<HealthCheck[]> {
       detail: `${client.url} answers, and has its own secrets.`,
     });
     const status = await client.get<Status>("/status");
-    return [...findings, ...status.findings, clockFinding(status.now)];
+    const clock = clockFinding(status.now);
+    return [...findings, ...status.findings, ...(await nameFindings(client)), clock];
   } catch (error) {
     if (!(error instanceof Failure)) throw error;
     return [

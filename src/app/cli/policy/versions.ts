@@ -1,14 +1,18 @@
 import { styleText } from "node:util";
 import type { PolicyVersion, StoredPolicy } from "../../../kernel/control/policy-versions.ts";
 import { hashPolicy } from "../../../kernel/model/hash.ts";
-import { type Alert, diffPolicies, type PolicyDiff } from "../../../kernel/model/policy/diff.ts";
+import type { Alert, PolicyDiff } from "../../../kernel/model/policy/diff.ts";
+import { approverSums } from "../../../kernel/model/policy/people.ts";
 import { policyWarnings } from "../../../kernel/model/policy/warnings.ts";
-import { formatProblem } from "../../../kernel/model/policy/yaml-file.ts";
+import type { Problem } from "../../../kernel/model/policy/yaml-file.ts";
 import { visible } from "../../../kernel/model/text.ts";
-import { type Client, connect, type Page, route } from "../client.ts";
+import { diffWithNotes } from "../../policy-diff.ts";
+import { type Client, connect, type Page, Refused, route } from "../client.ts";
 import { Failure, wrongUse } from "../failure.ts";
 import { confirm, output, plain, show } from "../output.ts";
 import { policyKeys, readPolicyFile } from "../policy-file.ts";
+import { remarkLines } from "./check.ts";
+import { nameWarnings } from "./names.ts";
 
 export interface CandidateFlags {
   change?: string;
@@ -47,13 +51,15 @@ function alertLines({ key, before, after }: Alert): string[] {
   ];
 }
 
-/** The alerts come last, where a long diff cannot scroll them away. */
-function printDiff({ alerts, lines }: PolicyDiff): void {
+/** The remarks and alerts come last, where a long diff cannot scroll them away. */
+function printDiff({ alerts, notes, lines }: PolicyDiff, remarks: string[]): void {
   if (output.json) return;
   for (const line of lines) {
     const colour = COLOURS[line.charAt(0)];
     console.log(colour ? styleText(colour, visible(line)) : visible(line));
   }
+  for (const note of notes) console.log(`Note: ${visible(note)}`);
+  for (const remark of remarks) console.error(plain(remark));
   if (alerts.length === 0) return;
   const warning = [
     "",
@@ -63,17 +69,42 @@ function printDiff({ alerts, lines }: PolicyDiff): void {
   for (const line of warning) console.log(styleText(["bold", "yellow"], visible(line)));
 }
 
-async function activate(client: Client, text: string, flags: { yes?: boolean }): Promise<void> {
+/** A policy that would get around a kill is refused with the kill's id, which is all that its release needs. */
+function withReleaseHint(error: unknown): unknown {
+  const killId = error instanceof Refused && error.killId;
+  if (!killId) return error;
+  const hint = `The active policy and the kill stay. To release it: countersign kills release ${killId} --reason "…"`;
+  return new Failure(`${error.message}\n${hint}`, 1, error.json);
+}
+
+interface Candidate {
+  /** Names it in a warning. */
+  source: string;
+  text: string;
+  /** What `policy check` says of it. */
+  checked?: { warnings: Problem[]; notes: Problem[] };
+}
+
+async function activate(
+  client: Client,
+  { source, text, checked }: Candidate,
+  flags: { yes?: boolean },
+): Promise<void> {
   const active = await activePolicy(client);
-  const diff = diffPolicies(active.text, text, policyKeys);
+  const diff = diffWithNotes(active.text, text, policyKeys);
   const changed = hashPolicy(text) !== active.hash;
-  printDiff(diff);
+  const warnings = [...(checked?.warnings ?? []), ...(await nameWarnings(client, text))];
+  const sums = checked?.notes ?? [];
+  printDiff(diff, [...remarkLines(source, "note", sums), ...remarkLines(source, "warning", warnings)]);
   if (changed) await confirm("Make this the active policy?", flags);
   // If-Match: fails if the policy has changed since the diff was made.
-  const reply = await client.putPolicy(text, active.hash);
+  const reply = await client
+    .putPolicy(text, active.hash)
+    .catch((error) => Promise.reject(withReleaseHint(error)));
   const { version, hash } = await reply.json<PolicyVersion>();
   const receipt = reply.headers.get("countersign-receipt");
-  show({ version, hash, changed, receipt_id: receipt, ...diff }, () =>
+  const notes = [...diff.notes, ...sums.map(({ message }) => message)];
+  show({ version, hash, changed, receipt_id: receipt, ...diff, notes, warnings }, () =>
     changed
       ? `\nVersion ${version} is active (${hash}).\nReceipt: ${receipt}`
       : `Version ${version} is active already (${hash}).`,
@@ -82,9 +113,8 @@ async function activate(client: Client, text: string, flags: { yes?: boolean }):
 
 export async function applyPolicy(path: string, flags: { yes?: boolean }): Promise<void> {
   const { text, policy } = readPolicyFile(path);
-  for (const warning of output.json ? [] : policyWarnings(text, policy))
-    console.error(plain(`${path}: warning: ${formatProblem(warning)}`));
-  await activate(connect(), text, flags);
+  const checked = { warnings: policyWarnings(text, policy), notes: approverSums(text, policy) };
+  await activate(connect(), { source: path, text, checked }, flags);
 }
 
 export async function rollBack(version: number | undefined, flags: { yes?: boolean }): Promise<void> {
@@ -92,14 +122,18 @@ export async function rollBack(version: number | undefined, flags: { yes?: boole
   const wanted =
     version ?? (await client.get<Page<PolicyVersion>>("/policy/versions", { limit: 2 })).items[1]?.version;
   if (wanted === undefined) throw new Failure("There is no earlier version.");
-  await activate(client, (await storedPolicy(client, wanted)).text, flags);
+  const { text } = await storedPolicy(client, wanted);
+  await activate(client, { source: `version ${wanted}`, text }, flags);
 }
 
 export async function showDiff(file: string | undefined, flags: CandidateFlags): Promise<void> {
   const text = await candidateText(file, flags);
-  const diff = diffPolicies((await activePolicy(connect())).text, text, policyKeys);
-  printDiff(diff);
-  if (output.json || diff.lines.length === 0) show(diff, () => "It is the same as the active policy.");
+  const client = connect();
+  const diff = diffWithNotes((await activePolicy(client)).text, text, policyKeys);
+  const warnings = await nameWarnings(client, text);
+  printDiff(diff, remarkLines(file ?? flags.change ?? `version ${flags.revision}`, "warning", warnings));
+  if (output.json || diff.lines.length === 0)
+    show({ ...diff, warnings }, () => "It is the same as the active policy.");
 }
 
 export async function showPolicy(version: number | undefined): Promise<void> {

@@ -1,5 +1,5 @@
-import { diffPolicies } from "../../../kernel/model/policy/diff.ts";
 import type { PolicyKeys } from "../../../kernel/model/policy/keys.ts";
+import { diffWithNotes } from "../../policy-diff.ts";
 import { Card, Code, Empty, Notice, Table, Text } from "../ui/components.tsx";
 import type { Markup } from "../ui/view.ts";
 
@@ -18,7 +18,7 @@ export function DiffCards({
   after: string;
   keys: PolicyKeys[];
 }): Markup {
-  const { alerts, lines } = diffPolicies(before, after, keys);
+  const { alerts, notes, lines } = diffWithNotes(before, after, keys);
   return (
     <>
       {alerts.length > 0 && (
@@ -33,6 +33,17 @@ export function DiffCards({
               Becomes: ({ after }) => <Value text={after} />,
             }}
           />
+        </Card>
+      )}
+      {notes.length > 0 && (
+        <Card title="What carries over">
+          <ul>
+            {notes.map((note) => (
+              <li>
+                <Text>{note}</Text>
+              </li>
+            ))}
+          </ul>
         </Card>
       )}
       <Card title="Diff">

@@ -115,6 +115,7 @@ describe("the diff", () => {
   test("CRLF and a byte-order mark are no difference", () => {
     expect(diffPolicies(before, `\uFEFF${before.replaceAll("\n", "\r\n")}`)).toEqual({
       alerts: [],
+      notes: [],
       lines: [],
     });
   });
