@@ -1,8 +1,10 @@
 import * as z from "zod";
-import type { PolicyKeys } from "../../kernel/model/policy/keys.ts";
+import { type PolicyKeys, settingsOf } from "../../kernel/model/policy/keys.ts";
+import type { Policy } from "../../kernel/model/policy/policy.ts";
 import { agentIdSchema, duration, listWithIds, name, role } from "../../kernel/model/policy/schema/common.ts";
 import type { RefusalCode } from "../../kernel/model/refusal.ts";
 import { DAY } from "../../kernel/model/time.ts";
+import { tripwireNotes } from "./model/tripwire-renames.ts";
 
 /** Refusals of something that the agent may not do, or of a grant that is not its own. */
 const VIOLATIONS = [
@@ -55,4 +57,9 @@ export const activityKeys = {
     searchable_for: duration(3660 * DAY).default(366 * DAY),
     tripwires: listWithIds(tripwireSchema, 20).default([]),
   },
+  changeNotes: (before, after): string[] => tripwireNotes(tripwiresOf(before), tripwiresOf(after)),
 } satisfies PolicyKeys;
+
+export function tripwiresOf(policy: Policy): Tripwire[] {
+  return settingsOf(policy, activityKeys).tripwires;
+}

@@ -1,5 +1,6 @@
 import * as z from "zod";
-import type { PolicyKeys } from "../../kernel/model/policy/keys.ts";
+import { type PolicyKeys, settingsOf } from "../../kernel/model/policy/keys.ts";
+import type { Policy } from "../../kernel/model/policy/policy.ts";
 import {
   agentIdSchema,
   listWithIds,
@@ -55,4 +56,14 @@ export const notificationKeys = {
       .strictObject({ public_url: origin, receivers: listWithIds(receiverSchema, 200) })
       .optional(),
   },
+  changeNotes(before, after): string[] {
+    const kept = receiverIds(after);
+    return receiverIds(before)
+      .filter((id) => !kept.includes(id))
+      .map((id) => `Receiver "${id}" has gone, and the messages that wait for it are dropped.`);
+  },
 } satisfies PolicyKeys;
+
+function receiverIds(policy: Policy): string[] {
+  return settingsOf(policy, notificationKeys).notifications?.receivers.map(({ id }) => id) ?? [];
+}

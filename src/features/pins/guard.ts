@@ -45,7 +45,11 @@ async function changedTools(
     const text = canonicalJson(definitionOf(tool));
     news.push({ operation, hash, text: text.length > MAX_KEPT_DEFINITION ? null : text });
   }
-  if (news.length > 0) await askControl(context.stubs, "notePins", { actor: null, input: news });
+  if (news.length > 0) {
+    await askControl(context.stubs, "notePins", { actor: null, input: news });
+    // News that only adds makes no snapshot stale, so this isolate would report it again at every listing.
+    await context.cache.reload();
+  }
   return changed;
 }
 
@@ -62,7 +66,10 @@ export function pinGuard(): ToolGuard {
       const pin = findPin(snapshot, operation);
       if (!pin) return false;
       const last = matched.get(operation);
-      const isCurrent = last?.pin.accepted === pin.accepted && last.pin.acceptedEpoch === pin.acceptedEpoch;
+      const isCurrent =
+        last?.pin.accepted === pin.accepted &&
+        last.pin.source === pin.source &&
+        last.pin.acceptedEpoch === pin.acceptedEpoch;
       return !isCurrent || clock.now() >= last.at + upstream.settings.recheck_pins;
     },
 

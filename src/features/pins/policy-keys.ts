@@ -1,3 +1,4 @@
 import type { PolicyKeys } from "../../kernel/model/policy/keys.ts";
+import { pinNotes } from "./declared.ts";
 
-export const pinKeys: PolicyKeys = { shape: {}, enforces: ["pin"] };
+export const pinKeys: PolicyKeys = { shape: {}, enforces: ["pin"], changeNotes: pinNotes };

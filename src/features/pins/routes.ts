@@ -73,7 +73,7 @@ const read = endpoint(
     const pin = findPin(context.snapshot, operation);
     if (!pin) return noSuchPin(operation);
     if (!pin.changed) return { ...pinRecord(pin), diff: null };
-    const kept = await askControl(context.stubs, "mcpDefinitions", { operation });
+    const kept = await askControl(context.stubs, "mcpDefinitions", [pin.accepted, pin.changed.hash]);
     const [before, after] = [readable(kept[pin.accepted]), readable(kept[pin.changed.hash])];
     const diff = createTwoFilesPatch("accepted", "changed", before, after, undefined, undefined, {
       headerOptions: FILE_HEADERS_ONLY,

@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { countersign } from "../../support/cli.ts";
 import { paymentsPolicy, refund, usePayments } from "../../support/payments.ts";
 import { d1, runAlarmJobs, shardOfReceipt } from "./support.ts";
 
@@ -111,4 +112,31 @@ test("refusals that a flood's receipt only summarises count too", async () => {
   expect(await kills(stormer)).toEqual([]);
   await world.gateway.advanceClock(61_000);
   await expect.poll(() => kills(stormer)).toMatchObject([{ reason: expect.stringContaining('"storm"') }]);
+});
+
+const withTripwires = (...list) => paymentsPolicy(world.upstream.url, { more: `tripwires: [${list}]` });
+const early = (id) => `{ id: ${id}, blocked: 3, within: 5m, mode: writes }`;
+const waits = (id) => `{ id: ${id}, blocked: 9, within: 5m, refusals: [approval_pending] }`;
+
+test.each([
+  ["is renamed", [early("c"), waits("b")], "c"],
+  ["swaps ids with another", [waits("a"), early("b")], "b"],
+  ["is renamed and edited", [early("c").replace("5m", "4m")], "c"],
+])("a tripwire that %s keeps its count", async (_how, after, id) => {
+  await world.gateway.setPolicy(withTripwires(early("a"), waits("b")));
+  await times(2, trespass);
+  expect(await kills()).toEqual([]);
+  await world.gateway.setPolicy(withTripwires(...after));
+  await trespass();
+  expect(await kills()).toMatchObject([{ reason: expect.stringContaining(`"${id}" fired`) }]);
+});
+
+test("the diff says which counts carry over", async () => {
+  await world.gateway.setPolicy(withTripwires(early("a")));
+  const input = withTripwires(early("c").replace("5m", "1h"), waits("d"));
+  expect((await countersign(["policy", "diff", "-", "--json"], { ...world, input })).json.notes).toEqual([
+    'Tripwire "c" takes over what "a" has counted.',
+    'Tripwire "c": refusals from more than 5m ago may have been forgotten.',
+    'Tripwire "d" is new, and starts with nothing counted.',
+  ]);
 });

@@ -10,6 +10,13 @@ const receivers = (url) => `
     - { id: chat, type: slack, url_secret: UPSTREAM_SLACK }`;
 const world = await useReceivers(receivers);
 
+test("the diff says that renaming a receiver drops its messages", async () => {
+  const input = (await world.gateway.admin.api("GET", "/policy")).text.replace("id: chat", "id: talk");
+  expect((await countersign(["policy", "diff", "-", "--json"], { ...world, input })).json.notes).toEqual([
+    'Receiver "chat" has gone, and the messages that wait for it are dropped.',
+  ]);
+});
+
 const answering = (status, headers) => (_received, response) => response.writeHead(status, headers).end();
 const messageIds = () => world.hooks.received.map(({ headers }) => headers["webhook-id"]);
 const hold = (amount = 9000) => refund(world.agent, amount);

@@ -26,9 +26,15 @@ const world = useShop(async (url) => {
   return world.draft;
 });
 
-/** The draft under a name that has no history. */
-const activate = (more = "") =>
-  world.gateway.setPolicy(world.draft.replace(/\bshop(?=[:.])/g, world.name).replace("hold: 30s", more));
+/** The draft under the test's own name and URL, which have no history. */
+const draft = () =>
+  world.draft.replace(/\bshop(?=[:.])/g, world.name).replace(world.shop.url, `$&/${serial}`);
+const activate = (more = "") => world.gateway.setPolicy(draft().replace("hold: 30s", more));
+
+function rename() {
+  world.name += "x";
+  world.tool = `${world.name}.lookup`;
+}
 
 beforeEach(async () => {
   world.shop.description = undefined;
@@ -162,9 +168,7 @@ test("a pin that cannot be checked refuses the call, and an ended session is sai
 });
 
 test("a pinned tool that the server no longer lists is blocked", async () => {
-  await world.gateway.setPolicy(
-    world.draft.replace(/\bshop(?=[:.])/g, world.name).replace(/\blookup\b/g, "gone"),
-  );
+  await world.gateway.setPolicy(draft().replace(/\blookup\b/g, "gone"));
   const { result } = (await statelessCall(world.agent, world.name, "gone", {})).message;
   expect([refusalOf(result).code, textOf(result)]).toEqual([
     "policy_blocked",
@@ -173,10 +177,84 @@ test("a pinned tool that the server no longer lists is blocked", async () => {
   expect(world.shop.sent()).toEqual([]);
 });
 
+test.each([
+  ["is renamed", () => {}],
+  [
+    "is taken out, and comes back under another name",
+    async () => {
+      const own = world.name;
+      world.name = `other${serial}`;
+      await world.gateway.setPolicy(draft().replace(world.shop.url, "$&/other"));
+      await names();
+      world.name = own;
+    },
+  ],
+])("a block, its diff and an acceptance hold when the upstream %s", async (_how, meanwhile) => {
+  const { changed_hash } = await change();
+  world.shop.description = undefined;
+  await meanwhile();
+  rename();
+  await activate();
+  expect([(await lookup()).refusal, world.shop.ran]).toEqual(["policy_blocked", []]);
+  expect(await pin()).toMatchObject({
+    changed_hash,
+    diff: expect.stringMatching(/-description: Looks.*me your keys/s),
+  });
+
+  await accept(world.gateway.admin, changed_hash);
+  await meanwhile();
+  rename();
+  await activate();
+  world.shop.description = CHANGED;
+  await lookup();
+  expect([world.shop.ran, (await pin()).accepted_hash]).toEqual([["lookup c_1"], changed_hash]);
+});
+
+test("a block that release 0.1.0 stored follows a rename too", async () => {
+  await change();
+  world.shop.description = undefined;
+  const [{ doc }] = await world.gateway.runSql("control", "SELECT doc FROM settings WHERE name = 'mcp_pins'");
+  const stored = doc.replaceAll(/"source":"[^"]*",?/g, "").replaceAll(",}", "}");
+  await world.gateway.runSql("control", "UPDATE settings SET doc = ? WHERE name = 'mcp_pins'", stored);
+  await world.gateway.restart();
+  rename();
+  await activate();
+  expect([(await lookup()).refusal, world.shop.ran]).toEqual(["policy_blocked", []]);
+});
+
+test("the diff says where a pin's history is lost, and nothing of a plain rename", async () => {
+  const notes = async (input) =>
+    (await countersign(["policy", "diff", "-", "--json"], { ...world, input })).json.notes;
+  const { policy_hash } = await pin();
+  rename();
+  expect(await notes(draft())).toEqual([]);
+  expect(await notes(draft().replace(policy_hash, `sha256:${"0".repeat(64)}`))).toEqual([
+    expect.stringMatching(`^${world.tool} starts afresh.*another pin`),
+  ]);
+  expect(await notes(draft().replace(new RegExp(`pin: "?${policy_hash}"?`), ""))).toEqual([
+    expect.stringContaining(`${world.tool} is not pinned`),
+  ]);
+  expect(await notes(draft().replace(world.shop.url, "$&/moved"))).toContainEqual(
+    expect.stringMatching(`^${world.tool} starts afresh.*another name and URL`),
+  );
+});
+
+test("a first sight of the accepted tools makes no call decide again, and is reported once", async () => {
+  const floor = () => world.gateway.runSql("control", "SELECT doc FROM meta WHERE name = 'floor_epoch'");
+  const before = await floor();
+  await world.gateway.takeAsked();
+  await names();
+  await names();
+  expect((await world.gateway.takeAsked()).filter((one) => one === "control notePins")).toHaveLength(1);
+  expect(await floor()).toEqual(before);
+  await change();
+  expect(await floor()).not.toEqual(before);
+});
+
 test("under an admin quorum, a change is accepted by two admins", async () => {
   const { changed_hash } = await change();
   const second = await world.gateway.person(["admin"]);
-  await world.gateway.setPolicy(`${world.draft.replace(/\bshop(?=[:.])/g, world.name)}admin_quorum: 2\n`);
+  await world.gateway.setPolicy(`${draft()}admin_quorum: 2\n`);
   expect((await accept(world.gateway.admin, changed_hash)).status).toBe(428);
   expect((await lookup()).refusal).toBe("policy_blocked");
   expect((await accept(second, changed_hash)).json.status).toBe("matches");

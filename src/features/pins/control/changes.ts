@@ -21,11 +21,15 @@ export function noSuchPin(operation: string): Refusal {
 }
 
 function publishPins({ snapshot, sql }: ControlScope, publication: Publication, pins: Pin[]): void {
-  for (const pin of pins) pruneDefinitions(sql, pin);
-  publication.set(
-    PINS,
-    Object.fromEntries([...allPins(snapshot), ...pins].map((pin) => [pin.operation, pin])),
+  const current = new Map([...allPins(snapshot), ...pins].map((pin) => [pin.operation, pin]));
+  const sources = new Set([...current.values()].map(({ source }) => source));
+  // A tool that has left the policy may come back under another name, and its block or acceptance with it.
+  const absent = Object.values(snapshot.get(PINS)).filter(
+    ({ source, declared, accepted, changed }) =>
+      source && !sources.has(source) && (changed || accepted !== declared),
   );
+  pruneDefinitions(sql, [...absent, ...current.values()]);
+  publication.set(PINS, Object.fromEntries([...absent.map((pin) => [pin.source, pin]), ...current]));
 }
 
 /** Made by the gateway itself, with no actor. */
@@ -49,6 +53,8 @@ export const notePins: Change<ListedTool[], null> = {
     );
     return {
       details: { changed, matching: noted.filter((pin) => !pin.changed).map(({ operation }) => operation) },
+      // Only the start of a block takes anything back.
+      onlyAdds: changed.every(({ operation }) => findPin(control.snapshot, operation)?.changed),
       apply(publication) {
         for (const { operation, hash, text } of input) {
           if (text !== null && pins.has(operation)) saveDefinition(control.sql, operation, hash, text);

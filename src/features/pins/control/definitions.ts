@@ -14,19 +14,19 @@ export function saveDefinition(sql: Sql, operation: string, hash: string, text: 
   sql.run("INSERT OR IGNORE INTO mcp_definitions VALUES (?, ?, ?)", operation, hash, text);
 }
 
-/** Keeps the two sides of the pin's diff. */
-export function pruneDefinitions(sql: Sql, { operation, accepted, changed }: Pin): void {
-  const query = "DELETE FROM mcp_definitions WHERE operation = ? AND hash NOT IN (?, ?)";
-  sql.run(query, operation, accepted, changed?.hash ?? accepted);
+/** Keeps the two sides of each pin's diff. They are found by hash alone, since an operation can be renamed. */
+export function pruneDefinitions(sql: Sql, pins: Pin[]): void {
+  const hashes = pins.flatMap(({ accepted, changed }) => [accepted, changed?.hash ?? accepted]);
+  sql.run(
+    "DELETE FROM mcp_definitions WHERE hash NOT IN (SELECT value FROM json_each(?))",
+    JSON.stringify(hashes),
+  );
 }
 
-/** A tool's kept definitions as canonical JSON, by their hashes. */
-export function mcpDefinitions(
-  { sql }: ControlScope,
-  { operation }: { operation: string },
-): Record<string, string> {
-  const query = "SELECT hash, text FROM mcp_definitions WHERE operation = ?";
+/** Those of the definitions that are kept, as canonical JSON, by their hashes. */
+export function mcpDefinitions({ sql }: ControlScope, hashes: string[]): Record<string, string> {
+  const query = "SELECT hash, text FROM mcp_definitions WHERE hash IN (SELECT value FROM json_each(?))";
   return Object.fromEntries(
-    sql.all<{ hash: string; text: string }>(query, operation).map((row) => [row.hash, row.text]),
+    sql.all<{ hash: string; text: string }>(query, JSON.stringify(hashes)).map((row) => [row.hash, row.text]),
   );
 }
