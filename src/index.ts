@@ -3,6 +3,7 @@ import { Hono } from "hono";
 import { type App, createApi } from "./app/api/app.ts";
 import { createConsole } from "./app/console/app.ts";
 import * as listed from "./app/features.ts";
+import { runOnApproval } from "./kernel/actions/run-on-approval.ts";
 import { faultRefusal, type RequestContext, requestContextOf } from "./kernel/context.ts";
 import { startControl } from "./kernel/control/control.ts";
 import type { Feature } from "./kernel/feature.ts";
@@ -12,7 +13,7 @@ import { refuse } from "./kernel/model/refusal.ts";
 import { refusalReply } from "./kernel/protocols/http/refusal-reply.ts";
 import { proxy } from "./kernel/proxy.ts";
 import type { Env } from "./kernel/runtime/env.ts";
-import { durableHost, platformOf } from "./kernel/runtime/host.ts";
+import { durableHost, platformOf, type WorkerProps } from "./kernel/runtime/host.ts";
 import { SHARD_NAME_PREFIX } from "./kernel/runtime/stubs.ts";
 import { startShard } from "./kernel/shard/shard.ts";
 
@@ -65,8 +66,10 @@ export default {
     // An isolate can outlive a change of secrets, and then gets a new `env`.
     if (isolate?.env !== env) isolate = createIsolate(platformOf(env, features, policies));
     const context = requestContextOf(isolate, request, execution);
+    const job = execution.props?.job;
+    if (job) return runOnApproval(context, job).then(() => new Response(null, { status: 204 }));
     if (!OWN_PATH.test(request.url)) return proxy(context, request);
     router ??= await createRouter();
     return router.fetch(request, context);
   },
-} satisfies ExportedHandler<Env>;
+} satisfies ExportedHandler<Env, unknown, unknown, WorkerProps | undefined>;

@@ -1,9 +1,9 @@
 import { payloadFor, putHeldPayload } from "./actions/held-payloads.ts";
-import { comparable } from "./call.ts";
+import { comparable, IDEMPOTENCY_HEADER } from "./call.ts";
 import { ask, type CallerContext } from "./context.ts";
 import { formerNames } from "./control/former-names.ts";
 import type { ControlSnapshot } from "./control/snapshot.ts";
-import type { DecidedCall, Judged } from "./decide.ts";
+import type { DecidedCall } from "./decide.ts";
 import { ActionShape, type Allowance } from "./model/action/action.ts";
 import { newHomedId } from "./model/ids.ts";
 import { isJsonObject, type Json, keepMembers } from "./model/json/value.ts";
@@ -18,12 +18,18 @@ export type RequestedWindow = Partial<Pick<Allowance, "notBefore" | "expiresAt">
 
 /** A new action's window: what was asked for, within the time to use it and any time for people to decide. */
 function allowanceOf(
-  { count, decision, assessment: { at } }: Judged,
+  { call, upstream, count, decision, assessment: { at } }: DecidedCall,
   isAllowed: boolean,
-  asked: RequestedWindow,
+  proposed: RequestedWindow | null,
 ): Allowance {
   const latest = at + decision.terms.useWithin + (isAllowed ? 0 : decision.terms.expiresIn);
-  return { count, notBefore: asked.notBefore ?? at, expiresAt: Math.min(asked.expiresAt ?? latest, latest) };
+  const run = isAllowed ? proposed && call.run : (call.run ?? decision.run ?? upstream.settings.run);
+  return {
+    count,
+    notBefore: proposed?.notBefore ?? at,
+    expiresAt: Math.min(proposed?.expiresAt ?? latest, latest),
+    ...(run && count === 1 && { run }),
+  };
 }
 
 /** The actions that the shard may have to open. Only it knows the budgets, so an allowed call may come to need people. */
@@ -40,7 +46,7 @@ function draftsOf(
     assessment,
   } = decided;
   const draft = (isAllowed: boolean): ActionDraft => {
-    const { text, hash, ...allowance } = decided.shape.seal(allowanceOf(decided, isAllowed, proposed ?? {}));
+    const { text, hash, ...allowance } = decided.shape.seal(allowanceOf(decided, isAllowed, proposed));
     return {
       ...allowance,
       id: newHomedId("act", caller.shard),
@@ -99,7 +105,7 @@ export function admissionOf(
   } = decided;
   const { operation, type, target, amount, summary, facts } = decided.subject;
   const { upstream, method, path, query, bound, passed } = call.request;
-  const allowance = decided.allowance ?? allowanceOf(decided, decision.decision === "ALLOW", proposed ?? {});
+  const allowance = decided.allowance ?? allowanceOf(decided, decision.decision === "ALLOW", proposed);
   const action = shape.seal(allowance);
   const subjects = decided.description.subjects.map(({ operation, type, target, amount }) => ({
     operation,
@@ -149,7 +155,10 @@ export function admissionOf(
     intent: call.intent,
     origin: call.origin ?? null,
     requestedWindow: `${proposed?.notBefore ?? ""}/${proposed?.expiresAt ?? ""}`,
-    idempotencyKey: comparable(passed["idempotency-key"] ?? bound["idempotency-key"]),
+    idempotencyKey: comparable(passed[IDEMPOTENCY_HEADER] ?? bound[IDEMPOTENCY_HEADER]),
+    gatewayOrigin: context.origin,
+    byGateway: call.byGateway === true,
+    patient: true,
     drafts,
     formerDigests: (drafts.held ? formerNames(context.snapshot, "upstreams", upstream) : []).map((name) =>
       protocolOf(decided.upstream).digest({ ...call.request, upstream: name }),

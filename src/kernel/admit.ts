@@ -2,13 +2,20 @@ import { admissionOf, storeIfOpened } from "./admission.ts";
 import { ask, type CallerContext } from "./context.ts";
 import type { DecidedCall } from "./decide.ts";
 import { isRefusal, type Refusal } from "./model/refusal.ts";
+import { SECOND } from "./model/time.ts";
 import { type Exchange, protocolOf } from "./protocols/protocol.ts";
 import { logDecision } from "./refusals.ts";
+import { sleep } from "./runtime/clock.ts";
+import { logFault } from "./runtime/log.ts";
 import { isOverloaded, StaleEpoch, withBackOff } from "./runtime/stubs.ts";
 import { settleUnsent } from "./settle.ts";
-import type { Admission, Admitted, Claim } from "./shard/admission.ts";
+import type { Admission, AdmissionAnswer, Admitted, Claim, StillRunning } from "./shard/admission.ts";
+import { openReply, replayedResponse } from "./upstream/kept-reply.ts";
 
 const PAUSES = [20, 200];
+const LOOK_AGAIN_AFTER = 2 * SECOND;
+/** How much longer than its timeout an earlier attempt may take to get its receipt. */
+const SETTLING = 15 * SECOND;
 
 /** A call that may go out now, once. */
 export interface AdmittedCall extends DecidedCall {
@@ -18,7 +25,7 @@ export interface AdmittedCall extends DecidedCall {
 }
 
 /** A request that failed may have committed. Admission is idempotent, so a repeat gets the first answer. */
-async function askToAdmit(context: CallerContext, admission: Admission): Promise<Admitted | Refusal> {
+async function askToAdmit(context: CallerContext, admission: Admission): Promise<AdmissionAnswer> {
   let tries = 0;
   try {
     return await withBackOff(context.clock, PAUSES, () => {
@@ -36,24 +43,53 @@ async function askToAdmit(context: CallerContext, admission: Admission): Promise
   }
 }
 
-/** Puts a decided call to the agent's shard, which spends its grant or records its refusal. */
+/** A repeat of a call that is still running waits for it, and is then put to the shard again. */
+async function admitWhenSettled(
+  context: CallerContext,
+  { call, upstream }: DecidedCall,
+  admission: Admission,
+): Promise<Exclude<AdmissionAnswer, StillRunning>> {
+  const { clock, caller, signal } = context;
+  const deadline =
+    clock.now() + (call.collects ? Math.max(call.wait, SECOND) : upstream.settings.timeout + SETTLING);
+  for (let patient = true; ; ) {
+    const answer = await askToAdmit(context, { ...admission, patient });
+    if (isRefusal(answer) || answer.kind !== "running") return answer;
+    const wait = {
+      id: answer.id,
+      caller: caller.id,
+      request: context.id,
+      milliseconds: Math.min(LOOK_AGAIN_AFTER, deadline - clock.now()),
+    };
+    const waited = await ask(context, caller.shard, "awaitAttempt", wait).catch(() => sleep(clock, SECOND));
+    patient = !isRefusal(waited) && clock.now() < deadline && !signal.aborted;
+  }
+}
+
+/** Puts a decided call to the agent's shard, which spends its grant, gives an earlier attempt's reply, or records a refusal. */
 export async function admitCall(
   context: CallerContext,
   decided: DecidedCall,
-): Promise<AdmittedCall | Refusal> {
+): Promise<AdmittedCall | Response | Refusal> {
   const exchange = await protocolOf(decided.upstream).open(context, decided);
   let admitted: AdmittedCall | undefined;
   try {
     const claim: Claim = exchange.fault ? { kind: "faulty", refusal: exchange.fault } : decided.claim;
     const admission = admissionOf(context, { ...decided, claim });
-    const answer = await askToAdmit(context, admission);
+    const answer = await admitWhenSettled(context, decided, admission);
     const { receipt } = admission.entry;
     if (isRefusal(answer)) {
       logDecision(context.id, { ...receipt, id: answer.receiptId }, answer.refused);
       await storeIfOpened(context, decided, admission, answer);
       return answer;
     }
-    logDecision(context.id, receipt, "admitted");
+    logDecision(context.id, receipt, answer.kind === "replay" ? "replayed" : "admitted");
+    if (answer.kind === "replay") {
+      const kept = await openReply(context, answer).catch((error) => logFault("reply", error));
+      return kept
+        ? replayedResponse(exchange.replay?.(kept) ?? kept, answer.receiptId)
+        : { ...answer.otherwise, receiptId: receipt.id };
+    }
     admitted = { ...decided, admitted: answer, receiptId: receipt.id, exchange };
     return admitted;
   } finally {

@@ -2,10 +2,12 @@ import type { UpstreamRequest } from "./model/action/action.ts";
 import { hashBytes } from "./model/hash.ts";
 import type { JsonObject } from "./model/json/value.ts";
 import { type Refusal, refuse } from "./model/refusal.ts";
+import { quoted } from "./model/text.ts";
 import { preferredWait } from "./protocols/http/headers.ts";
 import type { McpEnvelope } from "./protocols/mcp/protocol.ts";
 import type { Continuation } from "./shard/admission.ts";
 
+export const IDEMPOTENCY_HEADER = "idempotency-key";
 export const MAX_REASON_LENGTH = 2000;
 
 /** What an agent says about a call, apart from the request itself. */
@@ -17,12 +19,18 @@ export interface CallMarks {
   workId: string | null;
   /** How long to hold the call for an approval, in milliseconds. */
   wait: number;
+  run?: "on_approval";
 }
 
 export interface Call extends CallMarks {
   request: UpstreamRequest;
   /** The approved action that it is to run under, when that is known without a token. */
   actionId?: string;
+  /** It asks only for the stored reply of that action, and is never sent. */
+  collects?: true;
+  wasHeld?: boolean;
+  /** The gateway makes it, for an action that runs on approval. */
+  byGateway?: true;
   /** The conversation that led to it, kept with a new action. */
   origin?: JsonObject;
   /** Set when it is a further round of a call that was admitted. */
@@ -46,8 +54,18 @@ export function readMarks(headers: Headers): CallMarks | Refusal {
   const workId = headers.get("countersign-work") || null;
   if (workId && !/^[\w-]{1,100}$/.test(workId))
     return refuse("bad_request", "Countersign-Work is not a work's id.");
+  const run = headers.get("countersign-run");
+  if (run !== null && !/^on[-_]approval$/i.test(run))
+    return refuse("bad_request", `Countersign-Run is ${quoted(run)}, and can only be "on-approval".`);
   const intent = comparable(headers.get("countersign-intent"));
-  return { token: headers.get("countersign-token"), reason, intent, workId, wait: preferredWait(headers) };
+  return {
+    token: headers.get("countersign-token"),
+    reason,
+    intent,
+    workId,
+    wait: preferredWait(headers),
+    ...(run && { run: "on_approval" }),
+  };
 }
 
 /** The action that a call without a token says it is to run under. */

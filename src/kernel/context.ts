@@ -1,3 +1,4 @@
+import { comparable, IDEMPOTENCY_HEADER } from "./call.ts";
 import type { Actor } from "./control/scope.ts";
 import type { ControlSnapshot } from "./control/snapshot.ts";
 import { type Credentials, type Identity, identify } from "./identify.ts";
@@ -20,6 +21,8 @@ export interface RequestContext extends Isolate {
   requestedAt: number;
   /** The gateway's own origin, as the caller addressed it. */
   origin: string;
+  /** Of a request that may be a retry of a write, in the form that is stored. */
+  idempotencyKey: string | null;
   /** Fires when the caller has gone. */
   signal: AbortSignal;
   /** Whoever answers the request releases it. */
@@ -44,6 +47,7 @@ export function requestContextOf(
     id: newId("req"),
     requestedAt: isolate.clock.now(),
     origin: url.slice(0, url.indexOf("/", url.indexOf("//") + 2)),
+    idempotencyKey: request.method === "GET" ? null : comparable(request.headers.get(IDEMPOTENCY_HEADER)),
     signal: request.signal,
     memory: new MemoryReservation(),
     waitUntil: (work) => context.waitUntil(work),

@@ -112,7 +112,11 @@ async function withToken(context: CallerContext, once: DecidedCall, presented: s
     return { ...once, token, claim: { kind: "faulty", refusal } };
   }
   if (iss === ownIssuer(context.snapshot.policy.gateway))
-    return { ...once, token, claim: { kind: "action", id: jti, byToken: true } };
+    return {
+      ...once,
+      token,
+      claim: { kind: "action", id: jti, byToken: true, withdrawals: claims.withdrawals ?? 0 },
+    };
   const capped = withinRules(context, once, claims.max_uses ?? 1);
   const allowance = { count: capped.count, notBefore: (nbf ?? iat) * SECOND, expiresAt: exp * SECOND };
   return { ...capped, token, allowance, claim: { kind: "outside", iss, jti, iat, exp, nbf } };
@@ -123,12 +127,13 @@ export function decideCall(
   context: CallerContext,
   described: DescribedCall,
 ): DecidedCall | Promise<DecidedCall> {
-  const { actionId, token, continues } = described.call;
+  const { actionId, token, continues, collects } = described.call;
   const decided = decideUnclaimed(context, described, continues?.allowance.count ?? 1);
   if (continues) {
     const { allowance, iss, jti } = continues;
     return { ...decided, allowance, token: { iss, jti, action_id: continues.actionId }, claim: continues };
   }
+  if (actionId && collects) return { ...decided, claim: { kind: "reply", id: actionId } };
   if (actionId) return { ...decided, claim: { kind: "action", id: actionId, byToken: false } };
   return token === null ? decided : withToken(context, decided, token);
 }

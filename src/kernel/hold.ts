@@ -57,7 +57,9 @@ export class HeldCall implements CallSource {
   }
 
   async read(context: CallerContext): Promise<Call | Refusal> {
-    const call = { ...this.#call, wait: 0 };
+    // It is never held twice. A request for a reply spends what is left of its wait on the run.
+    const left = context.requestedAt + this.#call.wait - context.clock.now();
+    const call = { ...this.#call, wait: this.#call.collects ? Math.max(left, 0) : 0, wasHeld: true };
     const cancellation = call.mcp && {
       request: call.mcp.requestKey,
       since: context.requestedAt - CLOCK_SKEW,
@@ -73,6 +75,7 @@ export class HeldCall implements CallSource {
 
 /** Null unless the call waits for people and has asked to be held. */
 export function holdCall(context: CallerContext, call: Call, refusal: Refusal): HeldCall | null {
-  const actionId = refusal.refused === "approval_pending" && call.wait > 0 && refusal.actionId;
+  const actionId =
+    refusal.refused === "approval_pending" && call.wait > 0 && !call.wasHeld && refusal.actionId;
   return actionId ? new HeldCall(context, call, refusal, actionId) : null;
 }

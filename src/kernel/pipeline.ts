@@ -34,6 +34,7 @@ function passCall(request: RequestContext, source: CallSource): Promise<Response
     const decided = await decideCall(context, described);
 
     const admitted = await admitCall(context, decided);
+    if (admitted instanceof Response) return admitted;
     if (isRefusal(admitted)) return holdCall(context, call, admitted) ?? admitted;
 
     const { reply, ending } = await dispatchCall(context, admitted);

@@ -10,7 +10,7 @@ import { clientDialect, dialectOf } from "./protocols/http/dialect.ts";
 import { type PathAndQuery, rawPathAndQuery } from "./protocols/http/path.ts";
 import { http } from "./protocols/http/protocol.ts";
 import { type Asker, type Protocol, protocolOf } from "./protocols/protocol.ts";
-import { logDecision, recordRefusal } from "./refusals.ts";
+import { logDecision, recordRefusal, unchecked } from "./refusals.ts";
 import { IncomingBody } from "./runtime/incoming-body.ts";
 
 /** A request that an agent sent to the gateway in place of its upstream. */
@@ -99,10 +99,9 @@ async function runProxied(
 ): Promise<Response | Refusal> {
   const credentials = keyCredentials(context, request.headers);
   if (isRefusal(credentials)) return credentials;
-  return runCall(
-    context,
-    new ProxiedCall(credentials, request, address, new IncomingBody(request, context.memory)),
-  );
+  const source = new ProxiedCall(credentials, request, address, new IncomingBody(request, context.memory));
+  const outcome = await runCall(context, source).catch((error) => faultRefusal("proxy", error));
+  return isRefusal(outcome) ? unchecked(context, outcome) : outcome;
 }
 
 /** Answers a proxied request, in the words of its protocol whatever the outcome. */

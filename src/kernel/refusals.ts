@@ -1,4 +1,4 @@
-import { ask, type CallerContext } from "./context.ts";
+import { ask, type CallerContext, type RequestContext } from "./context.ts";
 import { POLICY } from "./control/snapshot.ts";
 import { newHomedId } from "./model/ids.ts";
 import type { CallNotes } from "./model/ledger/notes.ts";
@@ -43,8 +43,17 @@ export async function recordRefusal(
   notes: CallNotes = {},
 ): Promise<Refusal> {
   const receipt = { ...receiptDraft(context), ...facts };
+  const key = context.idempotencyKey;
+  const repeats = key ? { key, digest: facts.request_digest ?? null } : null;
   const entry = { receipt, actionText: null, notes };
-  const recorded = await ask(context, context.caller.shard, "recordRefusal", { entry, refusal });
+  const recorded = await ask(context, context.caller.shard, "recordRefusal", { entry, refusal, repeats });
   logDecision(context.id, { ...receipt, id: recorded.receiptId }, recorded.refused);
   return recorded;
+}
+
+/** A refusal that no shard has seen cannot say that the call, which may be a retry, has not run. */
+export function unchecked({ idempotencyKey }: RequestContext, refusal: Refusal): Refusal {
+  return idempotencyKey && !refusal.receiptId && !refusal.earlier
+    ? { ...refusal, earlier: "unchecked" }
+    : refusal;
 }

@@ -8,6 +8,8 @@ import type { CallerContext } from "../../kernel/context.ts";
 import type { Action } from "../../kernel/model/action/action.ts";
 import { originSchema } from "../../kernel/model/action/origin.ts";
 import { parseOwnJson } from "../../kernel/model/json/parse.ts";
+import { EXECUTION_STATUSES } from "../../kernel/model/ledger/receipt.ts";
+import { runMode } from "../../kernel/model/policy/schema/common.ts";
 import { isRefusal, type Refusal } from "../../kernel/model/refusal.ts";
 import { timestamp } from "../../kernel/model/time.ts";
 import { approvalUrl } from "../../kernel/protocols/links.ts";
@@ -27,6 +29,7 @@ const actionSchema = z.object({
   not_before: text,
   expires_at: text,
   request_digest: text,
+  run: runMode.optional(),
 });
 
 export const actionRecordSchema = z.object({
@@ -81,6 +84,16 @@ export const actionRecordSchema = z.object({
   created_at: text,
   ends_at: text.describe("The end of the time to decide or, once approved, of the grant."),
   repeat_of: text.nullable(),
+  run: runMode.nullable().describe("Set when the gateway sends it by itself once it is approved."),
+  intent: text.nullable(),
+  outcome: z
+    .object({
+      execution_status: z.enum(EXECUTION_STATUSES),
+      receipt_id: text,
+      upstream_status: z.int().nullable(),
+    })
+    .nullable()
+    .describe("Of its latest attempt. Null before the first, and while one is running."),
   uses: z.int(),
   receipt_ids: z.array(text),
   approval_url: text,
@@ -91,7 +104,7 @@ export type ActionRecord = z.infer<typeof actionRecordSchema>;
 
 export function actionRecord(
   context: CallerContext,
-  { action, waitingFor }: ActionView,
+  { action, waitingFor, outcome }: ActionView,
   actionText: string | null,
 ): ActionRecord {
   const { id, status, agent, operation, target, amount, summary, reason, uses, denial } = action;
@@ -126,6 +139,9 @@ export function actionRecord(
     created_at: timestamp(action.createdAt),
     ends_at: timestamp(action.endsAt),
     repeat_of: action.repeatOf,
+    run: action.run ?? null,
+    intent: action.intent,
+    outcome: outcome?.running ? null : outcome,
     uses,
     receipt_ids: action.receiptIds,
     approval_url: approvalUrl(context.origin, id),

@@ -2,11 +2,12 @@ import type * as z from "zod";
 import { type CallerContext, confirmEpoch } from "../../kernel/context.ts";
 import type { Changed } from "../../kernel/control/change.ts";
 import { inactivity } from "../../kernel/identify.ts";
+import { bodyCheck } from "../../kernel/kill-checks.ts";
 import { parseJsonBytes } from "../../kernel/model/json/parse.ts";
 import { type Access, describeAccess, hasAccess } from "../../kernel/model/principal.ts";
 import { isRefusal, type Refusal, refuse } from "../../kernel/model/refusal.ts";
 import { decodeUtf8, visible } from "../../kernel/model/text.ts";
-import type { IncomingBody } from "../../kernel/runtime/incoming-body.ts";
+import type { BodyCheck, IncomingBody } from "../../kernel/runtime/incoming-body.ts";
 import { validate } from "../validate.ts";
 
 const DEFAULT_BODY_LIMIT = 64 * 1024;
@@ -93,8 +94,9 @@ function readQuery<Query>({ query }: ApiRoute<Query>, url: string): { value: Que
 async function readBody<Body>(
   route: ApiRoute<unknown, Body>,
   body: IncomingBody,
+  mayRead: BodyCheck | undefined,
 ): Promise<{ value: Body } | Refusal> {
-  const bytes = await body.read(route.bodyLimit ?? DEFAULT_BODY_LIMIT);
+  const bytes = await body.read(route.bodyLimit ?? DEFAULT_BODY_LIMIT, mayRead);
   if (isRefusal(bytes)) return bytes;
   if (route.bodyType) {
     try {
@@ -133,7 +135,7 @@ export function endpoint<Query, Body, Reply>(
         return refuse("forbidden", `This is for ${describeAccess(route.access)}.`);
       const query = readQuery(route, request.url);
       if (isRefusal(query)) return query;
-      const body = await readBody(route, exchange.body);
+      const body = await readBody(route, exchange.body, bodyCheck(context));
       if (isRefusal(body)) return body;
       const param = (name: string): string => params[name] ?? "";
       return toResponse(await handle({ context, request, param, query: query.value, body: body.value }));

@@ -5,6 +5,7 @@ import { findUpstream } from "../../kernel/describe.ts";
 import type { UpstreamRequest } from "../../kernel/model/action/action.ts";
 import { SESSION_HEADER } from "../../kernel/model/mcp.ts";
 import type { Policy } from "../../kernel/model/policy/policy.ts";
+import { runMode } from "../../kernel/model/policy/schema/common.ts";
 import { isRefusal, type Refusal, refuse } from "../../kernel/model/refusal.ts";
 import { readRequest, type SentRequest } from "../../kernel/protocols/http/request.ts";
 import { isMcp, type McpUpstream, readMcpRequest } from "../../kernel/protocols/mcp/request.ts";
@@ -32,6 +33,7 @@ const requestSchema = z
 
 export const proposalSchema = z.strictObject({
   request: requestSchema,
+  run: runMode.optional().describe("Has the gateway send it once it is approved."),
   execution_count: z.int().min(1).max(10_000).default(1),
   not_before: time.optional(),
   expires_at: time.optional(),

@@ -1,9 +1,10 @@
-import type { CallMarks } from "../call.ts";
-import type { CallerContext } from "../context.ts";
+import { type CallMarks, NO_MARKS } from "../call.ts";
+import { type CallerContext, faultRefusal } from "../context.ts";
 import type { UpstreamRequest } from "../model/action/action.ts";
 import { isRefusal, type Refusal } from "../model/refusal.ts";
 import { runCall } from "../pipeline.ts";
 import { presentedKeyLeak } from "../protocols/http/agent-credentials.ts";
+import { unchecked } from "../refusals.ts";
 import { requestToSend } from "./held-request.ts";
 
 /** The stored headers, with those of the request that asks for this execution. */
@@ -38,6 +39,19 @@ export function executeAction(
       const passed = passedHeaders(stored.request, count, sent);
       const call = { ...marks, token: null, reason, actionId: id, request: { ...stored.request, passed } };
       return presentedKeyLeak(stored.request, sent) ?? call;
+    },
+  }).catch((error): Refusal => unchecked(request, faultRefusal("execute", error)));
+}
+
+/** The upstream's stored reply to an action. It is judged as the call is, so a kill or a BLOCK withholds it. */
+export function storedReply(request: CallerContext, id: string, wait: number): Promise<Response | Refusal> {
+  return runCall(request, {
+    credentials: request.credentials,
+    async read(context) {
+      const stored = await requestToSend(context, id);
+      return isRefusal(stored)
+        ? stored
+        : { ...NO_MARKS, wait, actionId: id, collects: true, request: stored.request };
     },
   });
 }

@@ -4,6 +4,7 @@ import { isRefusal, type Refusal, refuse } from "../model/refusal.ts";
 import { decodeUtf8 } from "../model/text.ts";
 import { MemoryReservation } from "../runtime/memory.ts";
 import type { StoredAction } from "../shard/actions.ts";
+import { notSentAgain } from "../shard/retries.ts";
 import { closedRefusal } from "../shard/wording.ts";
 import { findAction } from "./find.ts";
 import { type HeldPayload, heldBytes, heldRequest, heldSize } from "./held-payloads.ts";
@@ -48,7 +49,8 @@ export async function requestToSend(
 ): Promise<{ action: StoredAction; request: UpstreamRequest } | Refusal> {
   const found = await findAction(context, id);
   if (isRefusal(found)) return found;
-  const { action, payload } = found;
+  const { action, payload, outcome } = found;
+  if (!payload && outcome) return notSentAgain(outcome, id, "Its request and its reply have been erased.");
   if (!payload)
     return action.status === "approved"
       ? refuse("token_void", "The action's request has been erased.")

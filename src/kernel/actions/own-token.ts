@@ -20,6 +20,7 @@ export function tokenFor({ keyring, snapshot }: CallerContext, action: StoredAct
     request_digest: action.digest,
     action_hash: action.actionHash,
     max_uses: action.count,
+    withdrawals: action.withdrawals,
   };
   return signJwt(keyring().signer, TOKEN_TYPE, claims);
 }

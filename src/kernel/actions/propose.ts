@@ -23,6 +23,11 @@ export async function proposeAction(
   context: CallerContext,
   { call, count, window }: Proposal,
 ): Promise<Proposed | Refusal> {
+  if (call.run && count > 1)
+    return refuse(
+      "bad_request",
+      "An action that runs on approval runs once. Leave out run or execution_count.",
+    );
   const described = await describeCall(context, call);
   if (isRefusal(described)) return described;
   const decided = decideUnclaimed(context, described, count);

@@ -4,8 +4,8 @@ import { agentOf, judgeCall } from "../decide.ts";
 import { describeRequest } from "../describe.ts";
 import type { JsonObject } from "../model/json/value.ts";
 import { isRefusal, type Refusal, refuse } from "../model/refusal.ts";
-import type { Approving, ReceiptRef, Rejudged } from "../shard/approvals.ts";
-import { type FoundAction, findAction } from "./find.ts";
+import { type Approving, NO_SUCH_ACTION, type ReceiptRef, type Rejudged } from "../shard/approvals.ts";
+import { type FoundAction, findAction, shardOf } from "./find.ts";
 import { withHeldRequest } from "./held-request.ts";
 
 export interface VoteRequest {
@@ -72,4 +72,15 @@ export async function denyAction(context: CallerContext, vote: VoteRequest): Pro
   const rejudged = isOutdated ? await rejudge(context, found) : null;
   const askedToday = isRefusal(rejudged) ? [] : (rejudged?.decision?.requirements ?? []);
   return ask(context, found.shard, "deny", { vote: { ...vote, actor: actorOf(context) }, askedToday });
+}
+
+export async function withdrawApproval(
+  context: CallerContext,
+  id: string,
+  comment: string | null,
+): Promise<ReceiptRef | Refusal> {
+  const shard = shardOf(context, id);
+  return shard === null
+    ? NO_SUCH_ACTION
+    : ask(context, shard, "withdraw", { id, by: context.caller.id, comment });
 }

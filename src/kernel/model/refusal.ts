@@ -1,3 +1,4 @@
+import { type CallOutcome, describeOutcome, outcomeSentence } from "./outcome.ts";
 /** Every way the gateway says no, with its HTTP status and title. */
 export const REFUSALS = {
   bad_request: [400, "Bad request"],
@@ -40,6 +41,10 @@ export interface Refusal {
   /** The receipt that records this refusal. */
   receiptId?: string;
   actionId?: string;
+  /** What became of the attempt that this request repeats. "unchecked" if there may be one, and nobody could look. */
+  earlier?: CallOutcome | "unchecked";
+  /** The same request with the same key is safe, and may settle an unknown outcome. */
+  retryable?: true;
   /** More members for the reply's `error` object. */
   facts?: Record<string, unknown>;
 }
@@ -61,9 +66,18 @@ export function refusalStatus(refusal: Refusal): number {
   return refusal.status ?? REFUSALS[refusal.refused][0];
 }
 
+const LEADS: Partial<Record<RefusalCode, string>> = {
+  already_executed: "ALREADY EXECUTED",
+  outcome_unknown: "OUTCOME UNKNOWN",
+};
+
 /** Leads with whether the call ran, which is the one thing a model must not get wrong. */
-export function refusalMessage({ refused, detail }: Refusal): string {
-  if (refused === "already_executed") return `ALREADY EXECUTED: ${detail}`;
-  if (refused === "outcome_unknown") return `OUTCOME UNKNOWN: ${detail}`;
-  return `NOT EXECUTED: ${detail}`;
+export function refusalMessage({ refused, detail, earlier }: Refusal): string {
+  if (earlier === "unchecked")
+    return `NOT SENT: ${detail} If an earlier request had this Idempotency-Key, that one may have run: keep the key when you retry.`;
+  const own = LEADS[refused];
+  if (!earlier) return `${own ?? "NOT EXECUTED"}: ${detail}`;
+  const lead =
+    refused === "outcome_unknown" && !describeOutcome(earlier).ran ? own : describeOutcome(earlier).lead;
+  return `${lead}: ${outcomeSentence(earlier, "An earlier attempt")} ${detail}`;
 }

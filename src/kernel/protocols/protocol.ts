@@ -7,6 +7,7 @@ import type { Policy } from "../model/policy/policy.ts";
 import type { Dialect } from "../model/policy/schema/upstream.ts";
 import type { Upstream } from "../model/policy/upstream.ts";
 import type { Refusal } from "../model/refusal.ts";
+import type { KeptReply } from "../upstream/kept-reply.ts";
 import type { ReplyReader } from "../upstream/relay.ts";
 import { graphql } from "./graphql/protocol.ts";
 import { http } from "./http/protocol.ts";
@@ -36,6 +37,10 @@ export interface Exchange {
   links?: ReplyLinks;
   /** Null passes the reply on unread. It may change the headers, which are the agent's copy. */
   readReply(status: number, headers: Headers, call: AdmittedCall): ReplyReader | null;
+  /** Whether this status, besides 429, means that the upstream turned the request away without reading it. */
+  isUnread?(status: number): boolean;
+  /** Fits a stored reply to the request that now asks for it. */
+  replay?(kept: KeptReply): KeptReply;
   close?(): void;
 }
 

@@ -1,5 +1,6 @@
 import type { Feature } from "../feature.ts";
 import type { PolicyCache } from "../model/policy/cache.ts";
+import type { RunJob } from "../shard/auto-runs.ts";
 import { type Clock, systemClock } from "./clock.ts";
 import type { Env } from "./env.ts";
 import { type Keyring, readKeyring } from "./keyring.ts";
@@ -17,11 +18,17 @@ export interface Platform {
   features: Feature[];
 }
 
+export interface WorkerProps {
+  job?: RunJob;
+}
+
 /** A Durable Object's platform. */
 export interface Host extends Platform {
   sql: Sql;
   setAlarm(at: number | null): void;
   databaseSize(): number;
+  /** Resolves when the Worker has finished the call. */
+  runInWorker(job: RunJob): Promise<void>;
 }
 
 export function platformOf(env: Env, features: Feature[], policies: PolicyCache): Platform {
@@ -39,7 +46,8 @@ export function platformOf(env: Env, features: Feature[], policies: PolicyCache)
   };
 }
 
-export function durableHost({ storage }: DurableObjectState, platform: Platform): Host {
+export function durableHost(state: DurableObjectState, platform: Platform): Host {
+  const { storage } = state;
   const all = <Row>(query: string, ...values: SqlValue[]): Row[] =>
     storage.sql.exec<Row & Record<string, SqlStorageValue>>(query, ...values).toArray();
   let written = 0;
@@ -51,5 +59,10 @@ export function durableHost({ storage }: DurableObjectState, platform: Platform)
     sql: { all, run, writes: () => written, transaction: (work) => storage.transactionSync(work) },
     setAlarm: (at) => void (at === null ? storage.deleteAlarm() : storage.setAlarm(at)),
     databaseSize: () => storage.sql.databaseSize,
+    async runInWorker(job) {
+      // Only the Worker's own code can set `props`, so no request from outside can pass for this one.
+      const worker: (options: { props: WorkerProps }) => Fetcher = Reflect.get(state.exports, "default");
+      await worker({ props: { job } }).fetch("https://run.invalid/", { method: "POST" });
+    },
   };
 }

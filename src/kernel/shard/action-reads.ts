@@ -1,5 +1,6 @@
 import type { HeldPayload } from "../actions/held-payloads.ts";
 import type { Requirement } from "../model/action/quorum.ts";
+import type { CallOutcome } from "../model/outcome.ts";
 import { currentAction, sweepActions, unmetRequirements } from "./action-status.ts";
 import {
   type ActionQuery,
@@ -9,6 +10,7 @@ import {
   type StoredAction,
   storedAction,
 } from "./actions.ts";
+import { outcomeOf } from "./retries.ts";
 import type { LeasedShard, ShardScope } from "./scope.ts";
 
 /** A page of a hundred actions from each of many shards must still fit in a Worker. */
@@ -18,12 +20,16 @@ export interface ActionView {
   action: StoredAction;
   /** One for each person who is still needed. */
   waitingFor: Requirement[];
+  /** Of its latest attempt. */
+  outcome: CallOutcome | null;
 }
 
-function viewOf({ snapshot }: LeasedShard, action: StoredAction): ActionView {
+function viewOf(shard: LeasedShard, action: StoredAction): ActionView {
+  const { snapshot } = shard;
   const pending = action.status === "pending";
   return {
     action,
+    outcome: outcomeOf(shard, action),
     waitingFor: pending
       ? unmetRequirements(snapshot, action, action.approvals, action.decision.requirements)
       : [],

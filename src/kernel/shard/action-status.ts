@@ -9,6 +9,7 @@ import { stillStands } from "../model/principal.ts";
 import { MINUTE, timestamp } from "../model/time.ts";
 import { metaValue } from "../runtime/meta.ts";
 import { nextEnding, openActions, type StoredAction, saveAction, storedAction } from "./actions.ts";
+import { scheduleRun } from "./auto-runs.ts";
 import type { LeasedShard, ShardScope } from "./scope.ts";
 
 const STORE_WITHIN = MINUTE;
@@ -158,6 +159,7 @@ export function notePayload(
     const stored = storedAction(shard.sql, id);
     if (!stored) return;
     const action = saveAction(shard, { ...stored, storing: undefined });
+    if (isStored) scheduleRun(shard, action);
     if (!isStored && (action.status === "pending" || action.status === "approved"))
       voidAction(shard, action, NOT_STORED);
   });

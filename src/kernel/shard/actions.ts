@@ -3,6 +3,7 @@ import type { Allowance, Subject } from "../model/action/action.ts";
 import type { Amount } from "../model/action/amount.ts";
 import type { Approval } from "../model/action/quorum.ts";
 import type { JsonObject } from "../model/json/value.ts";
+import type { CallOutcome } from "../model/outcome.ts";
 import type { Decision } from "../model/policy/decide.ts";
 import type { Agent } from "../model/policy/policy.ts";
 import { documents, type Schema, type Sql } from "../runtime/sql.ts";
@@ -88,6 +89,16 @@ export interface StoredAction extends CallFacts, Allowance {
   uses: number;
   /** Of its latest executions. */
   receiptIds: string[];
+  /** Of its latest attempt that has a receipt. Release 0.1.0 did not keep it: use `outcomeOf`. */
+  outcome?: CallOutcome;
+  /** How often a use came back because the upstream turned the request away unread. */
+  returns?: number;
+  /** How often an approval was withdrawn. A token from before that is void. */
+  withdrawals?: number;
+  /** So that repeating a withdrawal is acknowledged like the first. */
+  withdrawnBy?: string[];
+  /** What the gateway needs in order to run it by itself. */
+  runContext?: { origin: string; workId: string | null };
   /** The size of its request's body. */
   bytes?: number;
   /** Set while its request is on the way to R2. */

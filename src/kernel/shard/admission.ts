@@ -3,6 +3,7 @@ import type { Allowance, Description } from "../model/action/action.ts";
 import { parseOwnJson } from "../model/json/parse.ts";
 import type { JsonObject } from "../model/json/value.ts";
 import type { ReceiptDraft } from "../model/ledger/receipt.ts";
+import type { CallOutcome } from "../model/outcome.ts";
 import { type Decision, decide, withinMaxExecutions } from "../model/policy/decide.ts";
 import type { Policy } from "../model/policy/policy.ts";
 import type { Refusal } from "../model/refusal.ts";
@@ -15,7 +16,8 @@ import type { DraftEntry } from "./refusals.ts";
 /** What the agent offers as its right to make the call, as far as the Worker could check it. */
 export type Claim =
   | { kind: "none" }
-  | { kind: "action"; id: string; byToken: boolean }
+  | { kind: "action"; id: string; byToken: boolean; withdrawals?: number }
+  | { kind: "reply"; id: string }
   | ({ kind: "outside" } & Pick<TokenClaims, "iss" | "jti" | "iat" | "exp" | "nbf">)
   | Continuation
   | { kind: "faulty"; refusal: Refusal };
@@ -59,6 +61,11 @@ export interface Admission {
   intent: string | null;
   requestedWindow: string;
   idempotencyKey: string | null;
+  /** As the agent addressed it, for links in a reply that the gateway fetches by itself. */
+  gatewayOrigin: string;
+  byGateway: boolean;
+  /** Whether the Worker would wait for an earlier attempt that is still running. */
+  patient: boolean;
   origin: JsonObject | null;
   /** For an action that is granted at once, and for one that is not. Their windows differ. */
   drafts: { allowed?: ActionDraft; held?: ActionDraft };
@@ -75,7 +82,33 @@ export interface Admitted {
   /** Which of the call's subjects names the action. */
   subject: number;
   basis: GrantBasis;
+  /** Whether a retry can find it. It then has its reply kept, and says every few seconds that it is still running. */
+  isRetriable: boolean;
+  /** Whether a repeat of this very request would be sent again if its outcome is unknown. */
+  isResendable: boolean;
+  /** The `Idempotency-Key` to send, where that is not the request's own. */
+  key?: string;
+  /** What became of the attempt that it repeats. */
+  earlier?: CallOutcome;
 }
+
+/** A repeat is answered with what an earlier attempt got. */
+export interface Replay {
+  kind: "replay";
+  receiptId: string;
+  /** Null when it is in R2. */
+  sealed: Uint8Array | null;
+  /** The answer if the reply cannot be opened after all. */
+  otherwise: Refusal;
+}
+
+/** An earlier attempt is running, or an action is about to. Nothing has been recorded. */
+export interface StillRunning {
+  kind: "running";
+  id: string;
+}
+
+export type AdmissionAnswer = Admitted | Replay | StillRunning | Refusal;
 
 /** What a receipt says of a decision. Its details are what was decided but not enforced. */
 export function decisionFacts({ decision, rules, risk, shadow, observed }: Decision): Partial<ReceiptDraft> {

@@ -13,6 +13,7 @@ import { escalate } from "../model/policy/escalate.ts";
 import { isRefusal, type Refusal, refuse } from "../model/refusal.ts";
 import { currentAction, recordActionEvent, unmetRequirements, voidAction } from "./action-status.ts";
 import { type Assessment, type StoredAction, saveAction } from "./actions.ts";
+import { scheduleRun } from "./auto-runs.ts";
 import { chargesFor, exceededBudgets } from "./budgets.ts";
 import type { LeasedShard } from "./scope.ts";
 import { withdrawStanding } from "./standing/table.ts";
@@ -54,7 +55,7 @@ function votedOn(shard: LeasedShard, { id, actionHash }: Vote): StoredAction | R
   );
 }
 
-function notPending({ id, status, voidCause }: StoredAction): Refusal {
+export function notPending({ id, status, voidCause }: StoredAction): Refusal {
   return refuse("conflict", `The action is ${status}${voidCause ? `, because ${voidCause}` : ""}.`, {
     actionId: id,
   });
@@ -155,6 +156,7 @@ export function approve(
     endsAt: Math.min(action.expiresAt, now + action.decision.terms.useWithin),
   } as const;
   const next = { ...action, approvals, ...(complete && grant) };
+  scheduleRun(shard, next);
   return {
     receiptId: recordActionEvent(shard, next, {
       operation: "gate.action.approve",

@@ -27,6 +27,8 @@ export interface Attempt {
   counter: SpentCounter | null;
   spends: SpendKey[];
   runKey: RunKey | null;
+  /** The receipt of the attempt with an unknown outcome that this one sends again. */
+  resends?: string;
 }
 
 export function openAttempt({ sql, now }: LeasedShard, attempt: Attempt): void {

@@ -143,9 +143,23 @@ export function spendBudgets({ sql, now }: LeasedShard, attempt: string, charges
   });
 }
 
-export function returnBudgets(sql: Sql, attempt: string, spends: SpendKey[]): void {
-  for (const [account, endsAt] of spends)
-    removeSpends(sql, account, "ends_at = ? AND attempt = ?", endsAt, attempt);
+/** A request that was sent stays counted as a call, whatever its answer. */
+export function returnBudgets(sql: Sql, attempt: string, spends: SpendKey[], wasSent: boolean): void {
+  const where = "ends_at = ? AND attempt = ?";
+  for (const [account, endsAt] of spends) {
+    const [spent] = wasSent
+      ? sql.all<Row>(
+          `SELECT calls, units FROM budget_spends WHERE account = ? AND ${where}`,
+          account,
+          endsAt,
+          attempt,
+        )
+      : [];
+    if (!wasSent) removeSpends(sql, account, where, endsAt, attempt);
+    if (!spent || spent.units === "0") continue;
+    sql.run(`UPDATE budget_spends SET units = '0' WHERE account = ? AND ${where}`, account, endsAt, attempt);
+    adjustTotal(sql, account, { calls: 0, units: -BigInt(spent.units) });
+  }
 }
 
 const PRUNE_EVERY = 60 * MINUTE;

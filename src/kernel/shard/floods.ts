@@ -55,9 +55,10 @@ export function summariseRefusal(shard: LeasedShard, caller: string, refusal: Re
     JSON.stringify(flood),
   );
   // A call that ran must never be answered as if it had not.
-  if (refusal.refused === "already_executed") return { ...refusal, receiptId: flood.receiptId };
+  if (refusal.refused === "already_executed" || refusal.refused === "outcome_unknown")
+    return { ...refusal, receiptId: flood.receiptId };
   const detail = `Too many of this caller's requests have been refused. Stop repeating them. This one was ${refusal.refused}.`;
-  return refuse("rate_limited", detail, { receiptId: flood.receiptId });
+  return refuse("rate_limited", detail, { receiptId: flood.receiptId, earlier: refusal.earlier });
 }
 
 export async function closeFloods(shard: ShardScope): Promise<number | null> {

@@ -10,6 +10,7 @@ import { type Admission, atCount, type Claim, type Continuation } from "./admiss
 import { freshBasis, type GrantBasis, needsOwnApproval, whyVoid } from "./grant-check.ts";
 import { isSpent, type Nonce } from "./nonces.ts";
 import { denialOfAllowed } from "./open-action.ts";
+import { notSentAgain, outcomeOf } from "./retries.ts";
 import type { LeasedShard } from "./scope.ts";
 import { standingGrant } from "./standing/use.ts";
 import { blockedRefusal, closedRefusal } from "./wording.ts";
@@ -81,6 +82,19 @@ function continuedGrant(
   return { admission, allowance, basis, counter: { kind: "nonce", iss, jti } };
 }
 
+/** An action's grant, not yet checked. */
+export function grantOf({ snapshot }: LeasedShard, asked: Admission, action: StoredAction): Grant {
+  const { count, notBefore, expiresAt, run, keyId, shapeHash, approvals, approvedAt } = action;
+  const { requirements, reviewers } = action.decision;
+  const epoch = action.approvedEpoch ?? action.createdEpoch;
+  return {
+    admission: atCount(snapshot.policy, asked, count),
+    allowance: { count, notBefore, expiresAt, ...(run && { run }) },
+    basis: { epoch, keyId, shapeHash, approvals, approvedAt, requirements, reviewers, issuer: null },
+    counter: { kind: "action", action },
+  };
+}
+
 /** `exceeded` are the budgets that the call would go over, for which its approvers must answer too. */
 function actionGrant(
   shard: LeasedShard,
@@ -88,24 +102,14 @@ function actionGrant(
   action: StoredAction,
   exceeded: Budget[],
 ): Grant | Refusal {
-  const { count, notBefore, expiresAt, id: actionId, keyId, shapeHash, approvals, approvedAt } = action;
+  const { notBefore, id: actionId, approvals } = action;
   if (shard.now < notBefore)
     return refuse("token_not_yet_valid", `The action may not run before ${timestamp(notBefore)}.`, {
       actionId,
     });
-  const admission = atCount(shard.snapshot.policy, asked, count);
+  const grant = grantOf(shard, asked, action);
+  const { admission, basis } = grant;
   if (admission.decision.decision === "BLOCK") return blockedRefusal(admission.decision);
-  const { requirements, reviewers } = action.decision;
-  const basis = {
-    epoch: action.approvedEpoch ?? action.createdEpoch,
-    keyId,
-    shapeHash,
-    approvals,
-    approvedAt,
-    requirements,
-    reviewers,
-    issuer: null,
-  };
   const cause = whyVoid(shard.snapshot, admission, basis);
   if (cause) return closedRefusal(voidAction(shard, action, cause), true);
   const escalated = escalate(admission.decision, exceeded);
@@ -116,12 +120,7 @@ function actionGrant(
       { actionId },
     );
   }
-  return {
-    admission,
-    allowance: { count, notBefore, expiresAt },
-    basis,
-    counter: { kind: "action", action },
-  };
+  return grant;
 }
 
 function claimedGrant(
@@ -135,9 +134,17 @@ function claimedGrant(
     return refuse("token_void", "The gateway has no record of this grant.");
   if (action.digest !== admission.call.digest)
     return refuse("digest_mismatch", "This is not the request that was approved.", { actionId: action.id });
-  return action.status === "approved"
-    ? actionGrant(shard, admission, action, exceeded)
-    : closedRefusal(action, claim.byToken);
+  if (claim.byToken && claim.withdrawals !== (action.withdrawals ?? 0))
+    return refuse("token_void", "The token is void because its approval was withdrawn.", {
+      actionId: action.id,
+    });
+  if (action.status === "approved") return actionGrant(shard, admission, action, exceeded);
+  const closed = closedRefusal(action, claim.byToken);
+  const earlier = action.status === "pending" ? null : outcomeOf(shard, action);
+  if (!earlier) return closed;
+  return action.status === "executed" && !claim.byToken && !earlier.running
+    ? notSentAgain(earlier, action.id)
+    : { ...closed, earlier };
 }
 
 /** A call that claims nothing runs under an approved action that it repeats, the policy, or a standing grant. */

@@ -51,6 +51,7 @@ export function readInbox(shard: LeasedShard, { person, onlyTheirs, before, limi
     .slice(0, limit)
     .map((action) => ({
       action,
+      outcome: null,
       waitingFor: unmetRequirements(snapshot, action, action.approvals, action.decision.requirements),
     }));
   return { items, waiting: waiting.length, waitingForPerson: theirs.length };

@@ -18,6 +18,7 @@ export const noncesSchema: Schema = {
     "DROP TABLE nonces",
     "ALTER TABLE agents_nonces RENAME TO nonces",
     "CREATE INDEX nonces_by_expiry ON nonces (expires_at)",
+    "ALTER TABLE nonces ADD COLUMN returns INTEGER NOT NULL DEFAULT 0",
   ],
 };
 
@@ -54,7 +55,7 @@ export function spendNonce(
   expiresAt: number,
 ): void {
   sql.run(
-    `INSERT INTO nonces VALUES (?, ?, ?, 1, ?, ?)
+    `INSERT INTO nonces VALUES (?, ?, ?, 1, ?, ?, 0)
      ON CONFLICT (iss, jti, agent) DO UPDATE SET uses = uses + 1, expires_at = max(expires_at, excluded.expires_at)`,
     iss,
     jti,
@@ -64,8 +65,16 @@ export function spendNonce(
   );
 }
 
-export function returnNonce(sql: Sql, agent: string, { iss, jti }: Nonce): void {
-  sql.run("UPDATE nonces SET uses = uses - 1 WHERE iss = ? AND jti = ? AND agent = ?", iss, jti, agent);
+/** Gives a use back, unless `most` have been counted as given back already. */
+export function returnNonce(
+  sql: Sql,
+  agent: string,
+  { iss, jti }: Nonce,
+  returns: { adding: number; most: number },
+): boolean {
+  const query =
+    "UPDATE nonces SET uses = uses - 1, returns = returns + ? WHERE iss = ? AND jti = ? AND agent = ? AND returns < ? RETURNING 1";
+  return sql.all(query, returns.adding, iss, jti, agent, returns.most).length > 0;
 }
 
 /** Returns how many it deleted. */

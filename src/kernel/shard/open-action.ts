@@ -11,6 +11,7 @@ import {
   savePayload,
 } from "./actions.ts";
 import type { Admission } from "./admission.ts";
+import { scheduleRun } from "./auto-runs.ts";
 import { summariseRefusal } from "./floods.ts";
 import { appendRefusal, type DraftEntry, logRefusal } from "./refusals.ts";
 import type { LeasedShard } from "./scope.ts";
@@ -99,6 +100,9 @@ export function openAction(shard: LeasedShard, admission: Admission, decision: D
     status,
     ...(!payload.body && { storing: true }),
     origin: admission.origin,
+    ...(draft.run && {
+      runContext: { origin: admission.gatewayOrigin, workId: admission.entry.receipt.work_id ?? null },
+    }),
     keyId: admission.keyId,
     intent: admission.intent,
     requestedWindow: admission.requestedWindow,
@@ -118,6 +122,7 @@ export function openAction(shard: LeasedShard, admission: Admission, decision: D
     receiptIds: [],
   });
   savePayload(sql, action, payload);
+  scheduleRun(shard, action);
   return action;
 }
 

@@ -11,6 +11,7 @@ import type { Admission } from "./admission.ts";
 import { admit } from "./admit.ts";
 import { approve, cancel, deny } from "./approvals.ts";
 import { attemptsSchema, openCalls } from "./attempts.ts";
+import { autoRunsSchema, startDueRuns, stopRun } from "./auto-runs.ts";
 import { budgetsSchema, pruneBudgets } from "./budgets.ts";
 import { checkpointJob } from "./checkpoints.ts";
 import { counted, noteStream, type Wait } from "./connections.ts";
@@ -22,6 +23,8 @@ import { cancellationsSchema, noteMcpCancellation, wasMcpCancelled } from "./mcp
 import { noncesSchema } from "./nonces.ts";
 import { propose } from "./propose.ts";
 import { recordOnce } from "./refusals.ts";
+import { pruneRetries, repliesSchema } from "./replies.ts";
+import { untilSettled } from "./retries.ts";
 import { runsSchema } from "./runs.ts";
 import { leased, type ShardScope, unleased } from "./scope.ts";
 import { heartbeat, settleAttempt, settleOverdue } from "./settle.ts";
@@ -30,6 +33,7 @@ import { approveWithGrant, endStanding } from "./standing/give.ts";
 import { standingTables } from "./standing/table.ts";
 import { liveStanding } from "./standing/use.ts";
 import { storageOf } from "./storage.ts";
+import { withdraw } from "./withdraw.ts";
 
 export const shardSchemas: Schema[] = [
   metaSchema,
@@ -42,6 +46,8 @@ export const shardSchemas: Schema[] = [
   floodsSchema,
   standingTables,
   cancellationsSchema,
+  repliesSchema,
+  autoRunsSchema,
 ];
 
 export const shardOperations = {
@@ -63,7 +69,12 @@ export const shardOperations = {
   awaitDecision: unleased((shard, wait: Wait & { id: string }) =>
     counted(shard, wait, () => untilDecided(shard, wait)),
   ),
+  awaitAttempt: unleased((shard, wait: Wait & { id: string }) =>
+    counted(shard, wait, () => untilSettled(shard, wait)),
+  ),
   heartbeat: unleased(heartbeat),
+  stopRun: unleased(stopRun),
+  withdraw: leased(withdraw),
   noteStream: leased(noteStream),
   endStream: unleased(({ connections }, { agent, id }: { agent: string; id: string }) =>
     connections.close(agent, id),
@@ -96,6 +107,8 @@ export function shardJobs(parts: ShardPart[]): Record<string, AlarmJob<ShardScop
     expireActions,
     closeFloods,
     pruneBudgets,
+    pruneRetries,
+    startDueRuns,
     checkpoint: checkpointJob(),
     follow: followerJob(parts),
   };

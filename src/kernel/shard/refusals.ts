@@ -2,6 +2,7 @@ import type { CallNotes } from "../model/ledger/notes.ts";
 import type { ReceiptDraft } from "../model/ledger/receipt.ts";
 import type { Refusal } from "../model/refusal.ts";
 import { summariseRefusal } from "./floods.ts";
+import { findRun, whatBecameOf } from "./runs.ts";
 import type { LeasedShard } from "./scope.ts";
 
 /** A receipt in the making, and what will be kept beside it. */
@@ -35,9 +36,17 @@ export function logRefusal(shard: LeasedShard, entry: DraftEntry, refusal: Refus
 /** For a refusal that the Worker reached by itself. */
 export function recordOnce(
   shard: LeasedShard,
-  { entry, refusal }: { entry: DraftEntry; refusal: Refusal },
+  { entry, refusal, repeats }: { entry: DraftEntry; refusal: Refusal; repeats: Repeated | null },
 ): Refusal {
+  const run = repeats && findRun(shard, [entry.receipt.requester, repeats.digest, repeats.key]);
+  const told = run ? { ...refusal, earlier: whatBecameOf(run) } : refusal;
   return shard.ledger.find(entry.receipt.id)
-    ? { ...refusal, receiptId: entry.receipt.id }
-    : logRefusal(shard, entry, refusal);
+    ? { ...told, receiptId: entry.receipt.id }
+    : logRefusal(shard, entry, told);
+}
+
+/** How to find the call that a request may repeat. The digest is null when the request could not be read. */
+export interface Repeated {
+  key: string;
+  digest: string | null;
 }

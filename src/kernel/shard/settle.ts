@@ -1,6 +1,8 @@
 import type { ReceiptDraft, ReceiptFacts } from "../model/ledger/receipt.ts";
+import { type CallOutcome, outcomeOfReceipt } from "../model/outcome.ts";
 import { MINUTE } from "../model/time.ts";
 import { logFault } from "../runtime/log.ts";
+import { saveAction, storedAction } from "./actions.ts";
 import {
   type Attempt,
   attemptIds,
@@ -13,7 +15,8 @@ import {
 import { returnBudgets } from "./budgets.ts";
 import { returnCounter } from "./counters.ts";
 import type { DraftEntry } from "./refusals.ts";
-import { forgetRun } from "./runs.ts";
+import { placeReply, type SealedReply, saveReply } from "./replies.ts";
+import { findRun, type Run, saveRun, whatBecameOf } from "./runs.ts";
 import type { ShardScope } from "./scope.ts";
 import { fullness, REFUSE_FROM } from "./storage.ts";
 
@@ -29,40 +32,90 @@ export interface Settlement {
   actionHash: string | null;
   /** From a Worker that never heard the admission's answer. Its receipt closes the door on a delayed admission. */
   unsent?: DraftEntry;
+  /** The upstream turned the request away without reading it, so its use comes back. */
+  unread?: boolean;
+  reply?: SealedReply;
 }
 
-function returnsBudget({ execution_status, upstream_status }: Outcome): boolean {
-  return (
-    execution_status === "not_executed" ||
-    (typeof upstream_status === "number" && upstream_status >= 400 && upstream_status < 500)
-  );
+/** Gives back what an attempt that did nothing has spent, and says whether its use came back. */
+function giveBack(
+  shard: ShardScope,
+  { trace, counter, spends }: Attempt,
+  { id, outcome, unread }: Settlement,
+): boolean {
+  const wasSent = outcome.execution_status !== "not_executed";
+  const status = outcome.upstream_status ?? 0;
+  if (!wasSent || (status >= 400 && status < 500)) returnBudgets(shard.sql, id, spends, wasSent);
+  // Only the Worker that held the admission can say that nothing left, so giving the use back is safe.
+  if (wasSent && !unread) return false;
+  return !counter || returnCounter(shard, counter, trace.receipt, wasSent);
+}
+
+/** Keeps the outcome where a retry and the action's record find it. A success is never replaced by less. */
+function remember(
+  shard: ShardScope,
+  run: Run | undefined,
+  actionId: string | null | undefined,
+  outcome: CallOutcome,
+  returned: boolean,
+): void {
+  const next = run && run.outcome.execution_status !== "succeeded" && { ...run, outcome, returned };
+  if (next) saveRun(shard.sql, next);
+  const action = actionId && storedAction(shard.sql, actionId);
+  const known = next ? whatBecameOf(next) : outcome;
+  if (action && (!run || next) && known.execution_status !== "not_executed")
+    saveAction(shard, { ...action, outcome: outcome.execution_status === "not_executed" ? known : outcome });
 }
 
 function close(
   shard: ShardScope,
-  { trace, counter, spends, runKey }: Attempt,
-  { id, outcome, actionHash }: Settlement,
+  attempt: Attempt,
+  settlement: Settlement,
   superseding: Partial<ReceiptDraft> = {},
 ): void {
-  const neverSent = outcome.execution_status === "not_executed";
-  if (returnsBudget(outcome)) returnBudgets(shard.sql, id, spends);
-  // Only the Worker that held the admission can say that nothing left, so giving the use back is safe.
-  if (neverSent && counter) returnCounter(shard, counter, trace.receipt);
-  if (neverSent && runKey) forgetRun(shard.sql, runKey);
+  const { trace, runKey, resends } = attempt;
+  const { id, actionHash, reply } = settlement;
+  // A refusal of a resend, a 429 too, says nothing of what became of the first attempt.
+  const outcome: Outcome =
+    resends && settlement.outcome.execution_status === "failed"
+      ? { ...settlement.outcome, execution_status: "unknown" }
+      : settlement.outcome;
+  const succeeded = outcome.execution_status === "succeeded";
   const granted = trace.receipt.action_hash;
   const receipt = {
     ...trace.receipt,
     ...outcome,
+    ...(resends && succeeded && { supersedes: resends }),
     ...superseding,
     action_hash: actionHash ?? granted,
-    executed_at: neverSent ? null : trace.receipt.executed_at,
+    executed_at: outcome.execution_status === "not_executed" ? null : trace.receipt.executed_at,
   };
   shard.ledger.append(receipt, {
     action: trace.actionText,
     notes: trace.notes,
     matched: actionHash === granted,
   });
+
+  const run = runKey ? findRun(shard, runKey) : undefined;
+  // A late outcome may find that the request has been sent again since, on the strength of what this one spent.
+  const isLatest = !run || run.outcome.receipt_id === id;
+  const returned = isLatest && !resends && giveBack(shard, attempt, settlement);
+  if (isLatest || succeeded)
+    remember(shard, run, trace.receipt.action_id, outcomeOfReceipt(receipt), returned);
+  if (reply && !returned) saveReply(shard, trace.receipt, reply);
   shard.waiters.wake(id);
+}
+
+/** Closes an attempt whose Worker has gone silent as `unknown`. */
+export function giveUpOn(shard: ShardScope, id: string): void {
+  const attempt = takeAttempt(shard.sql, id);
+  if (!attempt) return;
+  close(shard, attempt, {
+    id,
+    outcome: { execution_status: "unknown", refusal: "outcome_unknown" },
+    actionHash: null,
+  });
+  keepOverdue(shard.sql, attempt, shard.clock.now());
 }
 
 /** An outcome that comes after the attempt was given up on is a further receipt, never an edit. */
@@ -74,7 +127,10 @@ function supersede(shard: ShardScope, attempt: Attempt, settlement: Settlement):
 }
 
 /** Idempotent. It needs no lease: an outcome must be recorded even when Control is out of reach. */
-export function settleAttempt(shard: ShardScope, settlement: Settlement): Promise<void> {
+export async function settleAttempt(shard: ShardScope, given: Settlement): Promise<void> {
+  const settlement = given.reply
+    ? { ...given, reply: await placeReply(shard, given.id, given.reply) }
+    : given;
   const { sql, ledger } = shard;
   const { id, unsent, outcome } = settlement;
   const work = (): void => {
@@ -97,13 +153,7 @@ export function heartbeat(shard: ShardScope, { id }: { id: string }): Promise<vo
 export function settleOverdue(shard: ShardScope): Promise<number | null> {
   const { sql, clock } = shard;
   return shard.commit(() => {
-    for (const id of attemptIds(sql, clock.now() - SETTLE_WITHIN)) {
-      const attempt = takeAttempt(sql, id);
-      const outcome: Outcome = { execution_status: "unknown", refusal: "outcome_unknown" };
-      if (!attempt) continue;
-      close(shard, attempt, { id, outcome, actionHash: null });
-      keepOverdue(sql, attempt, clock.now());
-    }
+    for (const id of attemptIds(sql, clock.now() - SETTLE_WITHIN)) giveUpOn(shard, id);
     const oldest = oldestAdmission(sql);
     return oldest === null ? null : oldest + SETTLE_WITHIN;
   });

@@ -66,11 +66,10 @@ export function keptPayload(sql: Sql, agent: string, payload: HeldPayload): Held
 }
 
 /** Tells the Worker when the answer's action still needs its request put in R2. */
-export function withStoring<Answer extends { actionId?: string | null }>(
+export function withStoring<Answer extends object>(
   { sql }: LeasedShard,
   answer: Answer,
 ): Answer & { storing?: true } {
-  return answer.actionId && storedAction(sql, answer.actionId)?.storing
-    ? { ...answer, storing: true }
-    : answer;
+  const id = "actionId" in answer && answer.actionId;
+  return typeof id === "string" && storedAction(sql, id)?.storing ? { ...answer, storing: true } : answer;
 }

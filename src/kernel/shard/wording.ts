@@ -23,7 +23,7 @@ export function budgetRefusal(budget: Budget): Refusal {
   });
 }
 
-export function alreadyExecuted(receiptId: string | undefined, actionId: string | null): Refusal {
+function alreadyExecuted(receiptId: string | undefined, actionId: string | null): Refusal {
   return refuse(
     "already_executed",
     `This call was sent before and was not sent again. Its outcome is in receipt ${receiptId}.`,
@@ -41,9 +41,12 @@ export function closedRefusal(action: StoredAction, byToken = false): Refusal {
   switch (action.status) {
     case "pending": {
       const people = describeRequirements(action.decision.requirements);
+      const next = action.run
+        ? "It will run by itself once it is approved, so do not try another way. Send the same request again to collect its reply."
+        : "Send the same request again once it is approved.";
       return refuse(
         "approval_pending",
-        `Waiting for approval by ${people} (action ${action.id}). ${reasons} Send the same request again once it is approved.`,
+        `Waiting for approval by ${people} (action ${action.id}). ${reasons} ${next}`,
         more,
       );
     }

@@ -37,6 +37,7 @@ export class Chunks {
 
 interface Pumping {
   filter: ReplyFilter | null;
+  onBytes?(bytes: Uint8Array): void;
   drains: boolean;
   hangUp(): void;
 }
@@ -46,7 +47,7 @@ export async function pump(
   { clock, signal }: CallerContext,
   chunks: Chunks,
   client: WritableStreamDefaultWriter<Uint8Array>,
-  { filter, drains, hangUp }: Pumping,
+  { filter, drains, hangUp, onBytes }: Pumping,
 ): Promise<string | null> {
   const hash = createHash("sha256");
   let stopDraining: (() => void) | undefined;
@@ -60,6 +61,7 @@ export async function pump(
   const write = (bytes: Uint8Array): Promise<void> =>
     new Promise((resolve) => {
       release = resolve;
+      onBytes?.(bytes);
       if (stopDraining || bytes.byteLength === 0) resolve();
       else client.write(bytes).then(resolve, onLeaving);
     });

@@ -27,6 +27,8 @@ export interface ReplyReader {
   read(text: string): string | null | Promise<string | null>;
   /** What the texts read so far say of the call. Null leaves it to the HTTP status. */
   outcome(): ExecutionStatus | null;
+  /** The one JSON text that answers the call, where the reply may hold others. It is what a retry gets. */
+  answer?(): string | null;
 }
 
 export interface Relay {
@@ -36,6 +38,8 @@ export interface Relay {
   reader: ReplyReader | null;
   /** Whether to read on after the client has left, for the call's true outcome. */
   drains: boolean;
+  /** Sees the bytes that the agent gets, also after it has left. */
+  onBytes?(bytes: Uint8Array): void;
   /** Ends the upstream's connection. */
   hangUp(): void;
 }
@@ -136,6 +140,7 @@ export async function relayReply(
 ): Promise<{ reply: Response | Refusal; hash: Promise<string | null> }> {
   const { body, hash } = await relayBody(context, sent, relay);
   if (isRefusal(body)) return { reply: body, hash };
+  if (body instanceof Uint8Array) relay.onBytes?.(body);
   const { status, statusText } = sent.response;
   const init = {
     status,

@@ -1,9 +1,14 @@
 import * as z from "zod";
-import { executeAction } from "../../../kernel/actions/execute.ts";
+import { executeAction, storedReply } from "../../../kernel/actions/execute.ts";
 import { findAction, listActions } from "../../../kernel/actions/find.ts";
 import { proposeAction } from "../../../kernel/actions/propose.ts";
 import { approveStanding } from "../../../kernel/actions/standing.ts";
-import { approveAction, denyAction, type VoteRequest } from "../../../kernel/actions/votes.ts";
+import {
+  approveAction,
+  denyAction,
+  type VoteRequest,
+  withdrawApproval,
+} from "../../../kernel/actions/votes.ts";
 import { readMarks } from "../../../kernel/call.ts";
 import { ask, type CallerContext, retryIfStale } from "../../../kernel/context.ts";
 import { awaitDecision } from "../../../kernel/hold.ts";
@@ -36,8 +41,9 @@ function recordOf(
       const record = await wholeRecord(later, found);
       return isRefusal(record) ? { ...record, actionId: id } : new Receipted(record, receiptId);
     }
-    await awaitDecision(later, found.shard, id, wait);
-    return recordOf(later, id, 0, receiptId);
+    const waited = await awaitDecision(later, found.shard, id, wait);
+    // A proposal has been made by now, so its record is the answer.
+    return isRefusal(waited) && !receiptId ? waited : recordOf(later, id, 0, receiptId);
   });
 }
 
@@ -62,7 +68,7 @@ const propose = endpoint(
     const [notBefore, expiresAt] = [body.not_before, body.expires_at].map((at) =>
       at ? Date.parse(at) : undefined,
     );
-    const call = { ...marks, reason: body.reason ?? marks.reason, request };
+    const call = { ...marks, reason: body.reason ?? marks.reason, run: body.run ?? marks.run, request };
     const proposed = await proposeAction(context, {
       call,
       count: body.execution_count,
@@ -171,12 +177,41 @@ const execute = endpoint(
   },
 );
 
+const reply = endpoint(
+  {
+    method: "get",
+    path: "/actions/{id}/reply",
+    name: "action.reply",
+    summary:
+      'Get the upstream\'s stored reply. "Prefer: wait=N" waits up to 45 s for the approval and the run',
+    access: AGENTS,
+    replyType: "*/*",
+  },
+  ({ context, param, request }) => storedReply(context, param("id"), preferredWait(request.headers)),
+);
+
+const withdraw = endpoint(
+  {
+    method: "post",
+    path: "/actions/{id}/withdraw",
+    name: "action.withdraw",
+    summary: "Take back your approval, if it is unspent. The action waits again, and its token is void",
+    access: PEOPLE,
+    body: voteSchema.pick({ comment: true }),
+    reply: actionRecordSchema,
+  },
+  async ({ context, param, body }) => {
+    const recorded = await withdrawApproval(context, param("id"), body.comment || null);
+    return isRefusal(recorded) ? recorded : recordOf(context, param("id"), 0, recorded.receiptId);
+  },
+);
+
 const cancel = endpoint(
   {
     method: "post",
     path: "/actions/{id}/cancel",
     name: "action.cancel",
-    summary: "Withdraw a pending or approved action",
+    summary: "Cancel a pending or approved action",
     access: AGENTS,
     reply: actionRecordSchema,
   },
@@ -187,4 +222,14 @@ const cancel = endpoint(
   },
 );
 
-export const actionEndpoints: Endpoint[] = [propose, list, read, approve, deny, execute, cancel];
+export const actionEndpoints: Endpoint[] = [
+  propose,
+  list,
+  read,
+  approve,
+  deny,
+  withdraw,
+  execute,
+  reply,
+  cancel,
+];

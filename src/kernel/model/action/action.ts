@@ -66,6 +66,8 @@ export interface Allowance {
   count: number;
   notBefore: number;
   expiresAt: number;
+  /** Set when the gateway runs it by itself once it is approved. */
+  run?: "on_approval";
 }
 
 export interface Action {
@@ -78,6 +80,7 @@ export interface Action {
   not_before: string;
   expires_at: string;
   request_digest: string;
+  run?: "on_approval";
 }
 
 export interface SealedAction extends Allowance {
@@ -116,13 +119,14 @@ export class ActionShape {
     return this.#members;
   }
 
-  seal({ count, notBefore, expiresAt }: Allowance): SealedAction {
+  seal({ count, notBefore, expiresAt, run }: Allowance): SealedAction {
     const text = canonicalJson({
       ...this.#held(),
       execution_count: count,
       not_before: timestamp(notBefore),
       expires_at: timestamp(expiresAt),
+      ...(run && { run }),
     });
-    return { count, notBefore, expiresAt, text, hash: hashBytes(text) };
+    return { count, notBefore, expiresAt, ...(run && { run }), text, hash: hashBytes(text) };
   }
 }

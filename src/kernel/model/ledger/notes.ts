@@ -1,4 +1,5 @@
 import type { Subject, UpstreamRequest } from "../action/action.ts";
+import type { CallOutcome } from "../outcome.ts";
 import type { Agent } from "../policy/policy.ts";
 import type { Refusal } from "../refusal.ts";
 
@@ -19,4 +20,6 @@ export interface CallNotes {
   comment?: string | null;
   /** What the caller was told. */
   refusal?: Refusal;
+  /** The earlier attempt whose stored reply the caller was given. */
+  replayed?: CallOutcome;
 }

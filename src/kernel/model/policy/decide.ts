@@ -38,6 +38,8 @@ export interface Decision {
   shadow: Record<string, Verdict>;
   /** What was decided but not enforced, because the upstream is only observed. */
   observed: Verdict | null;
+  /** Set when a rule has the gateway run the call once it is approved. */
+  run?: "on_approval";
 }
 
 /** The name under which the risk threshold asks for approval. No rule can have it. */
@@ -145,6 +147,7 @@ export function decide(
       results.filter(({ rule }) => rule.shadow).map((result) => [result.rule.id, verdictOf(result)]),
     ),
     observed: null,
+    ...(deciding.some((rule) => rule.run) && { run: "on_approval" }),
   };
   const capped = withinMaxExecutions(decision, occasion.count);
   const observing = policy.upstreams.get(upstream)?.settings.mode === "observe" && occasion.count === 1;

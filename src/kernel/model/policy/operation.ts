@@ -5,7 +5,10 @@ import { type OperationDocument, operationSchema } from "./schema/operation.ts";
 import type { Location, Report } from "./yaml-file.ts";
 
 export interface Operation
-  extends Pick<OperationDocument, "type" | "fields" | "required" | "description" | "target_ignores_case"> {
+  extends Pick<
+    OperationDocument,
+    "type" | "fields" | "required" | "description" | "target_ignores_case" | "idempotent"
+  > {
   /** With its upstream, as in `pay.refund`. */
   name: string;
   /** False for the stand-in that describes a request which matches nothing. */
@@ -51,6 +54,7 @@ export function compileOperation(
     description: document.description,
     fields: document.fields,
     required: document.required,
+    idempotent: document.idempotent,
     target_ignores_case: document.target_ignores_case,
     sensitivity: document.sensitivity ?? upstreamSensitivity,
     target: compile("target", REQUEST_VARIABLES),

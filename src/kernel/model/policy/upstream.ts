@@ -1,4 +1,5 @@
 import { canonicalJson } from "../json/canonical.ts";
+import { DAY } from "../time.ts";
 import { checkAdapter, type Destination, destinationAt, identityOf } from "./destination.ts";
 import { headerListProblem } from "./headers.ts";
 import { compileOperation, type Operation, undeclaredOperation } from "./operation.ts";
@@ -26,6 +27,17 @@ export interface Upstream extends Destination {
   unmatched: Operation;
   /** What the GraphQL endpoint's route leads to. Its root fields are judged, never this. */
   graphql: Operation | null;
+}
+
+/** For how long the upstream answers a repeat of these operations' key with the first result. 0 if it does not. */
+export function dedupeWindow(
+  { name, operations, settings }: Upstream,
+  subjects: { operation: string }[],
+): number {
+  const windows = subjects.map(
+    ({ operation }) => operations.get(operation.slice(name.length + 1))?.idempotent ?? settings.idempotent,
+  );
+  return Math.min(...windows.map((window) => (window === true ? DAY : window || 0)));
 }
 
 /** The type of a root field for which the policy gives none. */

@@ -25,6 +25,8 @@ const claimsSchema = z.object({
   request_digest: digest,
   max_uses: z.int().min(1).optional(),
   action_hash: digest.optional(),
+  /** In the gateway's own: how often an approval of the action had been withdrawn. */
+  withdrawals: z.int().optional(),
 });
 
 export type TokenClaims = z.infer<typeof claimsSchema>;

@@ -2,8 +2,8 @@ import { REFUSALS, type Refusal, refusalMessage, refusalStatus } from "../../mod
 import { approvalUrl } from "../links.ts";
 
 /** The headers that mark a refusal in every dialect. */
-export function refusalHeaders({ refused, receiptId, actionId }: Refusal): Record<string, string> {
-  const retry = String(refused === "unavailable");
+export function refusalHeaders({ refused, receiptId, actionId, retryable }: Refusal): Record<string, string> {
+  const retry = String(refused === "unavailable" || retryable === true);
   return {
     "Content-Type": "application/json",
     "Cache-Control": "no-store",
@@ -18,12 +18,17 @@ export function refusalHeaders({ refused, receiptId, actionId }: Refusal): Recor
 
 /** The `error` object of every dialect. */
 export function refusalError(refusal: Refusal, origin: string): { code: string; message: string } {
-  const { refused, actionId, receiptId, facts } = refusal;
+  const { refused, actionId, receiptId, facts, earlier } = refusal;
   const url = actionId && approvalUrl(origin, actionId);
   const message =
     refusalMessage(refusal) + (url && refused === "approval_pending" ? ` Approval page: ${url}` : "");
   const about = { type: refused, action_id: actionId, approval_url: url, receipt_id: receiptId, ...facts };
-  return { code: refused, message, ...about };
+  return {
+    code: refused,
+    message,
+    ...about,
+    ...(typeof earlier === "object" && { earlier_attempt: earlier }),
+  };
 }
 
 /** Says it three ways, because each SDK shows a different member: `detail`, `message` or `error.message`. */

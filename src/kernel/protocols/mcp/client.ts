@@ -101,6 +101,11 @@ export async function connectMcp(transport: Transport): Promise<Connection | Ref
   return isRefusal(await request(transport, stateless, "server/discover")) ? session : stateless;
 }
 
+/** False unless the connection has a session that its server still knows. */
+export async function isSessionOpen(transport: Transport, connection: Connection): Promise<boolean> {
+  return SESSION_HEADER in connection.headers && !isRefusal(await request(transport, connection, "ping"));
+}
+
 export async function disconnectMcp(transport: Transport, { headers }: Connection): Promise<void> {
   const reply = headers[SESSION_HEADER] && (await transport({ method: "DELETE", headers, body: "" }));
   if (reply instanceof Response) await reply.body?.cancel();

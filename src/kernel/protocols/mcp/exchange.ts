@@ -10,8 +10,9 @@ import { isStateless, type RequestId, SESSION_HEADER, VERSION_HEADER } from "../
 import { isRefusal } from "../../model/refusal.ts";
 import { decodeUtf8 } from "../../model/text.ts";
 import type { Exchange } from "../protocol.ts";
-import { type Connection, connectMcp, disconnectMcp, fetchTools, parcelOf } from "./client.ts";
+import { type Connection, connectMcp, disconnectMcp, fetchTools, isSessionOpen, parcelOf } from "./client.ts";
 import { writeMessage } from "./message.ts";
+import { parseMessage } from "./replies.ts";
 import { mcpReader } from "./reply.ts";
 import { asMcp, endpointRequest } from "./request.ts";
 import { withNextRound } from "./rounds.ts";
@@ -51,7 +52,8 @@ function outgoing(admitted: AdmittedCall, message: CallMessage, own: Connection 
   const { passed } = call.request;
   if (own) {
     const { headers, body } = parcelOf(own, message);
-    return endpointRequest(upstream, "POST", { ...passed, ...headers }, new TextEncoder().encode(body));
+    const { [SESSION_HEADER]: _, ...kept } = passed;
+    return endpointRequest(upstream, "POST", { ...kept, ...headers }, new TextEncoder().encode(body));
   }
   const params = { ...message.params, ...roundOf(admitted) };
   return endpointRequest(upstream, "POST", passed, writeMessage({ ...message, params }));
@@ -91,15 +93,26 @@ export async function openMcp(context: CallerContext, decided: DecidedCall): Pro
         editResult: (result) =>
           result.resultType === "input_required" ? withNextRound(context, admitted, result) : result,
       }),
+    isUnread: (status) => status === 404 && SESSION_HEADER in (own?.headers ?? call.request.passed),
+    replay(kept) {
+      const message = parseMessage(new TextDecoder().decode(kept.body));
+      const id = call.mcp?.id;
+      return message && id !== undefined
+        ? { ...kept, body: Buffer.from(JSON.stringify({ ...message, id })) }
+        : kept;
+    },
     close: () => own && context.waitUntil(disconnectMcp(transport, own)),
   };
 
-  const mustConnect = !call.mcp && !call.request.passed[SESSION_HEADER] && !stateless;
+  const isStored = !call.mcp && !stateless;
   const guard = context.toolGuards.find((one) => one.isDue(context, upstream, operation));
   // Admission refuses a blocked call, so the upstream need not hear of it.
-  if ((!mustConnect && !guard) || decided.decision.decision === "BLOCK") return exchange;
-  const connection =
-    (await killFault(context, upstream.name, subjects)) ?? (mustConnect ? await connectMcp(transport) : null);
+  if ((!isStored && !guard) || call.collects || decided.decision.decision === "BLOCK") return exchange;
+  const killed = await killFault(context, upstream.name, subjects);
+  // The session that a stored request came in may have expired while it waited.
+  const mustConnect =
+    !killed && isStored && !(await isSessionOpen(transport, connectionOf(call.request, messageOf(call))));
+  const connection = killed ?? (mustConnect ? await connectMcp(transport) : null);
   if (isRefusal(connection)) return { ...exchange, fault: connection };
   own = connection;
   try {

@@ -33,13 +33,19 @@ async function shownResult(
 }
 
 /** A 401 would start the client's own sign-in at the upstream, and a redirect would lead it around the gateway. */
-function rebuff({ name }: McpUpstream, status: number): Refusal | undefined {
-  const refused = (what: string): Refusal =>
-    refuse("unavailable", `The MCP server "${name}" ${what}`, { status: 502 });
-  if (status === 401) return refused("does not accept the gateway's credential. An admin must renew it.");
-  return status >= 300 && status < 400
-    ? refused("answers with a redirect. An admin must correct its url.")
-    : undefined;
+function rebuff({ name }: McpUpstream, status: number, isCall: boolean): Refusal | undefined {
+  const server = `The MCP server "${name}"`;
+  if (status === 401)
+    return refuse(
+      "unavailable",
+      `${server} does not accept the gateway's credential. An admin must renew it.`,
+      { status: 502 },
+    );
+  if (status < 300 || status >= 400) return undefined;
+  const detail = `${server} answers with a redirect. An admin must correct its url.`;
+  return isCall
+    ? refuse("outcome_unknown", `The call was sent, and may have run. ${detail}`)
+    : refuse("unavailable", detail, { status: 502 });
 }
 
 export function unreadableAnswer({ name }: McpUpstream, isCall: boolean): Refusal {
@@ -52,7 +58,8 @@ export function unreadableAnswer({ name }: McpUpstream, isCall: boolean): Refusa
 /** What a call's answer says of it. Null leaves it to the HTTP status. */
 function outcomeOf(status: number, answer: JsonObject | null): ExecutionStatus | null {
   if (status >= 400) return null;
-  if (status >= 300) return "failed";
+  // A 303 says that the request was handled, and a server may send any redirect after acting.
+  if (status >= 300) return "unknown";
   if (isJsonObject(answer?.result)) return answer.result.isError === true ? "failed" : "succeeded";
   return answer?.error === undefined ? "unknown" : "failed";
 }
@@ -71,9 +78,10 @@ export function mcpReader(
   const isCompressed = (headers.get("content-encoding") ?? "identity") !== "identity";
   const failure = unreadableAnswer(upstream, call !== undefined);
   let answer: JsonObject | null = null;
+  let shownAnswer: string | null = null;
   return {
     mustRead: true,
-    withheld: rebuff(upstream, status) ?? (isCompressed ? failure : undefined),
+    withheld: rebuff(upstream, status, call !== undefined) ?? (isCompressed ? failure : undefined),
     unreadable: failure,
     async read(text) {
       const message = parseMessage(text);
@@ -81,11 +89,14 @@ export function mcpReader(
       const isExempt =
         !isEventStream(headers) && (status >= 400 || (!call && (text === "" || status === 202)));
       if (!message) return isExempt ? text : null;
-      if (call && isAnswerTo(call.id, message)) answer ??= message;
-      if (!isJsonObject(message.result)) return text;
-      const result = await shownResult(context, upstream, call?.editResult(message.result) ?? message.result);
-      return result === message.result ? text : JSON.stringify({ ...message, result });
+      const result =
+        isJsonObject(message.result) &&
+        (await shownResult(context, upstream, call?.editResult(message.result) ?? message.result));
+      const shown = result && result !== message.result ? JSON.stringify({ ...message, result }) : text;
+      if (call && !answer && isAnswerTo(call.id, message)) [answer, shownAnswer] = [message, shown];
+      return shown;
     },
+    answer: () => shownAnswer,
     outcome: () => outcomeOf(status, answer),
   };
 }

@@ -29,6 +29,8 @@ export interface StandingGrant
   usedCalls: number;
   usedAmount: string;
   revoked: boolean;
+  /** How often a use came back because the upstream turned the request away unread. */
+  returns?: number;
 }
 
 export function grantIdOf(actionId: string): string {

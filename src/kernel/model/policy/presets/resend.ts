@@ -19,9 +19,13 @@ export const resend: Preset = {
       amount: `size(${RECIPIENTS})`,
       fields: { from: "string", to: "list", cc: "list", bcc: "list", subject: "string" },
       required: ["to"],
+      idempotent: true,
     }),
     // How many people these reach is not one number in the request, so it counts as more than any limit.
-    "batch.send": message("POST /emails/batch", "Send a batch of emails", undefined, { amount: "null" }),
+    "batch.send": message("POST /emails/batch", "Send a batch of emails", undefined, {
+      amount: "null",
+      idempotent: true,
+    }),
     "broadcasts.create": message("POST /broadcasts", "Create a broadcast", "body.segment_id", {
       amount: "has(body.send) && body.send != false ? dyn(null) : 0",
     }),

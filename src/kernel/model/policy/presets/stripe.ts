@@ -18,6 +18,7 @@ export const stripe: Preset = {
   url: "https://api.stripe.com",
   credential: { type: "bearer", secret: "UPSTREAM_STRIPE" },
   dialect: "stripe",
+  idempotent: true,
   assertion: false,
   timeout: "80s",
   headers: { bind: ["stripe-account", "stripe-context", "stripe-version"] },

@@ -11,6 +11,7 @@ export const name = z
 export const role = z.string().regex(ROLE_NAME, "must be a role's name");
 export const expression = z.string().min(1);
 export const operationPatterns = z.array(z.string().min(1).max(200)).min(1);
+export const runMode = z.literal("on_approval");
 export const modifier = z.int().min(-100).max(100);
 
 /** Only these can be named, so that no policy can send the gateway's own keys anywhere. */

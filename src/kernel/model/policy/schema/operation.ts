@@ -1,10 +1,16 @@
 import * as z from "zod";
-import { expression, modifier, name } from "./common.ts";
+import { DAY } from "../../time.ts";
+import { duration, expression, modifier, name } from "./common.ts";
 
 export const FIELD_TYPES = ["string", "integer", "number", "boolean", "list", "object"] as const;
 export type FieldType = (typeof FIELD_TYPES)[number];
 
 const fieldName = z.string().min(1).max(200);
+
+/** Whether the service deduplicates by `Idempotency-Key`, or for how long. `true` is 24 hours. */
+export const idempotent = z.union([z.boolean(), duration(30 * DAY)], {
+  error: "must be true, false or a duration such as 1h",
+});
 
 /** What any protocol's operation can declare. */
 export const operationSchema = z.strictObject({
@@ -14,6 +20,7 @@ export const operationSchema = z.strictObject({
   target_ignores_case: z.boolean().default(false),
   amount: expression.optional(),
   summary: expression.optional(),
+  idempotent: idempotent.optional(),
   description: z.string().max(2000).optional(),
   sensitivity: modifier.optional(),
   fields: z.record(fieldName, z.enum(FIELD_TYPES)).default({}),

@@ -1,7 +1,17 @@
 import * as z from "zod";
 import { DAY, HOUR } from "../../time.ts";
 import { MAX_TOKEN_LIFE } from "../../token/token.ts";
-import { amount, duration, expression, modifier, name, operationPatterns, role, word } from "./common.ts";
+import {
+  amount,
+  duration,
+  expression,
+  modifier,
+  name,
+  operationPatterns,
+  role,
+  runMode,
+  word,
+} from "./common.ts";
 
 export const DEFAULT_TERMS = { expiresIn: 24 * HOUR, useWithin: HOUR, maxExecutions: 1 };
 export const DEFAULT_APPROVERS = { role: "approver", count: 1, owner: false };
@@ -40,6 +50,7 @@ export const ruleSchema = z.strictObject({
   passkey: z.boolean().optional(),
   reviewers: z.strictObject({ count: z.int().min(1).max(10) }).optional(),
   standing: standingSchema.optional(),
+  run: runMode.optional(),
   monitor: z.strictObject({ every: duration(DAY) }).optional(),
 });
 

@@ -1,9 +1,9 @@
 import * as z from "zod";
-import { MINUTE } from "../../time.ts";
+import { DAY, MINUTE } from "../../time.ts";
 import { PRESETS } from "../presets/index.ts";
-import { duration, modifier, name, secureUrl } from "./common.ts";
+import { duration, modifier, name, runMode, secureUrl } from "./common.ts";
 import { credentialSchema } from "./credential.ts";
-import { operationName, operationSchema } from "./operation.ts";
+import { idempotent, operationName, operationSchema } from "./operation.ts";
 
 const MIB = 1024 * 1024;
 const DEFAULT_MAX_BODY = 10 * MIB;
@@ -31,6 +31,13 @@ export const upstreamBasics = {
     .max(25 * MIB)
     .default(DEFAULT_MAX_BODY),
   timeout: duration(15 * MINUTE).default(MINUTE),
+  idempotent: idempotent.default(false),
+  keep_replies: z
+    .union([z.literal(false), duration(30 * DAY)], {
+      error: "must be false or a duration such as 24h, at most 30d",
+    })
+    .default(DAY),
+  run: runMode.optional(),
   /** `plain` suits an upstream that refuses chunks. The platform may then send such a write twice. */
   empty_writes: z.enum(["chunked", "plain"]).default("chunked"),
   headers: z
