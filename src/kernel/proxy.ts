@@ -29,7 +29,7 @@ class ProxiedCall implements CallSource {
 
   async read(context: CallerContext): Promise<Call | Response | Refusal> {
     const read = await this.#read(context);
-    if (!isRefusal(read)) return read;
+    if (!isRefusal(read) || read.receiptId) return read;
     // An upstream's fault needs no second try under a newer policy, and its message may have been sent.
     const record = (now: CallerContext): Promise<Refusal> => recordRefusal(now, read);
     return read.refused === "unavailable" ? retryIfStale(context, record) : record(context);

@@ -101,6 +101,7 @@ export async function receive(
             isWhole,
           ),
       },
+      startsTask: reader?.goesOn?.(),
       unread: !call.call.continues && (status === 429 || exchange.isUnread?.(status)),
       reply: isRefusal(reply) ? undefined : keeper?.seal(isWhole, sent.secrets),
     };

@@ -15,6 +15,9 @@ export const VERSION_HEADER = "mcp-protocol-version";
 /** The methods that are operations under their own names. Each tool is one under the tool's. */
 export const READ_METHODS = ["resources/read", "prompts/get"];
 
+export const TASKS_EXTENSION = "io.modelcontextprotocol/tasks";
+export const TASK_METHODS = ["tasks/get", "tasks/update", "tasks/cancel"];
+
 /** The `iss` of a call's further rounds, whose `jti` is the receipt of the round before. No policy can name it. */
 export const ROUND_ISSUER = "countersign:(mcp-round)";
 
@@ -36,6 +39,7 @@ export function isStateless(revision: string | null | undefined): boolean {
 /** The parameter that the `Mcp-Name` header mirrors. */
 export function nameOf(method: string, params: JsonObject): unknown {
   if (method === "resources/read") return params.uri;
+  if (TASK_METHODS.includes(method)) return params.taskId;
   return method === "tools/call" || method === "prompts/get" ? params.name : undefined;
 }
 

@@ -45,6 +45,8 @@ export interface Refusal {
   earlier?: CallOutcome | "unchecked";
   /** The same request with the same key is safe, and may settle an unknown outcome. */
   retryable?: true;
+  /** Replaces the usual lead of its message, for a call that was sent. */
+  lead?: "FAILED";
   /** More members for the reply's `error` object. */
   facts?: Record<string, unknown>;
 }
@@ -72,10 +74,10 @@ const LEADS: Partial<Record<RefusalCode, string>> = {
 };
 
 /** Leads with whether the call ran, which is the one thing a model must not get wrong. */
-export function refusalMessage({ refused, detail, earlier }: Refusal): string {
+export function refusalMessage({ refused, detail, earlier, ...refusal }: Refusal): string {
   if (earlier === "unchecked")
     return `NOT SENT: ${detail} If an earlier request had this Idempotency-Key, that one may have run: keep the key when you retry.`;
-  const own = LEADS[refused];
+  const own = refusal.lead ?? LEADS[refused];
   if (!earlier) return `${own ?? "NOT EXECUTED"}: ${detail}`;
   const lead =
     refused === "outcome_unknown" && !describeOutcome(earlier).ran ? own : describeOutcome(earlier).lead;

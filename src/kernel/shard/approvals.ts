@@ -19,6 +19,7 @@ import type { LeasedShard } from "./scope.ts";
 import { withdrawStanding } from "./standing/table.ts";
 import { closedRefusal, killedRefusal } from "./wording.ts";
 
+export const CANCELLED_BY_AGENT = "its agent withdrew it";
 export const NO_SUCH_ACTION = refuse("not_found", "There is no such action.");
 
 /** A person's word on an action. */
@@ -206,6 +207,6 @@ export function cancel(
   if (action?.agent !== agent) return NO_SUCH_ACTION;
   if (action.status === "cancelled") return { receiptId: null };
   if (action.status !== "pending" && action.status !== "approved") return notPending(action);
-  const cancelled: StoredAction = { ...action, status: "cancelled", voidCause: "its agent withdrew it" };
+  const cancelled: StoredAction = { ...action, status: "cancelled", voidCause: CANCELLED_BY_AGENT };
   return { receiptId: recordActionEvent(shard, cancelled, { operation: "gate.action.cancel", by: agent }) };
 }

@@ -7,6 +7,7 @@ import type { SpentCounter } from "./counters.ts";
 import type { DraftEntry } from "./refusals.ts";
 import type { RunKey } from "./runs.ts";
 import type { LeasedShard } from "./scope.ts";
+import type { Settlement } from "./settle.ts";
 
 const OVERDUE_KEPT_FOR = 30 * DAY;
 
@@ -29,9 +30,11 @@ export interface Attempt {
   runKey: RunKey | null;
   /** The receipt of the attempt with an unknown outcome that this one sends again. */
   resends?: string;
+  /** What is known of the request that started a task, until that ends. */
+  task?: Pick<Settlement, "outcome" | "actionHash">;
 }
 
-export function openAttempt({ sql, now }: LeasedShard, attempt: Attempt): void {
+export function openAttempt({ sql, now }: Pick<LeasedShard, "sql" | "now">, attempt: Attempt): void {
   sql.run("INSERT INTO attempts VALUES (?, ?, ?)", attempt.trace.receipt.id, now, JSON.stringify(attempt));
 }
 

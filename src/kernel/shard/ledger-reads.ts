@@ -18,7 +18,10 @@ const EXPORT_WAIT = SECOND;
 
 /** Settling does not delay a reply, so whoever asks straight afterwards may be a moment early. */
 function settled({ waiters, sql }: ShardScope, id: string, milliseconds: number): Promise<boolean> {
-  return waiters.until(id, milliseconds, () => !findAttempt(sql, id));
+  return waiters.until(id, milliseconds, () => {
+    const attempt = findAttempt(sql, id);
+    return !attempt || attempt.task !== undefined;
+  });
 }
 
 /** A restored shard still answers: its checkpoint is the evidence. */

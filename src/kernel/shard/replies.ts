@@ -59,7 +59,7 @@ export function saveReply(
   { sealed, keepFor }: SealedReply,
 ): void {
   sql.run(
-    "INSERT OR IGNORE INTO replies VALUES (?, ?, ?, ?)",
+    "INSERT OR REPLACE INTO replies VALUES (?, ?, ?, ?)",
     id,
     action_id ?? null,
     clock.now() + keepFor,

@@ -130,15 +130,18 @@ function repeatedRun(shard: LeasedShard, admission: Admission): { run: Run; isSt
 /** Waits for an attempt that is running, unless its Worker has died. Null once it has its receipt. */
 function whileRunning(
   shard: LeasedShard,
-  { patient }: Admission,
+  admission: Admission,
   earlier: CallOutcome,
   actionId: string | null,
-): StillRunning | Refusal | null {
+): StillRunning | Replay | Refusal | null {
   const id = earlier.receipt_id;
+  // A task may work for long, and whoever repeats its call is given the task.
+  if (findAttempt(shard.sql, id)?.task)
+    return stopOf(shard, admission) ? notSentAgain(earlier, actionId) : replayOf(shard, earlier, actionId);
   if (attemptIds(shard.sql, shard.now - SILENT_FOR).includes(id) && findAttempt(shard.sql, id)?.runKey)
     giveUpOn(shard, id);
   if (!findAttempt(shard.sql, id)) return null;
-  return patient
+  return admission.patient
     ? { kind: "running", id }
     : { ...notSentAgain(earlier, actionId), detail: "Ask again shortly.", retryable: true };
 }
@@ -228,6 +231,8 @@ export function untilSettled(
   return waiters.until(
     id,
     milliseconds,
-    () => !findAttempt(sql, id) && storedAction(sql, id)?.status !== "approved",
+    () =>
+      (findAttempt(sql, id)?.task !== undefined || !findAttempt(sql, id)) &&
+      storedAction(sql, id)?.status !== "approved",
   );
 }

@@ -7,8 +7,10 @@ import {
   type Attempt,
   attemptIds,
   extendAttempt,
+  findAttempt,
   keepOverdue,
   oldestAdmission,
+  openAttempt,
   takeAttempt,
   takeOverdue,
 } from "./attempts.ts";
@@ -35,6 +37,10 @@ export interface Settlement {
   /** The upstream turned the request away without reading it, so its use comes back. */
   unread?: boolean;
   reply?: SealedReply;
+  /** The reply only started a task, so the attempt stays open. */
+  startsTask?: boolean;
+  /** The outcome is that of the task which the attempt started. */
+  endsTask?: true;
 }
 
 /** Gives back what an attempt that did nothing has spent, and says whether its use came back. */
@@ -74,7 +80,8 @@ function close(
   superseding: Partial<ReceiptDraft> = {},
 ): void {
   const { trace, runKey, resends } = attempt;
-  const { id, actionHash, reply } = settlement;
+  const { id, reply } = settlement;
+  const actionHash = settlement.actionHash ?? attempt.task?.actionHash ?? null;
   // A refusal of a resend, a 429 too, says nothing of what became of the first attempt.
   const outcome: Outcome =
     resends && settlement.outcome.execution_status === "failed"
@@ -84,6 +91,7 @@ function close(
   const granted = trace.receipt.action_hash;
   const receipt = {
     ...trace.receipt,
+    ...attempt.task?.outcome,
     ...outcome,
     ...(resends && succeeded && { supersedes: resends }),
     ...superseding,
@@ -126,6 +134,19 @@ function supersede(shard: ShardScope, attempt: Attempt, settlement: Settlement):
   close(shard, { ...attempt, trace }, settlement, { id: `${id}_late`, supersedes: id });
 }
 
+/** A call that has become a task gets its receipt when a poll shows how the task ended. */
+function keepOpen(
+  shard: ShardScope,
+  attempt: Attempt,
+  { id, outcome, actionHash, reply, startsTask }: Settlement,
+): void {
+  if (!startsTask) return;
+  takeAttempt(shard.sql, id);
+  openAttempt({ sql: shard.sql, now: shard.clock.now() }, { ...attempt, task: { outcome, actionHash } });
+  if (reply) saveReply(shard, attempt.trace.receipt, reply);
+  shard.waiters.wake(id);
+}
+
 /** Idempotent. It needs no lease: an outcome must be recorded even when Control is out of reach. */
 export async function settleAttempt(shard: ShardScope, given: Settlement): Promise<void> {
   const settlement = given.reply
@@ -134,9 +155,20 @@ export async function settleAttempt(shard: ShardScope, given: Settlement): Promi
   const { sql, ledger } = shard;
   const { id, unsent, outcome } = settlement;
   const work = (): void => {
+    const open = findAttempt(sql, id);
+    if (open && (settlement.startsTask || (settlement.endsTask && !open.task))) {
+      keepOpen(shard, open, settlement);
+      return;
+    }
     const attempt = takeAttempt(sql, id);
     const overdue = attempt ? undefined : takeOverdue(sql, id);
     if (attempt) close(shard, attempt, settlement);
+    else if (overdue && settlement.startsTask)
+      keepOverdue(
+        sql,
+        { ...overdue, task: { outcome, actionHash: settlement.actionHash } },
+        shard.clock.now(),
+      );
     else if (overdue) supersede(shard, overdue, settlement);
     else if (unsent && ledger.isOpen && fullness(shard) < REFUSE_FROM && !ledger.find(id))
       ledger.append({ ...unsent.receipt, ...outcome }, { action: unsent.actionText, notes: unsent.notes });

@@ -29,6 +29,8 @@ export interface ReplyReader {
   outcome(): ExecutionStatus | null;
   /** The one JSON text that answers the call, where the reply may hold others. It is what a retry gets. */
   answer?(): string | null;
+  /** Whether the answer only says that the call goes on, as a task. */
+  goesOn?(): boolean;
 }
 
 export interface Relay {

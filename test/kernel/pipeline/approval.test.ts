@@ -123,9 +123,10 @@ test("a retry with the same Idempotency-Key sends nothing and never hears that i
   const ran = await send();
   const retry = await send();
   expect(retry).toMatchObject({
-    status: 409,
-    refusal: "already_executed",
-    json: { error: { receipt_id: ran.receiptId } },
+    status: 200,
+    text: ran.text,
+    receiptId: ran.receiptId,
+    headers: { "countersign-replayed": "true" },
   });
   expect(retry.text).not.toContain("NOT EXECUTED");
   expect((await world.agent.must("GET", "/actions?status=pending")).items).toEqual([]);

@@ -16,6 +16,7 @@ import { parseMessage } from "./replies.ts";
 import { mcpReader } from "./reply.ts";
 import { asMcp, endpointRequest } from "./request.ts";
 import { withNextRound } from "./rounds.ts";
+import { withSealedTask } from "./task-id.ts";
 import { transportTo } from "./transport.ts";
 
 interface CallMessage {
@@ -89,9 +90,13 @@ export async function openMcp(context: CallerContext, decided: DecidedCall): Pro
     onLeaving: call.mcp && stateless ? "cancel" : "drain",
     readReply: (status, headers, admitted) =>
       mcpReader(context, upstream, status, headers, {
-        id,
-        editResult: (result) =>
-          result.resultType === "input_required" ? withNextRound(context, admitted, result) : result,
+        call: {
+          id,
+          editResult(result) {
+            if (result.resultType === "task") return withSealedTask(context, admitted, result);
+            return result.resultType === "input_required" ? withNextRound(context, admitted, result) : result;
+          },
+        },
       }),
     isUnread: (status) => status === 404 && SESSION_HEADER in (own?.headers ?? call.request.passed),
     replay(kept) {

@@ -6,6 +6,7 @@ const RPC_CODES = {
   unknownMethod: -32601,
   invalidParams: -32602,
   headerMismatch: -32020,
+  missingCapability: -32021,
 };
 
 /** A refusal that MCP words as an HTTP status with a JSON-RPC error, because it is the client's and not the model's to mend. */

@@ -1,4 +1,4 @@
-import { READ_METHODS } from "../../model/mcp.ts";
+import { READ_METHODS, TASK_METHODS } from "../../model/mcp.ts";
 import type { Refusal } from "../../model/refusal.ts";
 import { quoted } from "../../model/text.ts";
 import { protocolFault } from "./faults.ts";
@@ -32,7 +32,8 @@ export function isJudged(method: string | undefined): boolean {
 
 /** A method that is not known here could do anything, and no rule could name it. */
 export function methodFault({ id, method }: ClientRequest, stateless: boolean): Refusal | null {
-  const isRequest = isJudged(method) || UNJUDGED.includes(method);
+  const isRequest =
+    isJudged(method) || UNJUDGED.includes(method) || (stateless && TASK_METHODS.includes(method));
   if (isRequest && id === undefined) return protocolFault("invalidRequest", `${method} needs an id.`);
   if (isRequest || (id === undefined && NOTIFICATIONS.includes(method))) return null;
   // In a session, a 404 would tell the client that the session is over.

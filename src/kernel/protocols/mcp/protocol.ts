@@ -1,7 +1,13 @@
 import { type Call, namedAction, readMarks } from "../../call.ts";
 import type { CallerContext } from "../../context.ts";
 import type { Json } from "../../model/json/value.ts";
-import { isStateless, type RequestId, SESSION_HEADER, VERSION_HEADER } from "../../model/mcp.ts";
+import {
+  isStateless,
+  type RequestId,
+  SESSION_HEADER,
+  TASK_METHODS,
+  VERSION_HEADER,
+} from "../../model/mcp.ts";
 import { isRefusal, type Refusal } from "../../model/refusal.ts";
 import { presentedKeyLeak } from "../http/agent-credentials.ts";
 import type { Protocol } from "../protocol.ts";
@@ -9,12 +15,16 @@ import { describeMcp, mcpDigest } from "./describe.ts";
 import { openMcp } from "./exchange.ts";
 import { protocolFault } from "./faults.ts";
 import { idOf } from "./message.ts";
+import { takesTasks } from "./meta.ts";
 import { isJudged } from "./methods.ts";
 import { originFault } from "./origin.ts";
 import { mcpRefusalReply, type RpcAsker } from "./refusal-reply.ts";
 import { asMcp, type McpRequest, type McpUpstream, readMcpRequest } from "./request.ts";
 import { type InputRound, nextWait, openState } from "./rounds.ts";
 import { unseal } from "./seal.ts";
+import { ownSubscription } from "./server-tasks.ts";
+import { taskMaker } from "./task-id.ts";
+import { passTaskRequest } from "./tasks.ts";
 import { passUnjudged, requestKey } from "./unjudged.ts";
 /** What an MCP client brings to a call besides the action. */
 export interface McpEnvelope {
@@ -64,9 +74,12 @@ function judgedCall(
   const { "idempotency-key": _, ...keyless } = read.request.passed;
   const id = read.message?.id;
   const meta = read.message?.method === undefined ? undefined : read.message.params?._meta;
+  const getsTask = asker.stateless && asker.method === "tools/call" && takesTasks(meta);
+  if (getsTask) asker.task = taskMaker(context, upstream);
   return {
     ...marks,
-    wait: marks.wait || (upstream.settings.hold ?? 0),
+    ...(getsTask && { run: "on_approval" }),
+    wait: marks.wait || (getsTask ? 0 : (upstream.settings.hold ?? 0)),
     request: asked ? { ...read.request, passed: keyless } : read.request,
     actionId: waiting?.actionId ?? namedAction(marks, sent),
     continues: asked?.continuation,
@@ -91,9 +104,17 @@ export const mcp: Protocol = {
     if (rpc.method !== undefined) rpc.id = read.message?.id ?? null;
     const leak = presentedKeyLeak(read.request, sent.headers);
     if (leak) return leak;
-    return isJudged(rpc.method)
-      ? judgedCall(context, upstream, read, sent.headers, rpc)
-      : passUnjudged(context, upstream, read);
+    if (isJudged(rpc.method)) return judgedCall(context, upstream, read, sent.headers, rpc);
+    const asked = read.message?.method === undefined ? null : read.message;
+    if (asked && TASK_METHODS.includes(asked.method))
+      return passTaskRequest(context, upstream, read, asked, sent.headers);
+    const isListening = asked?.method === "subscriptions/listen";
+    return passUnjudged(
+      context,
+      upstream,
+      read,
+      isListening ? ownSubscription(context, upstream, read, asked.params ?? {}) : {},
+    );
   },
   describe: describeMcp,
   digest: mcpDigest,

@@ -1,6 +1,8 @@
+import type { JsonObject } from "../../model/json/value.ts";
 import type { RequestId } from "../../model/mcp.ts";
 import { type Refusal, type RefusalCode, refusalStatus } from "../../model/refusal.ts";
 import { refusalError, refusalHeaders } from "../http/refusal-reply.ts";
+import { approvalUrl } from "../links.ts";
 import type { Asker } from "../protocol.ts";
 
 /** What the answer to a message depends on, as far as the message could be read. */
@@ -10,6 +12,8 @@ export interface RpcAsker {
   stateless: boolean;
   /** Gives the `requestState` with which the client sends a waiting call again by itself, with no word to its model. */
   keepWaiting?(actionId: string): string;
+  /** Gives the task that stands for a waiting call, if the client takes one. */
+  task?(actionId: string): JsonObject;
 }
 
 /** A model sees only a result's text, so that says what to do next. */
@@ -31,14 +35,28 @@ function answer(refusal: Refusal, { id }: RpcAsker, member: object, status: numb
 
 /**
  * Answers in band where it can, since a client ends its session or hides the text on an HTTP error.
- * The result has no `structuredContent`, which clients check against the tool's own schema.
  */
 export function mcpRefusalReply(
   refusal: Refusal,
   { origin, rpc: asker = { id: null, stateless: false } }: Asker,
 ): Response {
-  const requestState =
-    refusal.refused === "approval_pending" && refusal.actionId && asker.keepWaiting?.(refusal.actionId);
+  const waiting = refusal.refused === "approval_pending" && refusal.actionId;
+  const task = waiting && asker.task?.(waiting);
+  if (task)
+    return answer(
+      refusal,
+      asker,
+      {
+        result: {
+          ...task,
+          resultType: "task",
+          status: "working",
+          statusMessage: `Waiting for approval: ${approvalUrl(origin, waiting)}`,
+        },
+      },
+      200,
+    );
+  const requestState = waiting && asker.keepWaiting?.(waiting);
   if (requestState)
     return answer(refusal, asker, { result: { resultType: "input_required", requestState } }, 200);
   const { message, ...data } = refusalError(refusal, origin);
@@ -49,12 +67,17 @@ export function mcpRefusalReply(
     const error = { code: rpcCode ?? status, message, data };
     return answer(refusal, asker, { error }, rpcCode !== undefined || asker.id === null ? status : 200);
   }
+  return answer(refusal, asker, { result: toolError(refusal, origin, asker.stateless) }, 200);
+}
+
+/** It has no `structuredContent`, which clients check against the tool's own schema. */
+export function toolError(refusal: Refusal, origin: string, stateless: boolean): JsonObject {
+  const { message, ...data } = refusalError(refusal, origin);
   const text = [message, NEXT_STEPS[refusal.refused]].filter(Boolean).join("\n");
-  const result = {
-    ...(asker.stateless && { resultType: "complete" }),
+  return {
+    ...(stateless && { resultType: "complete" }),
     isError: true,
     content: [{ type: "text", text }],
     _meta: { "countersign/refusal": data },
   };
-  return answer(refusal, asker, { result }, 200);
 }

@@ -6,10 +6,13 @@ import { type Refusal, refuse } from "../../model/refusal.ts";
 import { isEventStream } from "../../upstream/events.ts";
 import type { ReplyReader } from "../../upstream/relay.ts";
 import { shownTools } from "./listing.ts";
-import { withoutTasks } from "./meta.ts";
+import { withoutTasks, withTasks } from "./meta.ts";
 import { isAnswerTo, parseMessage } from "./replies.ts";
 import type { McpUpstream } from "./request.ts";
 import { seal } from "./seal.ts";
+
+/** Gives what a client is shown of a task, or null if the task is not its own. */
+export type TaskEditor = (task: JsonObject) => Promise<JsonObject | null>;
 
 /** An admitted call, whose answer the reply should hold. */
 interface AwaitedCall {
@@ -27,25 +30,31 @@ async function shownResult(
   if (Array.isArray(result.tools))
     result = { ...result, tools: await shownTools(context, upstream, result.tools) };
   if (isJsonObject(result.capabilities))
-    result = { ...result, capabilities: withoutTasks(result.capabilities) };
+    result = {
+      ...result,
+      capabilities: ("protocolVersion" in result ? withoutTasks : withTasks)(result.capabilities),
+    };
   // A shared cache would serve it to agents whose rules differ.
   return result.cacheScope === "public" ? { ...result, cacheScope: "private" } : result;
 }
 
+/** These two ask for the same request elsewhere. A server may send any other redirect after it has acted. */
+function asksToRepeat(status: number): boolean {
+  return status === 307 || status === 308;
+}
+
 /** A 401 would start the client's own sign-in at the upstream, and a redirect would lead it around the gateway. */
 function rebuff({ name }: McpUpstream, status: number, isCall: boolean): Refusal | undefined {
-  const server = `The MCP server "${name}"`;
-  if (status === 401)
-    return refuse(
-      "unavailable",
-      `${server} does not accept the gateway's credential. An admin must renew it.`,
-      { status: 502 },
-    );
-  if (status < 300 || status >= 400) return undefined;
-  const detail = `${server} answers with a redirect. An admin must correct its url.`;
-  return isCall
+  const isRedirect = status >= 300 && status < 400;
+  if (!isRedirect && status !== 401) return undefined;
+  const what = isRedirect
+    ? "answers with a redirect. An admin must correct its url."
+    : "does not accept the gateway's credential. An admin must renew it.";
+  const detail = `The MCP server "${name}" ${what}`;
+  if (!isCall) return refuse("unavailable", detail, { status: 502 });
+  return isRedirect && !asksToRepeat(status)
     ? refuse("outcome_unknown", `The call was sent, and may have run. ${detail}`)
-    : refuse("unavailable", detail, { status: 502 });
+    : refuse("unavailable", `The call was sent, and turned away. ${detail}`, { status: 502, lead: "FAILED" });
 }
 
 export function unreadableAnswer({ name }: McpUpstream, isCall: boolean): Refusal {
@@ -58,8 +67,7 @@ export function unreadableAnswer({ name }: McpUpstream, isCall: boolean): Refusa
 /** What a call's answer says of it. Null leaves it to the HTTP status. */
 function outcomeOf(status: number, answer: JsonObject | null): ExecutionStatus | null {
   if (status >= 400) return null;
-  // A 303 says that the request was handled, and a server may send any redirect after acting.
-  if (status >= 300) return "unknown";
+  if (status >= 300) return asksToRepeat(status) ? "failed" : "unknown";
   if (isJsonObject(answer?.result)) return answer.result.isError === true ? "failed" : "succeeded";
   return answer?.error === undefined ? "unknown" : "failed";
 }
@@ -70,7 +78,7 @@ export function mcpReader(
   upstream: McpUpstream,
   status: number,
   headers: Headers,
-  call?: AwaitedCall,
+  { call, editTask }: { call?: AwaitedCall; editTask?: TaskEditor },
 ): ReplyReader {
   const session = headers.get(SESSION_HEADER);
   if (session) headers.set(SESSION_HEADER, seal(context, upstream, "session", session));
@@ -89,6 +97,12 @@ export function mcpReader(
       const isExempt =
         !isEventStream(headers) && (status >= 400 || (!call && (text === "" || status === 202)));
       if (!message) return isExempt ? text : null;
+      const member = message.method === "notifications/tasks" ? "params" : "result";
+      const task = message[member];
+      if (isJsonObject(task) && (member === "params" || (editTask && "taskId" in task))) {
+        const own = await editTask?.(task);
+        return own ? JSON.stringify({ ...message, [member]: own }) : null;
+      }
       const result =
         isJsonObject(message.result) &&
         (await shownResult(context, upstream, call?.editResult(message.result) ?? message.result));
@@ -97,6 +111,7 @@ export function mcpReader(
       return shown;
     },
     answer: () => shownAnswer,
+    goesOn: () => isJsonObject(answer?.result) && answer.result.resultType === "task",
     outcome: () => outcomeOf(status, answer),
   };
 }

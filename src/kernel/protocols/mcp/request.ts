@@ -64,8 +64,16 @@ function forwardedHeaders(upstream: Upstream, sent: Headers): Record<string, str
   return { ...sorted.passed, ...Object.fromEntries(all.filter(([name]) => PROTOCOL_HEADER.test(name))) };
 }
 
-function cleanParams({ settings }: McpUpstream, method: string, params: JsonObject): JsonObject {
-  const apart = isJudged(method) ? ["_meta", "requestState", "inputResponses"] : ["_meta"];
+function cleanParams(
+  { settings }: McpUpstream,
+  method: string,
+  params: JsonObject,
+  stateless: boolean,
+): JsonObject {
+  // A stateless server decides by itself whether to make a task, and must ignore the older hint.
+  const apart = isJudged(method)
+    ? ["_meta", "requestState", "inputResponses", ...(stateless ? ["task"] : [])]
+    : ["_meta"];
   const clean = keepMembers(params, (key) => !apart.includes(key));
   const _meta = strippedMeta(params._meta, settings.meta);
   if (_meta) clean._meta = _meta;
@@ -88,7 +96,7 @@ function readPosted(upstream: McpUpstream, sent: SentRequest): Omit<McpRequest, 
   if (fault) return fault;
   const { method, params } = message;
   return {
-    message: { ...message, params: params && cleanParams(upstream, method, params) },
+    message: { ...message, params: params && cleanParams(upstream, method, params, stateless) },
     round: { requestState: params?.requestState, inputResponses: params?.inputResponses },
   };
 }

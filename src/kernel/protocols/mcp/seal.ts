@@ -3,7 +3,7 @@ import { createHmac, timingSafeEqual } from "node:crypto";
 import type { CallerContext } from "../../context.ts";
 import type { Upstream } from "../../model/policy/upstream.ts";
 
-type Purpose = "session" | "state";
+type Purpose = "session" | "state" | "task";
 
 function macOf(
   secret: string,

@@ -1,14 +1,16 @@
 import { ask, type CallerContext } from "../../context.ts";
 import { killFault, watchStream } from "../../kill-checks.ts";
+import type { UpstreamRequest } from "../../model/action/action.ts";
 import { hashJson } from "../../model/hash.ts";
 import type { Json } from "../../model/json/value.ts";
+import type { Reach } from "../../model/kill.ts";
 import { SESSION_HEADER } from "../../model/mcp.ts";
 import { isRefusal, type Refusal } from "../../model/refusal.ts";
 import { timestamp } from "../../model/time.ts";
 import { logFault } from "../../runtime/log.ts";
 import { relayReply } from "../../upstream/relay.ts";
 import { replyHeaders } from "../../upstream/reply-headers.ts";
-import { mcpReader, unreadableAnswer } from "./reply.ts";
+import { mcpReader, type TaskEditor, unreadableAnswer } from "./reply.ts";
 import type { McpRequest, McpUpstream } from "./request.ts";
 import { protocolSubject, sendUnjudged } from "./transport.ts";
 
@@ -34,13 +36,21 @@ async function precondition(
   return killFault(context, upstream.name, [protocolSubject(upstream, isAnswer ? "write" : "read")]);
 }
 
+/** What is sent and checked in place of a message's own, where it is about tasks. */
+export interface Forwarding {
+  request?: UpstreamRequest;
+  subjects?: Reach["subjects"];
+  editTask?: TaskEditor;
+}
+
 /** Handshakes, listings, notifications, answers and streams: no rule and no receipt, but the kill switch. */
 export async function passUnjudged(
   context: CallerContext,
   upstream: McpUpstream,
   read: McpRequest,
+  { request = read.request, subjects, editTask }: Forwarding = {},
 ): Promise<Response | Refusal> {
-  const { request, message } = read;
+  const { message } = read;
   const agent = context.caller.id;
   const subject = protocolSubject(upstream);
   const stream = (request.method === "GET" || message?.method === "subscriptions/listen") && {
@@ -53,7 +63,7 @@ export async function passUnjudged(
   };
   const check = (now: CallerContext): Promise<Refusal | null> =>
     stream ? ask(now, now.caller.shard, "noteStream", stream) : precondition(now, upstream, read);
-  const barred = await check(context);
+  const barred = await (subjects ? killFault(context, upstream.name, subjects) : check(context));
   if (barred) return barred;
   const connection = new AbortController();
   const hangUp = (): void => connection.abort();
@@ -69,7 +79,7 @@ export async function passUnjudged(
     );
     if (isRefusal(sent)) return sent;
     const headers = replyHeaders(sent);
-    const reader = mcpReader(context, upstream, sent.response.status, headers);
+    const reader = mcpReader(context, upstream, sent.response.status, headers, { editTask });
     const { reply, hash } = await relayReply(context, sent, {
       method: request.method,
       headers,

@@ -122,6 +122,13 @@ test("in a session, a call whose client has left still gets its true outcome", a
   expect(await statusOf({ receiptId })).toBe("succeeded");
 });
 
+test.each([301, 302, 303])("a call that is answered with a %i is said to have been sent", async (status) => {
+  answerWith(status, { location: "https://auth.example/" }, "");
+  const called = await work();
+  expect(textOf(called.message.result)).toMatch(/^OUTCOME UNKNOWN: The call was sent/);
+  expect(await statusOf(called)).toBe("unknown");
+});
+
 test.each([
   [
     "a challenge",

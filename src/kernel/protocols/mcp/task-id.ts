@@ -1,0 +1,56 @@
+import type { AdmittedCall } from "../../admit.ts";
+import type { CallerContext } from "../../context.ts";
+import type { Json, JsonObject } from "../../model/json/value.ts";
+import type { Upstream } from "../../model/policy/upstream.ts";
+import { SECOND, timestamp } from "../../model/time.ts";
+import type { RpcAsker } from "./refusal-reply.ts";
+import { seal, unseal } from "./seal.ts";
+/** A server's own task, with what the gateway needs in order to stop it and to give its call a receipt. */
+export interface ServerTask {
+  taskId: string;
+  receiptId: string;
+  operation: string;
+  type: string;
+}
+
+/** What a task's id stands for. The gateway's own task is a waiting action. */
+export type TaskRef = { actionId: string } | ServerTask;
+
+/** Every agent shares the upstream's credential, so the upstream cannot tell whose a task is. */
+export function sealTask(context: CallerContext, upstream: Upstream, task: TaskRef): string {
+  return seal(context, upstream, "task", Buffer.from(JSON.stringify(task)).toString("base64url"));
+}
+
+export function openTask(context: CallerContext, upstream: Upstream, id: Json | undefined): TaskRef | null {
+  const text = typeof id === "string" ? unseal(context, upstream, "task", id) : null;
+  return text === null ? null : JSON.parse(Buffer.from(text, "base64url").toString());
+}
+
+export function taskFields(taskId: string, createdAt: number, now: number): JsonObject {
+  return {
+    taskId,
+    createdAt: timestamp(createdAt),
+    lastUpdatedAt: timestamp(now),
+    ttlMs: null,
+    pollIntervalMs: SECOND,
+  };
+}
+
+/** Gives the task with which a client follows a waiting call. */
+export function taskMaker(context: CallerContext, upstream: Upstream): RpcAsker["task"] {
+  return (actionId) =>
+    taskFields(sealTask(context, upstream, { actionId }), context.requestedAt, context.requestedAt);
+}
+
+/** A server's result that starts a task, under an id that only this agent can use. */
+export function withSealedTask(
+  context: CallerContext,
+  { upstream, receiptId, subject }: AdmittedCall,
+  result: JsonObject,
+): JsonObject {
+  const { operation, type } = subject;
+  return {
+    ...result,
+    taskId: sealTask(context, upstream, { taskId: String(result.taskId), receiptId, operation, type }),
+  };
+}
