@@ -1,9 +1,10 @@
 import { execFile, spawn } from "node:child_process";
 import { once } from "node:events";
-import { existsSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { promisify } from "node:util";
 import { expect, onTestFinished, test } from "vitest";
+import { claimStateDir } from "../../../src/app/cli/dev/state-dir.ts";
 import { callerOf, rawRequest } from "../../support/caller.ts";
 import { BIN, countersign } from "../../support/cli.ts";
 import { temporaryDir } from "../../support/gateway.ts";
@@ -81,6 +82,25 @@ test("state and the admin key survive kill -9, and --policy and .dev.vars are re
     (await refund(callerOf(second, agent), 11)).status,
   ]).toEqual([200, 428]);
   expect(upstream.received).toMatchObject([{ headers: { authorization: "Bearer from the file" } }]);
+});
+
+test("an old lock whose process id is now another process's does not stop the start", async () => {
+  const cwd = emptyFolder();
+  mkdirSync(join(cwd, ".countersign"));
+  writeFileSync(join(cwd, ".countersign", "lock"), String(process.pid));
+  writeFileSync(join(cwd, "policy.yaml"), "gateway: acme\n");
+  const dev = await startDev(cwd, "--policy", "policy.yaml");
+  expect((await rawRequest(dev.url, "/gate/health")).status).toBe(200);
+  expect(dev.output).not.toContain("Warning");
+});
+
+test("nor does one with the process's own id, though a folder that it really holds is refused", () => {
+  const dir = emptyFolder();
+  writeFileSync(join(dir, "lock"), String(process.pid));
+  const release = claimStateDir(dir);
+  expect(() => claimStateDir(dir)).toThrow(`Process ${process.pid} is running a gateway`);
+  release();
+  claimStateDir(dir)();
 });
 
 test("ending `npm start` by its id ends the gateway", async () => {
