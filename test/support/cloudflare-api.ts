@@ -2,7 +2,14 @@ import { startUpstream } from "./upstream.ts";
 
 /** As much of Cloudflare's API as wrangler uses to deploy, on loopback. `onSecrets` runs before they are acknowledged. */
 export async function startCloudflareApi(onSecrets) {
-  const account = { databases: [], buckets: [], migrations: [], uploads: [], secrets: {} };
+  const account = {
+    databases: [],
+    buckets: [],
+    migrations: [],
+    uploads: [],
+    secrets: {},
+    subdomain: "example",
+  };
   const missing = (code) => ({ errors: [{ code, message: "It does not exist." }] });
   const ifDeployed = (result) => (account.uploads.length > 0 ? { result } : missing(10007));
   const formOf = ({ body, headers }) => new Response(body, { headers }).formData();
@@ -61,7 +68,10 @@ export async function startCloudflareApi(onSecrets) {
     ],
     [/^PATCH .*\/secrets-bulk$/, setSecrets],
     [/^GET .*\/workers\/scripts$/, () => ({ result: [] })],
-    [/^GET .*\/workers\/subdomain$/, () => ({ result: { subdomain: "example" } })],
+    [
+      /^GET .*\/workers\/subdomain$/,
+      () => (account.subdomain ? { result: { subdomain: account.subdomain } } : missing(10007)),
+    ],
     [/\/subdomain$/, () => ({ result: { enabled: true, previews_enabled: true } })],
   ];
 

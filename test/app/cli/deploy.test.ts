@@ -1,6 +1,6 @@
 import { readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { afterAll, expect, test } from "vitest";
+import { afterAll, expect, onTestFinished, test } from "vitest";
 import { bundleWorker } from "../../../src/app/cli/dev/bundle.ts";
 import { startLocalGateway } from "../../../src/app/cli/dev/local-gateway.ts";
 import { countersign } from "../../support/cli.ts";
@@ -55,8 +55,24 @@ test("init keeps a file that is there, and a dry run sends nothing", async () =>
     kept: [".dev.vars"],
   });
   expect(readFileSync(join(cwd, ".dev.vars"), "utf8")).toBe("UPSTREAM_MINE=1\n");
-  expect((await deploy("--dry-run")).json.steps.join()).toMatch(/Worker "acme" \(.*gzip/);
+  const { steps, notes, warnings } = (await deploy("--dry-run")).json;
+  expect(steps.join()).toMatch(/Worker "acme" \(.*gzip/);
+  expect([notes.join(), warnings]).toEqual([
+    expect.stringMatching(/workers.dev subdomain.*IP address.*urllib/),
+    [],
+  ]);
+  expect(readFileSync(join(cwd, "wrangler.toml"), "utf8")).toContain('["global_fetch_strictly_public"]');
   expect(cloudflare.received).toEqual([]);
+});
+
+test("an account with no workers.dev subdomain is told to register one", { timeout: 240_000 }, async () => {
+  const fresh = await startCloudflareApi(() => {});
+  onTestFinished(fresh.close);
+  fresh.account.subdomain = null;
+  expect(await countersign(["deploy"], { cwd, env: fresh.env })).toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining("This account has no workers.dev subdomain yet"),
+  });
 });
 
 test("deploy creates everything through wrangler, and doctor names the secret that is left to set", {
@@ -69,6 +85,11 @@ test("deploy creates everything through wrangler, and doctor names the secret th
     buckets: [{ name: "acme" }],
     migrations: expect.arrayContaining(["0001_activity.sql"]),
   });
+  expect(cloudflare.account.uploads.at(-1).metadata).toMatchObject({
+    compatibility_flags: ["global_fetch_strictly_public"],
+    observability: { enabled: true, logs: { invocation_logs: false } },
+  });
+  expect(deployed.json.notes.join()).toMatch(/IP address.*urllib/);
   expect(statSync(keyFile).mode & 0o077).toBe(0);
   for (const secret of [adminKey(), ...Object.values(cloudflare.account.secrets)])
     expect(deployed.stdout + deployed.stderr).not.toContain(secret);
@@ -77,7 +98,13 @@ test("deploy creates everything through wrangler, and doctor names the secret th
   const doctor = await as(adminKey(), "doctor");
   expect([doctor.code, doctor.json.findings.filter(({ status }) => status !== "ok")]).toMatchObject([
     1,
-    [{ check: "secret UPSTREAM_PAY", status: "failed" }],
+    [
+      { check: "secret UPSTREAM_PAY", status: "failed" },
+      ...["support", "support", "finance"].map((role) => ({
+        status: "warning",
+        detail: expect.stringContaining(`has the role "${role}"`),
+      })),
+    ],
   ]);
 });
 
@@ -92,4 +119,18 @@ test("--recover gives a new admin key, and makes or replaces nothing else", {
     secrets: { SIGNING_KEY: secrets.SIGNING_KEY, MAC_KEY: secrets.MAC_KEY },
   });
   expect([(await as(adminKey(), "principals")).code, (await as(lost, "principals")).code]).toEqual([0, 1]);
+});
+
+test("a configuration from release 0.1.0 gets the flag, and a warning about its logs", {
+  timeout: 240_000,
+}, async () => {
+  const path = join(cwd, "wrangler.toml");
+  const earlier = readFileSync(path, "utf8")
+    .replace(/^compatibility_flags.*/m, "")
+    .replace(/\[observability\.logs.*/s, "");
+  writeFileSync(path, earlier);
+  expect((await deploy()).json.warnings).toEqual([expect.stringContaining("invocation_logs = false")]);
+  expect(cloudflare.account.uploads.at(-1).metadata.compatibility_flags).toEqual([
+    "global_fetch_strictly_public",
+  ]);
 });

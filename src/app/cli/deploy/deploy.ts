@@ -25,6 +25,14 @@ import {
 /** Cloudflare may keep a running Durable Object on its old version and secrets for five minutes. */
 const ROLL_OUT = 6 * MINUTE;
 
+/** What holds on Cloudflare and not under `countersign dev`. */
+const PLATFORM_NOTES = [
+  "A Worker cannot call an IP address. Give every upstream and receiver a host name.",
+  "Cloudflare's Browser Integrity Check blocks Python's urllib with error 1010. Have it send a User-Agent of its own, or turn the check off for the gateway's host name.",
+];
+const SUBDOMAIN_NOTE =
+  "A new account has no workers.dev subdomain. Register one in Cloudflare's dashboard first.";
+
 export interface DeployFlags {
   dryRun?: boolean;
   recover?: boolean;
@@ -78,7 +86,7 @@ async function awaitSignInLink(
 }
 
 async function dryRun(
-  { worker, database, bucket }: Resources,
+  { worker, database, bucket, warnings }: Resources,
   { recover, admin }: DeployFlags,
 ): Promise<void> {
   const size = /Total Upload: (.*)/.exec(await wrangler(["deploy", "--dry-run"]))?.[1];
@@ -89,23 +97,28 @@ async function dryRun(
     "Generate and upload SIGNING_KEY and MAC_KEY, unless they are set.",
     `${recover ? "Give" : "The first time, give"} "${admin}" a new admin key, and print a single-use sign-in link.`,
   ];
-  show(
-    { dry_run: true, steps },
-    () =>
-      `The Worker builds. Nothing was sent. A deployment would:\n${steps.map((step) => `- ${step}`).join("\n")}`,
+  const notes = [SUBDOMAIN_NOTE, ...PLATFORM_NOTES];
+  show({ dry_run: true, steps, notes, warnings }, () =>
+    [
+      "The Worker builds. Nothing was sent. A deployment would:",
+      ...steps.map((step) => `- ${step}`),
+      "",
+      ...notes,
+    ].join("\n"),
   );
 }
 
 /** Every step is idempotent, so running it again finishes or updates a deployment. */
 export async function deploy(flags: DeployFlags, features: CliFeature[]): Promise<void> {
   const resources = await configuredResources();
+  for (const warning of resources.warnings) say(`Warning: ${warning}`);
   if (flags.dryRun) return dryRun(resources, flags);
   const { worker, database, bucket } = resources;
   say(`D1 database ${database}: ${(await ensureDatabase(database)) ? "created" : "exists"}`);
   say(`R2 bucket ${bucket}: ${(await ensureBucket(bucket)) ? "created" : "exists"}`);
   await wrangler(["d1", "migrations", "apply", "DB", "--remote"]);
   say("D1 migrations: applied");
-  const uploadedTo = await uploadWorker();
+  const uploadedTo = await uploadWorker(resources);
   say(`Worker ${worker}: uploaded`);
   const adminFile = join(DEFAULT_DIR, `deployed-${worker}.json`);
   say(`Secrets set: ${(await ensureSecrets(adminFile, flags)).join(", ") || "none was missing"}`);
@@ -122,12 +135,21 @@ export async function deploy(flags: DeployFlags, features: CliFeature[]): Promis
     "countersign policy apply policy.yaml",
     "countersign doctor",
   ];
-  show({ url, enrolment_url: link, admin_key_file: admin && adminFile }, () =>
-    details({
-      COUNTERSIGN_URL: url,
-      COUNTERSIGN_KEY: admin && `admin_key in ${adminFile}`,
-      "Sign in, once": link,
-      Next: link ? next : null,
-    }),
+  show(
+    {
+      url,
+      enrolment_url: link,
+      admin_key_file: admin && adminFile,
+      notes: PLATFORM_NOTES,
+      warnings: resources.warnings,
+    },
+    () =>
+      details({
+        COUNTERSIGN_URL: url,
+        COUNTERSIGN_KEY: admin && `admin_key in ${adminFile}`,
+        "Sign in, once": link,
+        Next: link ? next : null,
+        Note: PLATFORM_NOTES,
+      }),
   );
 }

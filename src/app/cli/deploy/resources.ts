@@ -1,27 +1,53 @@
 import { existsSync, mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { wrongUse } from "../failure.ts";
+import { Failure, wrongUse } from "../failure.ts";
 import { readText } from "../files.ts";
 import { tryWrangler, wrangler } from "../wrangler.ts";
 
 const CONFIG = "wrangler.toml";
 /** Cloudflare's error code for "the specified bucket does not exist". */
 const NO_SUCH_BUCKET = "10006";
+const STRICTLY_PUBLIC = "global_fetch_strictly_public";
+/** Wrangler's words when it finds none, and the API's error code when an upload needs one. */
+const NO_SUBDOMAIN = /register a workers\.dev subdomain|\[code: 10063\]/;
 
 export interface Resources {
   worker: string;
   database: string;
   bucket: string;
+  /** The compatibility flags to upload with. */
+  flags: string[];
+  /** What is unsafe in the configuration. */
+  warnings: string[];
 }
 
 export async function configuredResources(): Promise<Resources> {
   if (!existsSync(CONFIG)) throw wrongUse(`There is no ${CONFIG} here. Run \`countersign init\` first.`);
   const { experimental_readRawConfig } = await import("wrangler");
-  const { name, d1_databases, r2_buckets } = experimental_readRawConfig({ config: CONFIG }).rawConfig;
+  const {
+    name,
+    d1_databases,
+    r2_buckets,
+    compatibility_flags = [],
+    observability,
+  } = experimental_readRawConfig({ config: CONFIG }).rawConfig;
   const database = d1_databases?.find(({ binding }) => binding === "DB")?.database_name;
   const bucket = r2_buckets?.find(({ binding }) => binding === "BUCKET")?.bucket_name;
-  if (name && database && bucket) return { worker: name, database, bucket };
+  // `init` never rewrites the file, so one from release 0.1.0 has neither setting.
+  const isChosen = compatibility_flags.some((flag) =>
+    [STRICTLY_PUBLIC, "global_fetch_private_origin"].includes(flag),
+  );
+  const flags = isChosen ? compatibility_flags : [...compatibility_flags, STRICTLY_PUBLIC];
+  const logsUrls =
+    (observability?.logs?.enabled ?? observability?.enabled) &&
+    observability?.logs?.invocation_logs !== false;
+  const warnings = logsUrls
+    ? [
+        `Invocation logs record URLs, which can hold keys. In ${CONFIG}, set invocation_logs = false under [observability.logs].`,
+      ]
+    : [];
+  if (name && database && bucket) return { worker: name, database, bucket, flags, warnings };
   throw wrongUse(
     `${CONFIG} must have a name, the D1 binding DB and the R2 binding BUCKET, as \`countersign init\` writes it.`,
   );
@@ -44,12 +70,20 @@ export async function ensureBucket(name: string): Promise<boolean> {
   return isMissing;
 }
 
+function explainUpload(error: unknown): never {
+  if (!(error instanceof Failure) || !NO_SUBDOMAIN.test(error.message)) throw error;
+  throw new Failure(
+    `This account has no workers.dev subdomain yet. Register one under Workers & Pages in Cloudflare's dashboard, then run this again.\n\n${error.message}`,
+  );
+}
+
 /** Uploads the Worker, and returns its address if wrangler names one. */
-export async function uploadWorker(): Promise<string | undefined> {
+export async function uploadWorker({ flags }: Resources): Promise<string | undefined> {
   const dir = mkdtempSync(join(tmpdir(), "countersign-deploy-"));
   try {
     const report = join(dir, "report.jsonl");
-    await wrangler(["deploy"], { env: { WRANGLER_OUTPUT_FILE_PATH: report } });
+    const env = { WRANGLER_OUTPUT_FILE_PATH: report };
+    await wrangler(["deploy", "--compatibility-flags", ...flags], { env }).catch(explainUpload);
     const targets: string[] = readText(report)
       .trim()
       .split("\n")

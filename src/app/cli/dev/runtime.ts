@@ -8,6 +8,7 @@ import { endWithThisProcess, spawnedWorkerd } from "./watchdog.ts";
 
 /** The same as in wrangler.toml. */
 const COMPATIBILITY_DATE = "2026-12-01";
+const COMPATIBILITY_FLAGS = ["global_fetch_strictly_public"];
 
 export interface RuntimeOptions {
   dir: string;
@@ -57,6 +58,7 @@ export async function startRuntime({
   const gateway = {
     name: "countersign",
     compatibilityDate: COMPATIBILITY_DATE,
+    compatibilityFlags: COMPATIBILITY_FLAGS,
     modules: true,
     script,
     bindings: vars,
