@@ -5,18 +5,26 @@ import { receiptsAt } from "../../kernel/ledger/follower.ts";
 import { ADMINS } from "../../kernel/model/principal.ts";
 import { backgroundJob } from "../../kernel/runtime/background-job.ts";
 import { ageIndex } from "./search-index/index-ageing.ts";
-import { fillIndex, restartIndexing } from "./search-index/indexing.ts";
+import { advanceRebuild, REBUILD } from "./search-index/index-emptying.ts";
+import { fillIndex } from "./search-index/indexing.ts";
 
-const recordIndexRebuild: Change<null, null> = {
+const rebuildIndex: Change<null, null> = {
   operation: "gate.index.rebuild",
   access: ADMINS,
-  plan: () => ({ details: {}, apply: () => null }),
+  plan: ({ sql }) => ({
+    details: {},
+    onlyAdds: true,
+    apply({ epoch }) {
+      REBUILD.set(sql, { epoch, isEmptied: false });
+      return null;
+    },
+  }),
 };
 
 const operations = {
   receiptsAt: ({ ledger }: ControlScope, positions: number[]) => receiptsAt(ledger, positions),
-  recordIndexRebuild: changeOperation(recordIndexRebuild),
-  restartIndexing: ({ sql, commit }: ControlScope, _input: null) => commit(() => restartIndexing(sql)),
+  rebuildIndex: changeOperation(rebuildIndex),
+  isEmptyingIndex: ({ sql }: ControlScope, _input: null) => REBUILD.get(sql)?.isEmptied === false,
 };
 
 type Operations = typeof operations;
@@ -30,6 +38,7 @@ export function activityControl(): ControlPart {
     operations,
     jobs: {
       fillIndex: backgroundJob<ControlScope>(fillIndex),
+      rebuildIndex: backgroundJob(advanceRebuild),
       ageIndex: backgroundJob<ControlScope>(ageIndex),
     },
   };

@@ -2,12 +2,13 @@ import * as z from "zod";
 import { changeReply, type Endpoint, endpoint, Receipted } from "../../app/api/endpoint.ts";
 import { receiptSchema } from "../../app/api/receipt-schema.ts";
 import { pageSchema, paging } from "../../app/api/schemas.ts";
+import { askChange } from "../../app/changes.ts";
 import { ADMINS, PEOPLE, RESPONDERS } from "../../kernel/model/principal.ts";
 import { isRefusal } from "../../kernel/model/refusal.ts";
 import { recordFinding } from "./findings.ts";
+import { indexProgress } from "./index-progress.ts";
 import { findingSchema } from "./model/finding.ts";
 import { receiptFilters } from "./model/search.ts";
-import { indexProgress, rebuildIndex } from "./rebuild.ts";
 import { searchReceipts } from "./search.ts";
 
 const readIndex = endpoint(
@@ -17,7 +18,14 @@ const readIndex = endpoint(
     name: "index.read",
     summary: "See how much of each ledger can be searched",
     access: PEOPLE,
-    reply: pageSchema(z.object({ ledger: z.string(), size: z.int(), indexed: z.int() })),
+    reply: pageSchema(
+      z.object({
+        ledger: z.string(),
+        size: z.int(),
+        indexed: z.int(),
+        emptying: z.literal(true).optional().describe("Set while a rebuild deletes the old rows."),
+      }),
+    ),
   },
   async ({ context }) => {
     const items = await indexProgress(context);
@@ -30,11 +38,12 @@ const rebuild = endpoint(
     method: "post",
     path: "/index/rebuild",
     name: "index.rebuild",
-    summary: "Empty the search index. The ledgers then fill it again in the background",
+    summary: "Empty the search index and fill it again from the ledgers, in the background",
     access: ADMINS,
     reply: z.object({ started: z.boolean() }),
   },
-  async ({ context }) => changeReply(await rebuildIndex(context), () => ({ started: true })),
+  async ({ context }) =>
+    changeReply(await askChange(context, "rebuildIndex", null), () => ({ started: true })),
 );
 
 const search = endpoint(

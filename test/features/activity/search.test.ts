@@ -162,3 +162,29 @@ test("a forged row in the index yields no receipt, and a rebuild restores exactl
   expect(await totals()).toEqual(counts);
   expect(await found({ operation: "gate.index.rebuild", outcome: "change" })).toHaveLength(1);
 });
+
+test("a rebuild deletes no more rows in one statement than D1 has time for, and outlives a crash", async () => {
+  const { gateway } = world;
+  const counts = await totals();
+  const forged = async () =>
+    (await d1(gateway, "SELECT count(*) AS count FROM receipts WHERE home = 'forged'"))[0].count;
+  await d1(
+    gateway,
+    `WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 12000)
+    INSERT INTO receipts (at, home, position, id, requester, outcome) SELECT ?, 'forged', i, i, 'x', 'failed' FROM n`,
+    Date.now(),
+  );
+  // Stands in for D1's 30 s: the statement that comes to the 6,000th row fails, and is rolled back.
+  await d1(
+    gateway,
+    "CREATE TRIGGER slow BEFORE DELETE ON receipts WHEN old.home = 'forged' AND old.position = 6000 BEGIN SELECT raise(ABORT, 'out of time'); END",
+  );
+  await gateway.admin.must("POST", "/index/rebuild");
+  await expect.poll(() => gateway.logs.join()).toMatch(/"fault".*job.rebuildIndex.*out of time/);
+  expect(await forged()).toBeLessThan(12_000);
+  expect((await gateway.admin.must("GET", "/index")).items[0]).toMatchObject({ indexed: 0, emptying: true });
+
+  await gateway.restart();
+  await d1(gateway, "DROP TRIGGER slow");
+  expect([await totals(), await forged()]).toEqual([counts, 0]);
+});

@@ -5,7 +5,7 @@ import { HELP_GROUPS } from "../../../app/cli/command-tree.ts";
 import { Failure } from "../../../app/cli/failure.ts";
 import { type Columns, confirm } from "../../../app/cli/output.ts";
 import { MINUTE, SECOND } from "../../../kernel/model/time.ts";
-import type { IndexProgress } from "../rebuild.ts";
+import type { IndexProgress } from "../index-progress.ts";
 
 const STALLED_AFTER = 2 * MINUTE;
 
@@ -27,10 +27,9 @@ async function awaitIndex(client: Client): Promise<void> {
     if (Date.now() - movedAt > STALLED_AFTER)
       throw new Failure(`The index has stopped at ${done} of ${total} entries. The gateway's log says why.`);
     await sleep(SECOND);
-    const now = (await read()).reduce(
-      (sum, one) => sum + Math.min(one.indexed, goals.get(one.ledger) ?? 0),
-      0,
-    );
+    const items = await read();
+    if (items.some(({ emptying }) => emptying)) movedAt = Date.now();
+    const now = items.reduce((sum, one) => sum + Math.min(one.indexed, goals.get(one.ledger) ?? 0), 0);
     if (now === done) continue;
     [done, movedAt] = [now, Date.now()];
     console.error(`Indexed ${done} of ${total} entries.`);

@@ -95,8 +95,3 @@ export async function addToIndex(database: D1Database, batch: IndexBatch): Promi
   if (size === undefined) throw new Error("D1 did not say how far the index reaches.");
   return size;
 }
-
-export async function emptyIndex(database: D1Database): Promise<void> {
-  const tables = ["receipts", "call_counts", "indexed_ledgers"];
-  await database.batch(tables.map((table) => database.prepare(`DELETE FROM ${table}`)));
-}
