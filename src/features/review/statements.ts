@@ -57,8 +57,12 @@ export async function submitEvidence(
   return ask(context, found.shard, "attachEvidence", { id, item });
 }
 
-export function watchedAgent({ snapshot }: CallerContext, id: string): Principal | Refusal {
-  const agent = snapshot.principals.get(id);
+/** Registering an agent makes no snapshot stale, so this isolate may not have heard of it. */
+export async function watchedAgent(
+  { snapshot, cache }: CallerContext,
+  id: string,
+): Promise<Principal | Refusal> {
+  const agent = snapshot.principals.get(id) ?? (await cache.reloadForStranger()).principals.get(id);
   return agent?.kind === "agent" && agent.active
     ? agent
     : refuse("not_found", `There is no active agent ${quoted(id)}.`);
@@ -68,7 +72,8 @@ export async function submitHeartbeat(
   context: CallerContext,
   event: Heartbeat,
 ): Promise<ReceiptRef | Refusal> {
-  const agent = checkAuthor(context.caller, event.monitor, event) ?? watchedAgent(context, event.agent);
+  const agent =
+    checkAuthor(context.caller, event.monitor, event) ?? (await watchedAgent(context, event.agent));
   if (isRefusal(agent)) return agent;
   const partial = checkNotOwnAgent(context, agent.id);
   if (partial) return partial;

@@ -21,7 +21,7 @@ interface ShardPoll {
 /** A shard that is down is left out, so that it holds up no other shard's work. */
 async function pollShards(context: CallerContext, phase: VerifierPhase): Promise<ShardPoll[]> {
   const polls = context.snapshot.shards.map((shard) =>
-    ask(context, shard, "awaitWorkTask", { phase, since: null, wait: 0 }).then(
+    ask(context, shard, "pollWorkTasks", phase).then(
       (poll) => [{ shard, ...poll }],
       (error) => {
         logFault("work.task", error);
@@ -58,13 +58,22 @@ export async function nextTask(
   const polls = await pollShards(context, phase);
   const task = await takeAny(context, polls, { verifier, phase });
   if (task || wait === 0) return task;
-  const waits = polls.map(
-    async ({ shard, now }): Promise<ShardPoll[]> => [
-      { shard, ...(await ask(context, shard, "awaitWorkTask", { phase, since: now, wait })) },
-    ],
+  if (polls.length === 0) return sleep(context.clock, wait).then(() => null);
+
+  const { caller, id: request } = context;
+  const waits = polls.map(async (poll) => {
+    const input = { phase, since: poll.now, caller: caller.id, request, milliseconds: wait };
+    return { poll, found: await ask(context, poll.shard, "awaitWorkTask", input) };
+  });
+  const { poll, found } = await Promise.race(waits);
+  if (found === false) return null;
+  // The other shards wait on, for nobody. A busy verifier would soon have used up its share there.
+  const others = polls.filter((other) => other !== poll);
+  const ended = others.map(({ shard }) =>
+    ask(context, shard, "endStream", { agent: caller.id, id: request }),
   );
-  const woken = await Promise.race(waits.length > 0 ? waits : [sleep(context.clock, wait).then(() => [])]);
-  return takeAny(context, woken, { verifier, phase });
+  context.waitUntil(Promise.all(ended).catch((error) => logFault("work.task", error)));
+  return found === true ? ask(context, poll.shard, "takeWorkTask", { verifier, phase }) : found;
 }
 
 export interface Assignment {

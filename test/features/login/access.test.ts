@@ -52,6 +52,18 @@ test("a person whom Access vouches for approves, but not where a passkey is aske
   expect((await ui.post("/sign-out")).text).toContain('href="/cdn-cgi/access/logout"');
 });
 
+test("the team's keys are fetched past Cloudflare's cache", () => {
+  expect(team.received).toMatchObject([{ headers: { "cache-control": "no-cache", pragma: "no-cache" } }]);
+});
+
+test("a person who was registered after the shard last heard from Control approves at once", async () => {
+  const action = await waitingRefund(world.agent, 9000);
+  await world.gateway.person(["finance"], { email: "newcomer@acme.example" });
+  const ui = await throughAccess({ email: "newcomer@acme.example" });
+  expect((await ui.post("/rulings", voteFields("approve", [action]))).status).toBe(303);
+  expect([(await refund(world.agent, 9000)).status, world.upstream.received.length]).toEqual([200, 1]);
+});
+
 test("a service token is never a person, even with a person's address", async () => {
   await world.gateway.person(["finance"], { email: "robot@acme.example" });
   for (const claims of [

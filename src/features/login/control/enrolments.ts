@@ -52,6 +52,8 @@ export const issueEnrolment: Change<{ id: string; keyId: string | null }, Issued
       details: { principal: id, enrolment_id: link.id },
       needsQuorum: true,
       revealsSecret: true,
+      // Only Control reads links, so ending the earlier one concerns no snapshot.
+      onlyAdds: true,
       identity: id,
       apply() {
         sql.run("INSERT OR REPLACE INTO enrolment_links VALUES (?, ?)", id, JSON.stringify(link));
@@ -90,6 +92,7 @@ const enrol: Change<Enrolment, Passkey> = {
     const passkey = { ...credential, id: newId("pk"), label, created_at: timestamp(now) };
     return {
       details: { principal: person, enrolment_id: link, passkey_id: passkey.id, ...credential },
+      onlyAdds: true,
       apply(publication) {
         sql.run("DELETE FROM enrolment_links WHERE person = ?", person);
         publication.set(passkeysOf(person), [...snapshot.get(passkeysOf(person)), passkey]);

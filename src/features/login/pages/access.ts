@@ -1,4 +1,4 @@
-import { createRemoteJWKSet, errors, type JWTVerifyGetKey, jwtVerify } from "jose";
+import { createRemoteJWKSet, customFetch, errors, type JWTVerifyGetKey, jwtVerify } from "jose";
 import * as z from "zod";
 import type { RequestContext } from "../../../kernel/context.ts";
 import type { ControlSnapshot } from "../../../kernel/control/snapshot.ts";
@@ -6,6 +6,7 @@ import type { Credentials } from "../../../kernel/identify.ts";
 import { settingsOf } from "../../../kernel/model/policy/keys.ts";
 import { isRefusal, type Refusal, refuse } from "../../../kernel/model/refusal.ts";
 import { quoted } from "../../../kernel/model/text.ts";
+import { logFault } from "../../../kernel/runtime/log.ts";
 import type { AccessSettings } from "../policy-keys.ts";
 import { loginKeys } from "../policy-keys.ts";
 
@@ -35,7 +36,11 @@ async function verifiedEmail(
 ): Promise<string | Refusal> {
   if (!settings) return NOT_SET_UP;
   const keys =
-    keySets.get(settings.issuer) ?? createRemoteJWKSet(new URL("/cdn-cgi/access/certs", settings.issuer));
+    keySets.get(settings.issuer) ??
+    createRemoteJWKSet(new URL("/cdn-cgi/access/certs", settings.issuer), {
+      // A cached copy would lack a new key, and still vouch for one that was withdrawn.
+      [customFetch]: (url, init) => fetch(url, { ...init, cache: "no-store" }),
+    });
   keySets.set(settings.issuer, keys);
   try {
     const currentDate = new Date(clock.now());
@@ -47,6 +52,7 @@ async function verifiedEmail(
       refuse("unknown_caller", "A service token is not a person, and cannot use the console.")
     );
   } catch (error) {
+    if (!(error instanceof errors.JOSEError)) logFault("access.keys", error);
     const cause = error instanceof errors.JOSEError ? error.message : "its keys could not be fetched";
     return refuse("unknown_caller", `The company sign-in could not be verified: ${cause}.`);
   }

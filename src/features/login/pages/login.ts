@@ -44,6 +44,9 @@ export async function asPerson<Result>(
       !ticket || askControl(context.stubs, "isLoginOpen", ticket),
       confirmEpoch(context),
     ]);
-    return isOpen ? (inactivity(context, context.clock.now()) ?? work(context)) : LOGIN_ENDED;
+    if (!isOpen) return LOGIN_ENDED;
+    // A login's epoch does not cover a later passkey, nor Access's the person, and a shard must know both.
+    const current = { ...context, credentials: { ...credentials, epoch: context.snapshot.epoch } };
+    return inactivity(current, current.clock.now()) ?? work(current);
   });
 }

@@ -115,7 +115,7 @@ const chains = endpoint(
     reply: chainsSchema,
   },
   async ({ context, param }) => {
-    const agent = watchedAgent(context, param("agent"));
+    const agent = await watchedAgent(context, param("agent"));
     if (isRefusal(agent)) return agent;
     const { now, chains } = await ask(context, agent.shard, "heartbeatChains", { agent: agent.id });
     const items = chains.map(({ last: { monitor, sequence, at }, broken }) => ({

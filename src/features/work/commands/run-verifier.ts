@@ -81,7 +81,7 @@ export async function runVerifier(flags: RunFlags): Promise<void> {
       else if (once) return;
       faults = 0;
     } catch (error) {
-      const isFinal = error instanceof Refused && error.code !== "unavailable";
+      const isFinal = error instanceof Refused && !["unavailable", "rate_limited"].includes(error.code);
       if (once || isFinal) throw error;
       console.error(plain(errorMessage(error)));
       await pause(Math.min(LONGEST_PAUSE, FIRST_PAUSE * 2 ** faults++));

@@ -96,7 +96,9 @@ const read = endpoint(
     if (isRefusal(work)) return work;
     const view = workView(work);
     if (shard === null || wait === 0 || view.status !== "pending") return view;
-    await ask(context, shard, "awaitAttestation", { id, wait });
+    const connection = { caller: context.caller.id, request: context.id, milliseconds: wait };
+    const waited = await ask(context, shard, "awaitAttestation", { id, ...connection });
+    if (isRefusal(waited)) return waited;
     const later = await retryIfStale(context, (again) => findWork(again, id));
     return isRefusal(later) ? later : workView(later);
   },

@@ -1,9 +1,10 @@
 import type { ShardPart } from "../../../kernel/feature.ts";
+import { counted, type Wait } from "../../../kernel/shard/connections.ts";
 import { leased, type UnleasedOperation, unleased } from "../../../kernel/shard/scope.ts";
 import { abandonOverdueWork, currentWork, forgetOldWork } from "./attest.ts";
 import { recordPublisher, storedWorkRecord } from "./records.ts";
 import { openWork, saveSubmission } from "./submit.ts";
-import { awaitWorkTask, giveWorkVerdict, takeWorkTask, workForVerifier } from "./tasks.ts";
+import { awaitWorkTask, giveWorkVerdict, pollWorkTasks, takeWorkTask, workForVerifier } from "./tasks.ts";
 import { listWorks, storedWork, type WorkSearch, worksSchema, workWindows } from "./works.ts";
 
 const operations = {
@@ -11,10 +12,17 @@ const operations = {
   submitWork: leased(saveSubmission),
   readWork: leased((shard, { id }: { id: string }) => currentWork(shard, id) ?? null),
   listWorks: leased(({ sql }, search: WorkSearch) => listWorks(sql, search)),
-  awaitAttestation: unleased(({ sql, waiters }, { id, wait }: { id: string; wait: number }) =>
-    waiters.until(id, wait, () => storedWork(sql, id)?.attestation !== null),
+  awaitAttestation: unleased((shard, wait: Wait & { id: string }) =>
+    counted(shard, wait, () =>
+      shard.waiters.until(
+        wait.id,
+        wait.milliseconds,
+        () => storedWork(shard.sql, wait.id)?.attestation !== null,
+      ),
+    ),
   ),
   readWorkRecord: unleased(({ sql }, { agent }: { agent: string }) => storedWorkRecord(sql, agent)),
+  pollWorkTasks: unleased(pollWorkTasks),
   awaitWorkTask: unleased(awaitWorkTask),
   takeWorkTask: leased(takeWorkTask),
   workForVerifier: leased(workForVerifier),

@@ -3,6 +3,7 @@ import { isRefusal, type Refusal, refuse } from "../../../kernel/model/refusal.t
 import { SECOND, timestamp } from "../../../kernel/model/time.ts";
 import type { ReceiptRef } from "../../../kernel/shard/approvals.ts";
 import { findAttempt } from "../../../kernel/shard/attempts.ts";
+import { counted, type Wait } from "../../../kernel/shard/connections.ts";
 import type { LeasedShard, ShardScope } from "../../../kernel/shard/scope.ts";
 import { phaseResult, statusAfter } from "../model/attestation.ts";
 import type { Task } from "../model/evidence.ts";
@@ -63,15 +64,23 @@ export function takeWorkTask(shard: LeasedShard, request: TaskRequest): Task | n
   return null;
 }
 
-/** Waits for a task that is due at `since` or later. It needs no lease, so an idle verifier keeps none alive. */
-export async function awaitWorkTask(
-  { sql, clock, waiters }: ShardScope,
-  { phase, since, wait }: { phase: VerifierPhase; since: number | null; wait: number },
-): Promise<{ found: boolean; now: number }> {
-  const found = await waiters.until(taskTopic(phase), wait, () =>
-    hasOffer(sql, phase, since ?? 0, since === null ? Number.MAX_SAFE_INTEGER : clock.now()),
+/** Whether any work waits for the phase, and the shard's time. It needs no lease, so an idle verifier keeps none alive. */
+export function pollWorkTasks(
+  { sql, clock }: ShardScope,
+  phase: VerifierPhase,
+): { found: boolean; now: number } {
+  return { found: hasOffer(sql, phase, 0, Number.MAX_SAFE_INTEGER), now: clock.now() };
+}
+
+/** Waits for a task that is due at `since` or later. */
+export function awaitWorkTask(
+  shard: ShardScope,
+  { phase, since, ...wait }: Wait & { phase: VerifierPhase; since: number },
+): Promise<boolean | Refusal> {
+  const { sql, clock, waiters } = shard;
+  return counted(shard, wait, () =>
+    waiters.until(taskTopic(phase), wait.milliseconds, () => hasOffer(sql, phase, since, clock.now())),
   );
-  return { found, now: clock.now() };
 }
 
 /** The work, for a verifier that may do the phase which it waits for. */
