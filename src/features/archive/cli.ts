@@ -16,7 +16,7 @@ export const archiveCli: CliFeature = {
         const erased = await connect().post<ErasedReply>("/ledger/erasures", { id, reason });
         const pending = erased.complete
           ? ""
-          : " R2 did not answer: the gateway keeps trying to delete the copies there.";
+          : " R2 or D1 did not answer: the gateway keeps trying to delete the copies there.";
         show(erased, () => `Erased, with the receipt ${erased.receipt_id}.${pending}`);
       });
   },

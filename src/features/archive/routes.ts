@@ -10,7 +10,7 @@ const text = z.string();
 const erasedSchema = z.object({
   action_id: text.nullable(),
   receipt_id: text.describe("Of the erasure."),
-  complete: z.boolean().describe("False while copies in R2 remain. The shard keeps trying."),
+  complete: z.boolean().describe("False while copies in R2 or D1 remain. The shard keeps trying."),
 });
 
 export type ErasedReply = z.infer<typeof erasedSchema>;

@@ -99,3 +99,7 @@ export async function saveActionId(database: D1Database, id: string, actionId: s
     .bind(actionId, id)
     .run();
 }
+
+export async function deleteConversation(database: D1Database, id: string): Promise<void> {
+  await database.prepare("DELETE FROM intakes WHERE id = ?").bind(id).run();
+}

@@ -1,3 +1,4 @@
+import type { Eraser } from "../../app/erasure.ts";
 import { newId } from "../../kernel/model/ids.ts";
 import { DAY, MINUTE, SECOND, timestamp } from "../../kernel/model/time.ts";
 import type { Host } from "../../kernel/runtime/host.ts";
@@ -143,6 +144,18 @@ export function recordFailure({ sql, clock }: Host, message: OutboxMessage, fail
   else if (message.created_at < now - GIVE_UP_AFTER)
     dropWhere(sql, receiver, "expired", "AND created_at < ?", now - GIVE_UP_AFTER);
 }
+
+/** A waiting message is still sent, without the call's values. */
+export const eraseMessages: Eraser = ({ sql, commit }, { actionId, receiptIds }) =>
+  commit(() =>
+    sql.run(
+      `UPDATE outbox
+      SET notice = json_replace(notice, '$.data.target', NULL, '$.data.amount', NULL, '$.data.summary', NULL, '$.data.comment', NULL)
+      WHERE notice ->> '$.data.action_id' = ? OR notice ->> '$.data.receipt_id' IN (SELECT value FROM json_each(?))`,
+      actionId,
+      JSON.stringify(receiptIds),
+    ),
+  );
 
 /** For a receiver that the policy no longer has. */
 export function forgetReceiver(sql: Sql, receiver: string): void {

@@ -7,7 +7,7 @@ import { type StoredAction, storedAction } from "../../kernel/shard/actions.ts";
 import { unleased } from "../../kernel/shard/scope.ts";
 import { notifier } from "./delivery.ts";
 import type { ActionData, ActionEventType, NotificationEvent } from "./model/event.ts";
-import { outboxSchema, outboxStatus } from "./outbox.ts";
+import { eraseMessages, outboxSchema, outboxStatus } from "./outbox.ts";
 
 const CLOSINGS = new Map<string | null, ActionEventType>([
   ["gate.action.deny", "action.denied"],
@@ -81,5 +81,5 @@ declare module "../../kernel/shard/operations.ts" {
 }
 
 export function notificationsShard(): ShardPart {
-  return { operations, schemas: [outboxSchema], follower: notifier(shardEvent) };
+  return { operations, schemas: [outboxSchema], follower: notifier(shardEvent), erase: eraseMessages };
 }

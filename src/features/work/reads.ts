@@ -20,13 +20,14 @@ export async function findWork(context: CallerContext, id: string): Promise<Work
   return work;
 }
 
-/** Null for work that has not passed phase 0. */
+/** Null for work that has not passed phase 0, or has ended and lost its payload. Pending work gets an empty one, and so fails. */
 export async function submittedPayload(
   { env }: CallerContext,
-  { id, submission, phases }: Work,
+  { id, submission, phases, attestation }: Work,
 ): Promise<string | null> {
   const isKept = submission && phases[0]?.status === "passed";
-  return isKept ? storedPayload(env.DB, { workId: id, submission: submission.id }) : null;
+  const stored = isKept ? await storedPayload(env.DB, { workId: id, submission: submission.id }) : null;
+  return attestation && stored === "" ? null : stored;
 }
 
 export interface WorkQuery {

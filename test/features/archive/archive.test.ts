@@ -161,3 +161,18 @@ test("large entries go into smaller segments, and every action survives", async 
     actions: 770,
   });
 });
+
+test("under a bucket lock, archiving goes on after a crash that follows the put", async () => {
+  await world.r2("lock", "ledger/");
+  await world.r2("trouble", { down: true });
+  await world.fillTo(1030);
+  await world.later(2 * HOUR);
+  const before = await world.r2("objects", "ledger/");
+  await world.r2("trouble", { crash: "put ledger/", when: "after" });
+  await expect(world.later()).rejects.toThrow();
+  expect(Object.keys(await world.r2("objects", "ledger/"))).toHaveLength(Object.keys(before).length + 1);
+  await world.r2("trouble", {});
+  await world.later();
+  await expect.poll(world.shard).toMatchObject({ archived: 1024 });
+  await world.gateway.ledger();
+});

@@ -85,6 +85,7 @@ function exportText(summary: ExportSummary, earlier: Checkpoint[], { since }: Ve
     since
       ? `History has only grown since ${since}, in ${earlier.map(({ ledger }) => ledger).join(", ")}.`
       : "Whoever holds the signing key could have rewritten all of it. To rule that out, add --since with an earlier export.",
+    ...summary.warnings.map((warning) => `Warning: ${warning}`),
   ].join("\n");
 }
 

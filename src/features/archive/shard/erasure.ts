@@ -1,6 +1,8 @@
+import type { ErasedCalls } from "../../../app/erasure.ts";
 import { heldKeys } from "../../../kernel/actions/held-payloads.ts";
-import type { Segment } from "../../../kernel/ledger/archive.ts";
+import type { Kept, Segment } from "../../../kernel/ledger/archive.ts";
 import { gateReceipt } from "../../../kernel/ledger/gate-receipt.ts";
+import { originSchema } from "../../../kernel/model/action/origin.ts";
 import type { Receipt } from "../../../kernel/model/ledger/receipt.ts";
 import { type Refusal, refuse } from "../../../kernel/model/refusal.ts";
 import { SECOND } from "../../../kernel/model/time.ts";
@@ -12,7 +14,8 @@ import { currentAction, voidAction } from "../../../kernel/shard/action-status.t
 import { eraseAction } from "../../../kernel/shard/actions.ts";
 import { findAttempt, openCalls } from "../../../kernel/shard/attempts.ts";
 import type { LeasedShard, ShardScope } from "../../../kernel/shard/scope.ts";
-import { dropKept, keptKey } from "./sealing.ts";
+import { dropKept, keptKey, SEGMENT_ACTIONS_TABLE } from "../sealing.ts";
+import { endErasedStanding } from "./standing.ts";
 
 const ROWS_A_SCAN = 5000;
 const FINISH_WITHIN = 20 * SECOND;
@@ -21,8 +24,7 @@ export const erasureSchema: Schema = {
   name: "erasures",
   steps: [
     "CREATE TABLE unfinished_erasures (id TEXT PRIMARY KEY, doc TEXT NOT NULL) WITHOUT ROWID",
-    // Which segments keep something of which action, so that erasing one reads no others.
-    "CREATE TABLE segment_actions (start INTEGER NOT NULL, action_id TEXT NOT NULL, PRIMARY KEY (start, action_id)) WITHOUT ROWID",
+    SEGMENT_ACTIONS_TABLE,
   ],
 };
 
@@ -32,9 +34,16 @@ export interface Erased {
   receiptIds: string[];
 }
 
-interface Erasure extends Erased {
+/** One that release 0.1.0 left unfinished names no agent. */
+interface Erasure extends Erased, Partial<Pick<ErasedCalls, "agent" | "intakeId">> {
   /** Of its own receipt. */
   id: string;
+  /** The ids of the action's receipts, as far as they have been found. */
+  found?: string[];
+}
+
+function saveErasure(sql: Sql, erasure: Erasure): void {
+  sql.run("INSERT OR REPLACE INTO unfinished_erasures VALUES (?, ?)", erasure.id, JSON.stringify(erasure));
 }
 
 function isRunning(sql: Sql, actionId: string): boolean {
@@ -46,7 +55,7 @@ function isRunning(sql: Sql, actionId: string): boolean {
 /** Erases the action's record and queues the other copies, which the upkeep job deletes even after a crash. */
 export function beginErasure(
   shard: LeasedShard,
-  { by, reason, actionId, receiptIds }: Erased & { by: string; reason: string },
+  { by, reason, actionId, receiptIds, requester }: Erased & { by: string; reason: string; requester: string },
 ): Pick<Receipt, "id"> | Refusal {
   const { sql, ledger, home, now } = shard;
   if (actionId && isRunning(sql, actionId)) {
@@ -57,30 +66,42 @@ export function beginErasure(
     const isOpen = action.status === "pending" || action.status === "approved";
     eraseAction(shard, isOpen ? voidAction(shard, action, "its parameters were erased") : action);
   }
+  const standing_grant_id = actionId && endErasedStanding(sql, actionId);
   const event = { home, now, requester: by, operation: "gate.erase" } as const;
-  const facts = { action_id: actionId, details: { reason, receipt_ids: receiptIds } };
+  const facts = {
+    action_id: actionId,
+    details: { reason, receipt_ids: receiptIds, ...(standing_grant_id && { standing_grant_id }) },
+  };
   const { id } = ledger.append(gateReceipt(event, facts));
-  const erasure: Erasure = { id, actionId, receiptIds };
-  sql.run("INSERT INTO unfinished_erasures VALUES (?, ?)", id, JSON.stringify(erasure));
+  const intakeId = originSchema.safeParse(action?.origin).data?.intake_id;
+  saveErasure(sql, { id, actionId, receiptIds, agent: action?.agent ?? requester, intakeId });
   return { id };
 }
 
-/** Entries have no index by action, since every call would pay for it. */
-async function clearRows(shard: ShardScope, { actionId, receiptIds }: Erased): Promise<void> {
+/** Entries have no index by action, since every call would pay for it. Gives the ids of the action's. */
+async function clearRows(shard: ShardScope, { actionId, receiptIds }: Erased): Promise<string[]> {
   const { sql, ledger } = shard;
   const clear = "UPDATE entries SET action = NULL, notes = NULL WHERE";
   await shard.commit(() => {
     for (const id of receiptIds) sql.run(`${clear} id = ?`, id);
   });
-  if (actionId === null) return;
+  if (actionId === null) return [];
+  const cleared: { id: string }[][] = [];
   const { size } = ledger.head();
-  const ofAction = `${clear} position >= ? AND position < ? AND receipt ->> '$.action_id' = ?`;
+  const ofAction = `${clear} position >= ? AND position < ? AND receipt ->> '$.action_id' = ? RETURNING id`;
   for (let from = ledger.archive.end(); from < size; from += ROWS_A_SCAN) {
-    await shard.commit(() => sql.run(ofAction, from, from + ROWS_A_SCAN, actionId));
+    cleared.push(
+      await shard.commit(() => sql.all<{ id: string }>(ofAction, from, from + ROWS_A_SCAN, actionId)),
+    );
   }
+  return cleared.flat().map(({ id }) => id);
 }
 
-async function clearObjects(shard: ShardScope, { actionId, receiptIds }: Erased): Promise<void> {
+async function clearObjects(
+  shard: ShardScope,
+  { actionId, receiptIds }: Erased,
+  onFound: (ids: string[]) => void,
+): Promise<void> {
   const { sql, ledger, env } = shard;
   const segments = [
     ...sql.all<Segment>(
@@ -89,26 +110,34 @@ async function clearObjects(shard: ShardScope, { actionId, receiptIds }: Erased)
     ),
     ...receiptIds.flatMap((id) => ledger.archive.segmentsSpanning(id)),
   ];
-  for (const segment of new Map(segments.map((one) => [one.start, one])).values()) {
-    await dropKept(
-      shard,
-      segment,
-      (kept) => receiptIds.includes(kept.id) || (!!actionId && kept.actionId === actionId),
-    );
-  }
+  const isErased = (kept: Kept): boolean =>
+    receiptIds.includes(kept.id) || (!!actionId && kept.actionId === actionId);
+  for (const segment of new Map(segments.map((one) => [one.start, one])).values())
+    await dropKept(shard, segment, isErased, (dropped) => onFound(dropped.map(({ id }) => id)));
   // Archiving that was cut short may have left a copy of the rows that are still here.
   const leftover = ledger.rows(0, 1).map((first) => keptKey(shard, first));
   await env.BUCKET.delete([...leftover, ...(actionId ? Object.values(heldKeys(actionId)) : [])]);
 }
 
 async function finish(shard: ShardScope, erasure: Erasure): Promise<true> {
-  await clearRows(shard, erasure);
-  await clearObjects(shard, erasure);
+  const found = new Set(erasure.found);
+  // Durable, since an archived receipt cannot be found by its action again once it has been erased.
+  const note = (ids: string[]): void => {
+    for (const id of ids) found.add(id);
+    saveErasure(shard.sql, { ...erasure, found: [...found] });
+  };
+  note(await clearRows(shard, erasure));
+  // Neither R2 nor D1 keeps the other's copies from being erased by being down.
+  const objects = await Promise.allSettled([clearObjects(shard, erasure, note)]);
+  const { agent = "", actionId, intakeId } = erasure;
+  const erased = { agent, actionId, intakeId, receiptIds: [...new Set([...erasure.receiptIds, ...found])] };
+  const copies = await Promise.allSettled(shard.parts.map(async ({ erase }) => erase?.(shard, erased)));
+  for (const result of [...objects, ...copies]) if (result.status === "rejected") throw result.reason;
   await shard.commit(() => shard.sql.run("DELETE FROM unfinished_erasures WHERE id = ?", erasure.id));
   return true;
 }
 
-/** Finishes the oldest erasure that a crash or R2 held up. False when there is none. */
+/** Finishes the oldest erasure that a crash, R2 or D1 held up. False when there is none. */
 export async function finishErasure(shard: ShardScope): Promise<boolean> {
   const [erasure] = documents<Erasure>(shard.sql, "SELECT doc FROM unfinished_erasures ORDER BY id LIMIT 1");
   return erasure ? finish(shard, erasure) : false;

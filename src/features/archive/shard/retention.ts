@@ -1,5 +1,6 @@
 import { heldPrefix } from "../../../kernel/actions/held-payloads.ts";
 import type { Segment } from "../../../kernel/ledger/archive.ts";
+import type { LedgerOwner } from "../../../kernel/ledger/follower.ts";
 import { recordedAt } from "../../../kernel/ledger/ledger.ts";
 import type { Policy } from "../../../kernel/model/policy/policy.ts";
 import { DAY, HOUR, timestamp } from "../../../kernel/model/time.ts";
@@ -8,7 +9,8 @@ import { isHeld, pruneActions } from "../../../kernel/shard/actions.ts";
 import { pruneNonces } from "../../../kernel/shard/nonces.ts";
 import { pruneRuns } from "../../../kernel/shard/runs.ts";
 import type { ShardScope } from "../../../kernel/shard/scope.ts";
-import { dropKept } from "./sealing.ts";
+import { dropKept } from "../sealing.ts";
+import { pruneStanding } from "./standing.ts";
 
 /** Rows of each kind in one transaction. Small, so that calls can run between transactions. */
 const BATCH = 200;
@@ -41,6 +43,7 @@ export function pruneShard(shard: ShardScope, { retention, deny_for }: Policy["s
     const counts = [
       clearEntries(shard, timestamp(endedBy)),
       pruneActions(sql, { endedBy, deniedBy: now - deny_for }, BATCH),
+      pruneStanding(sql, now, BATCH),
       // An outside token lives a day, and until then its run keeps a retry from spending another use.
       pruneRuns(sql, Math.min(endedBy, now - DAY - HOUR), BATCH),
       pruneNonces(sql, now - retention.nonces, BATCH),
@@ -50,10 +53,10 @@ export function pruneShard(shard: ShardScope, { retention, deny_for }: Policy["s
 }
 
 /** Drops what has outlived its retention from one archived segment. False when nothing had. */
-export async function pruneArchive(shard: ShardScope, recordedBy: string): Promise<boolean> {
+export async function pruneArchive(owner: LedgerOwner, recordedBy: string): Promise<boolean> {
   const query = "SELECT * FROM segments WHERE kept_since <= ? ORDER BY kept_since LIMIT 1";
-  const [segment] = shard.sql.all<Segment>(query, recordedBy);
-  if (segment) await dropKept(shard, segment, (kept) => kept.recordedAt <= recordedBy);
+  const [segment] = owner.sql.all<Segment>(query, recordedBy);
+  if (segment) await dropKept(owner, segment, (kept) => kept.recordedAt <= recordedBy);
   return segment !== undefined;
 }
 

@@ -4,11 +4,12 @@ import type { AlarmJob } from "../../../kernel/runtime/alarm-jobs.ts";
 import { within } from "../../../kernel/runtime/clock.ts";
 import { logFault } from "../../../kernel/runtime/log.ts";
 import type { Mutex } from "../../../kernel/runtime/mutex.ts";
+import { RECORDED } from "../../../kernel/shard/checkpoints.ts";
 import type { ShardScope } from "../../../kernel/shard/scope.ts";
 import { fullness } from "../../../kernel/shard/storage.ts";
+import { sealSegment } from "../sealing.ts";
 import { finishErasure } from "./erasure.ts";
 import { pruneArchive, pruneShard, sweepHeld } from "./retention.ts";
-import { sealSegment } from "./sealing.ts";
 
 const UNDER_TRAFFIC = MINUTE;
 const WHEN_IDLE = HOUR;
@@ -33,7 +34,8 @@ async function tasksOf(shard: ShardScope): Promise<Record<string, () => Promise<
   return {
     erase: () => finishErasure(shard),
     prune: () => pruneShard(shard, settings),
-    archive: () => sealSegment(shard, ago(archiveAfter)),
+    archive: () =>
+      sealSegment(shard, { recordedBy: ago(archiveAfter), within: RECORDED.get(shard.sql).size }),
     pruneArchive: () => pruneArchive(shard, ago(settings.retention.actions)),
     sweepHeld: () => sweepHeld(shard),
   };

@@ -57,7 +57,11 @@ const payload = endpoint(
       context.caller.kind === "verifier" ? await assignmentOf(context, id) : await findWork(context, id);
     if (isRefusal(found)) return found;
     const stored = await submittedPayload(context, "work" in found ? found.work : found);
-    if (stored === null) return refuse("not_found", "A payload is kept only once it has passed phase 0.");
+    if (stored === null)
+      return refuse(
+        "not_found",
+        "A payload is kept only once it has passed phase 0, and until a call that it claims is erased.",
+      );
     const headers = { "Content-Type": "application/octet-stream", "Cache-Control": "no-store" };
     return new Response(stored, { headers });
   },

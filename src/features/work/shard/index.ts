@@ -2,6 +2,7 @@ import type { ShardPart } from "../../../kernel/feature.ts";
 import { counted, type Wait } from "../../../kernel/shard/connections.ts";
 import { leased, type UnleasedOperation, unleased } from "../../../kernel/shard/scope.ts";
 import { abandonOverdueWork, currentWork, forgetOldWork } from "./attest.ts";
+import { erasePayloads } from "./erasure.ts";
 import { recordPublisher, storedWorkRecord } from "./records.ts";
 import { openWork, saveSubmission } from "./submit.ts";
 import { awaitWorkTask, giveWorkVerdict, pollWorkTasks, takeWorkTask, workForVerifier } from "./tasks.ts";
@@ -43,6 +44,7 @@ export function workShard(): ShardPart {
   return {
     schemas: [worksSchema],
     operations: { ...operations, publishWorkRecords: unleased(publish) },
+    erase: erasePayloads,
     jobs: { abandonOverdueWork, forgetOldWork, publishWorkRecords: publish },
   };
 }

@@ -61,6 +61,21 @@ export async function noteItems(
   return { count: recycled.length, first: recycled.slice(0, LISTED_RECYCLED) };
 }
 
+/** The works in which an agent first claimed any of the receipts. */
+export async function firstClaimants(
+  database: D1Database,
+  agent: string,
+  receiptIds: string[],
+): Promise<string[]> {
+  const rows = await database
+    .prepare(
+      "SELECT DISTINCT work_id FROM json_each(?2) CROSS JOIN work_items ON agent = ?1 AND item = value",
+    )
+    .bind(agent, JSON.stringify(receiptIds))
+    .raw<[string]>();
+  return rows.flat();
+}
+
 export async function forgetWorks(database: D1Database, ids: string[]): Promise<void> {
   await database.batch(
     ["work_payloads", "work_items"].map((table) =>

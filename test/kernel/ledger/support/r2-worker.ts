@@ -1,10 +1,21 @@
 // The test Worker, with a hatch at /__r2 that makes R2 fail for a shard, or crashes the shard around a request to R2.
-import worker, { Shard as TestShard } from "../../../support/test-worker.ts";
-
-export { Control } from "../../../support/test-worker.ts";
+import worker, { Control as TestControl, Shard as TestShard } from "../../../support/test-worker.ts";
 
 /** `{down}`, `{garbles}`, or `{crash: "put ledger/", when: "before" | "after"}`. R2 is down once it has crashed. */
 let trouble = {};
+
+/** As under a bucket lock on this prefix. */
+let locked = null;
+
+function lockable(bucket) {
+  const passed = ["get", "delete", "list"].map((method) => [method, bucket[method].bind(bucket)]);
+  async function put(key, ...rest) {
+    if (locked && key.startsWith(locked) && (await bucket.head(key)))
+      throw new Error("put: The object is locked by the bucket policy. (10069)");
+    return bucket.put(key, ...rest);
+  }
+  return { ...Object.fromEntries(passed), put };
+}
 
 function troubled(bucket, ctx) {
   const wrap =
@@ -27,11 +38,20 @@ function troubled(bucket, ctx) {
 
 export class Shard extends TestShard {
   constructor(ctx, env) {
-    super(ctx, { ...env, BUCKET: troubled(env.BUCKET, ctx) });
+    super(ctx, { ...env, BUCKET: troubled(lockable(env.BUCKET), ctx) });
+  }
+}
+
+export class Control extends TestControl {
+  constructor(ctx, env) {
+    super(ctx, { ...env, BUCKET: lockable(env.BUCKET) });
   }
 }
 
 const commands = {
+  lock(_env, prefix) {
+    locked = prefix;
+  },
   trouble(_env, next) {
     const was = trouble;
     trouble = next;
