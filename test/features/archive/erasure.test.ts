@@ -1,7 +1,7 @@
 import { afterAll, expect, test } from "vitest";
 import { DAY, HOUR } from "../../../src/kernel/model/time.ts";
 import { useStorage } from "../../kernel/ledger/support/storage.ts";
-import { paymentsPolicy, refund } from "../../support/payments.ts";
+import { paymentsPolicy, refund, refundRequest } from "../../support/payments.ts";
 import { startUpstream } from "../../support/upstream.ts";
 import { d1 } from "../activity/support.ts";
 import { addVerifier, authenticity, claimedRefund, integrity, startWork } from "../work/support.ts";
@@ -15,7 +15,10 @@ notifications:
   public_url: https://gate.acme.example
   receivers: [{ id: chat, type: slack, url_secret: UPSTREAM_SLACK }]`;
 const world = useStorage(
-  (url) => paymentsPolicy(url, { more }).replace("max_executions: 3", "standing: { calls: 5, for: 8h }"),
+  (url) =>
+    paymentsPolicy(url, { more })
+      .replace("sensitivity: 10", "idempotent: true")
+      .replace("max_executions: 3", "standing: { calls: 5, for: 8h }"),
   { UPSTREAM_SLACK: receiver.url },
 );
 
@@ -35,7 +38,8 @@ test("erasing an action leaves its values in no table: not a grant, a budget, a 
   const { agent, upstream } = world;
   const [work, other] = [await startWork(agent), await startWork(agent)];
   const { action_id: id } = await agent.must("POST", "/intake", {
-    goal: "refund charge ch_gone, amount 9000",
+    operation: "pay.refund",
+    parameters: { charge: "ch_gone", amount: 9000 },
   });
   await approveWithGrant(id, "Spoke to ch_gone.");
   const { receiptId } = await agent.api("POST", `/actions/${id}/execute`);
@@ -55,8 +59,11 @@ test("erasing an action leaves its values in no table: not a grant, a budget, a 
   ]);
   expect(await world.sql("SELECT * FROM budget_spends")).not.toEqual([]);
 
+  const replies = () => world.sql("SELECT receipt_id FROM replies WHERE action_id = ?", id);
+  expect(await replies()).toHaveLength(1);
+
   const { complete, receipt_id } = await erase(id);
-  expect(complete).toBe(true);
+  expect([complete, await replies()]).toEqual([true, []]);
   await places("ch_gone").toEqual([]);
   expect(await world.placesOf("ch_stays")).toContain("d1 work_payloads");
   expect((await world.finance.receipt(receipt_id)).details.standing_grant_id).toBe(
@@ -64,6 +71,25 @@ test("erasing an action leaves its values in no table: not a grant, a budget, a 
   );
   upstream.reset();
   expect([(await refund(agent, 9001, { charge: "ch_gone" })).status, upstream.received]).toEqual([428, []]);
+});
+
+test("a call that was given up on keeps no comment of its approver, and its late outcome is still recorded", async () => {
+  const { id } = await world.agent.must("POST", "/actions", { request: refundRequest(9000) });
+  await world.finance.approve(id, "Spoke to the customer.");
+  const { promise: arrived, resolve } = Promise.withResolvers();
+  world.upstream.respond = (_received, response) => resolve(response);
+  const running = refund(world.agent, 9000, { headers: { "idempotency-key": "once" } });
+  const response = await arrived;
+  await world.sql("UPDATE attempts SET admitted_at = 0");
+  await world.gateway.runAlarm("shard-0");
+  expect(await world.placesOf("Spoke to the customer")).toEqual(
+    expect.arrayContaining(["shard overdue_attempts", "shard runs"]),
+  );
+  await erase(id);
+  response.end("{}");
+  const { receiptId } = await running;
+  expect(await world.agent.receipt(`${receiptId}_late`)).toMatchObject({ execution_status: "succeeded" });
+  await places("Spoke to the customer").toEqual([]);
 });
 
 test("every payload that claims an erased call goes, however much else it recycled, and its attestation stays", async () => {

@@ -4,7 +4,7 @@ import { wrongUse } from "../../../app/cli/failure.ts";
 import { type Paging, withPaging } from "../../../app/cli/options.ts";
 import { type Columns, show } from "../../../app/cli/output.ts";
 import type { Receipt } from "../../../kernel/model/ledger/receipt.ts";
-import { OUTCOMES, outcomeOf } from "../model/outcome.ts";
+import { OUTCOMES, searchOutcomeOf } from "../model/outcome.ts";
 import type { ReceiptFilters } from "../model/search.ts";
 
 const COLUMNS: Columns<Receipt> = {
@@ -14,7 +14,7 @@ const COLUMNS: Columns<Receipt> = {
   OPERATION: ({ operation }) => operation,
   OUTCOME: (receipt) => {
     const remark = receipt.refusal ?? (receipt.details?.observed && "not enforced");
-    return `${outcomeOf(receipt)}${remark ? ` (${remark})` : ""}`;
+    return `${searchOutcomeOf(receipt)}${remark ? ` (${remark})` : ""}`;
   },
 };
 

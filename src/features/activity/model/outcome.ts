@@ -20,7 +20,7 @@ function isChange({ operation, operation_type }: Receipt): boolean {
 }
 
 /** Never `resolved`: only a later receipt can tell that of an `unknown` one. */
-export function outcomeOf(receipt: Receipt): IndexedOutcome {
+export function searchOutcomeOf(receipt: Receipt): IndexedOutcome {
   const { execution_status, refusal } = receipt;
   if (isChange(receipt) && refusal === null) return "change";
   if (execution_status !== "not_executed") return execution_status;

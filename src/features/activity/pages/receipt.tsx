@@ -24,7 +24,7 @@ import type { Receipt } from "../../../kernel/model/ledger/receipt.ts";
 import { hasAccess, PEOPLE, RESPONDERS } from "../../../kernel/model/principal.ts";
 import { isRefusal } from "../../../kernel/model/refusal.ts";
 import { resolutionOf } from "../findings.ts";
-import { outcomeOf } from "../model/outcome.ts";
+import { searchOutcomeOf } from "../model/outcome.ts";
 import { FindingPanel } from "./finding.tsx";
 import { OutcomeBadge } from "./outcome.tsx";
 
@@ -52,7 +52,7 @@ function WhatHappened({ receipt, notes }: { receipt: Receipt; notes: CallNotes }
   const { request } = notes;
   const approvers = approvals.map(({ approver, passkey }) => `${approver}${passkey ? " (passkey)" : ""}`);
   const facts = {
-    Outcome: <OutcomeBadge outcome={outcomeOf(receipt)} refusal={receipt.refusal} />,
+    Outcome: <OutcomeBadge outcome={searchOutcomeOf(receipt)} refusal={receipt.refusal} />,
     Summary: prose(notes.summary),
     "The caller was told": prose(notes.refusal?.detail),
     By: requester === SYSTEM ? "The gateway itself" : code(requester, principalHref),

@@ -3,7 +3,7 @@ import { hashBytes } from "../../../kernel/model/hash.ts";
 import type { Home } from "../../../kernel/model/ids.ts";
 import { shorten } from "../../../kernel/model/text.ts";
 import { MINUTE } from "../../../kernel/model/time.ts";
-import { type CallCounts, countCalls, FLOOD, outcomeOf } from "../model/outcome.ts";
+import { type CallCounts, countCalls, FLOOD, searchOutcomeOf } from "../model/outcome.ts";
 
 export const COUNT_STEP = 5 * MINUTE;
 /** 500 rows with three such texts, each character escaped to six bytes, stay under D1's 2 MB for a value. */
@@ -29,7 +29,7 @@ function rowOf(record: LedgerRecord, keptSince: number): unknown[] {
     receipt.id,
     receipt.requester,
     receipt.operation && indexedText(receipt.operation),
-    outcomeOf(receipt),
+    searchOutcomeOf(receipt),
     receipt.refusal,
     receipt.action_id,
     receipt.details?.observed,

@@ -13,9 +13,10 @@ import { documents, type Schema, type Sql } from "../../../kernel/runtime/sql.ts
 import { currentAction, voidAction } from "../../../kernel/shard/action-status.ts";
 import { eraseAction } from "../../../kernel/shard/actions.ts";
 import { findAttempt, openCalls } from "../../../kernel/shard/attempts.ts";
+import { eraseReplies } from "../../../kernel/shard/replies.ts";
 import type { LeasedShard, ShardScope } from "../../../kernel/shard/scope.ts";
 import { dropKept, keptKey, SEGMENT_ACTIONS_TABLE } from "../sealing.ts";
-import { endErasedStanding } from "./standing.ts";
+import { endErasedStanding, eraseGrantCopies } from "./grants.ts";
 
 const ROWS_A_SCAN = 5000;
 const FINISH_WITHIN = 20 * SECOND;
@@ -66,6 +67,7 @@ export function beginErasure(
     const isOpen = action.status === "pending" || action.status === "approved";
     eraseAction(shard, isOpen ? voidAction(shard, action, "its parameters were erased") : action);
   }
+  if (action) eraseGrantCopies(sql, action);
   const standing_grant_id = actionId && endErasedStanding(sql, actionId);
   const event = { home, now, requester: by, operation: "gate.erase" } as const;
   const facts = {
@@ -128,7 +130,10 @@ async function finish(shard: ShardScope, erasure: Erasure): Promise<true> {
   };
   note(await clearRows(shard, erasure));
   // Neither R2 nor D1 keeps the other's copies from being erased by being down.
-  const objects = await Promise.allSettled([clearObjects(shard, erasure, note)]);
+  const objects = await Promise.allSettled([
+    clearObjects(shard, erasure, note),
+    eraseReplies(shard, erasure.actionId, erasure.receiptIds),
+  ]);
   const { agent = "", actionId, intakeId } = erasure;
   const erased = { agent, actionId, intakeId, receiptIds: [...new Set([...erasure.receiptIds, ...found])] };
   const copies = await Promise.allSettled(shard.parts.map(async ({ erase }) => erase?.(shard, erased)));

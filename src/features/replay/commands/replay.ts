@@ -11,7 +11,7 @@ import { errorMessage, visible } from "../../../kernel/model/text.ts";
 import type { CallPatterns } from "../find-patterns.ts";
 import { draftFromSuggestions } from "../model/draft.ts";
 import {
-  describeOutcome,
+  describeReplayed,
   type Example,
   headline,
   type ReplayReport,
@@ -39,7 +39,7 @@ function exampleLine({ requested_at, agent, operation, target, amount, receipt_i
 function reportText(report: ReplayReport): string {
   const changes = report.changes.map(({ from, to, count, examples }) =>
     [
-      `${counted(count, "call")}: ${describeOutcome(from)} -> ${describeOutcome(to)}`,
+      `${counted(count, "call")}: ${describeReplayed(from)} -> ${describeReplayed(to)}`,
       `  ${visible(examples[0]?.reason ?? "")}`,
       ...examples.map(exampleLine),
     ].join("\n"),

@@ -97,7 +97,7 @@ export class ReplayTally {
   }
 }
 
-export function describeOutcome({ decision, detail, rules }: ReplayOutcome): string {
+export function describeReplayed({ decision, detail, rules }: ReplayOutcome): string {
   return `${decision}${detail ? ` (${detail})` : ""}, by ${rules.join(" and ") || "no rule"}`;
 }
 

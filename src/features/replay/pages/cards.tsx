@@ -6,7 +6,7 @@ import type { ConsolePart, PanelSubjects } from "../../../app/feature.ts";
 import type { CallerContext } from "../../../kernel/context.ts";
 import { counted } from "../../../kernel/model/plural.ts";
 import { isRefusal } from "../../../kernel/model/refusal.ts";
-import { describeOutcome, type ReplayReport, remarks } from "../model/report.ts";
+import { describeReplayed, type ReplayReport, remarks } from "../model/report.ts";
 import { replayLedgers } from "../replay.ts";
 
 /** Few enough for the page to open at once. */
@@ -18,8 +18,8 @@ function ChangeCard({ change }: { change: ReplayReport["changes"][number] }): Ma
     <Card title={`${counted(count, "call")} would change`}>
       <Facts
         facts={{
-          Today: <Text>{describeOutcome(from)}</Text>,
-          Afterwards: <Text>{describeOutcome(to)}</Text>,
+          Today: <Text>{describeReplayed(from)}</Text>,
+          Afterwards: <Text>{describeReplayed(to)}</Text>,
           Why: <Text>{examples[0]?.reason}</Text>,
         }}
       />
