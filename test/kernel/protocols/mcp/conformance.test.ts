@@ -86,8 +86,8 @@ test.each(["2025-11-25", "2026-07-28"])(
       .filter(({ name }) => passes(proxied, name) < passes(direct, name))
       .map(({ name }) => having(proxied, "FAILURE", "WARNING").find((check) => check.name === name) ?? name);
     expect(lost).toEqual([]);
-    // The fixture has no tasks, and passes all else: so streaming, elicitation and sampling really ran.
-    expect(having(direct, "FAILURE", "WARNING").filter(({ name }) => !name.startsWith("tasks-"))).toEqual([]);
+    // The fixture passes everything, so streaming, elicitation, sampling and tasks really ran.
+    expect(having(direct, "FAILURE", "WARNING")).toEqual([]);
     const counts = [direct, proxied].flatMap((checks) => [
       having(checks, "SUCCESS").length,
       having(checks, "FAILURE").length,

@@ -87,7 +87,7 @@ describe.each(CLIENTS)("%s", (kind) => {
     },
   );
 
-  test("server-everything's progress comes through, and its tasks are not offered", async () => {
+  test("server-everything's progress comes through, and its tasks are not offered in a session", async () => {
     const client = await connectClient(world, kind, "everything", await world.gateway.agent());
     const steps = [];
     const onprogress = ({ progress }) => steps.push(progress);

@@ -60,7 +60,7 @@ test.each([
   ["a second spelling of the method", rpc('"method":"ping","Method":"tools/call"'), {}, 400, -32600],
   ["a call that is an answer too", rpc('"method":"tools/call","result":{}'), {}, 400, -32600],
   ["text that is not JSON", "{", {}, 400, -32700],
-  ["an unknown method", { id: 7, method: "tasks/get" }, {}, 200, -32601],
+  ["a task's method in a session", { id: 7, method: "tasks/get" }, {}, 200, -32601],
   ["an unknown notification", { method: "notifications/erase" }, {}, 400, -32601],
   ["a header that the policy does not list", lookup, { "x-dry-run": "1" }, 400, -32600],
   ["an Origin that the policy does not list", lookup, { origin: "https://page.example" }, 403, -32600],
@@ -101,7 +101,7 @@ test("a call that holds the agent's own key is refused", async () => {
   expect([refusalOf(reply.message.result).code, world.shop.received]).toEqual(["bad_request", []]);
 });
 
-test("only the protocol's and the policy's _meta keys arrive, and no tasks are offered", async () => {
+test("only the protocol's and the policy's _meta keys arrive with the client's capabilities", async () => {
   const capabilities = { extensions: { "io.modelcontextprotocol/tasks": {} } };
   const _meta = {
     progressToken: 3,
@@ -112,7 +112,7 @@ test("only the protocol's and the policy's _meta keys arrive, and no tasks are o
   await statelessCall(world.agent, "shop", "lookup", { customer: "c_1" }, { _meta });
   expect(world.shop.sent()[0].params._meta).toEqual({
     ...ENVELOPE,
-    "io.modelcontextprotocol/clientCapabilities": { extensions: {} },
+    "io.modelcontextprotocol/clientCapabilities": capabilities,
     progressToken: 3,
     "com.example/team": "a",
   });

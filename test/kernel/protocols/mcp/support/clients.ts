@@ -1,4 +1,5 @@
 import * as v2 from "@modelcontextprotocol/client";
+import { TasksClientExtension } from "@modelcontextprotocol/client/ext/tasks";
 import { Client } from "@modelcontextprotocol/sdk/client/index.js";
 import { StreamableHTTPClientTransport } from "@modelcontextprotocol/sdk/client/streamableHttp.js";
 import { ElicitRequestSchema } from "@modelcontextprotocol/sdk/types.js";
@@ -6,7 +7,7 @@ import { expect } from "vitest";
 
 const INFO = { name: "test", version: "1.0.0" };
 const capabilities = { elicitation: {} };
-const sure = () => ({ action: "accept", content: { sure: true } });
+export const sure = () => ({ action: "accept", content: { sure: true } });
 
 function version1() {
   const client = new Client(INFO, { capabilities });
@@ -24,6 +25,14 @@ function version2(options) {
   return [client, v2.StreamableHTTPClientTransport, (params, options) => client.callTool(params, options)];
 }
 
+function withTasks() {
+  const tasks = new TasksClientExtension();
+  const [client, Transport] = version2({ versionNegotiation: { mode: "auto" }, extensions: [tasks] });
+  return [Object.assign(client, { tasks }), Transport, (params, options) => tasks.callTool(params, options)];
+}
+
+/** Its `call` gives `{kind, task}` or `{kind, result}`, and its `tasks` follows them. */
+export const TAKING_TASKS = "client 2.x, with tasks";
 export const NEGOTIATING = "client 2.x, negotiating";
 const MAKERS = {
   "sdk 1.x": version1,
@@ -34,7 +43,7 @@ export const CLIENTS = Object.keys(MAKERS);
 
 /** An official client, changed in nothing but its URL and key. It accepts every elicitation. */
 export async function connectClient(world, kind, upstream = "shop", agent = world.agent) {
-  const [client, Transport, callTool] = MAKERS[kind]();
+  const [client, Transport, callTool] = kind === TAKING_TASKS ? withTasks() : MAKERS[kind]();
   const requestInit = { headers: { authorization: `Bearer ${agent.key}` } };
   await client.connect(new Transport(new URL(`${world.gateway.url}/proxy/${upstream}`), { requestInit }));
   world.closers.push(() => client.close());

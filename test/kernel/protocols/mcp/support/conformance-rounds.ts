@@ -2,9 +2,9 @@
 import { acceptedContent, CLIENT_CAPABILITIES_META_KEY, inputRequired } from "@modelcontextprotocol/server";
 
 const text = (words) => ({ type: "text", text: words });
-const said = (words) => ({ content: [text(words)] });
+export const said = (words) => ({ content: [text(words)] });
 
-const form = (field, type = "string") =>
+export const form = (field, type = "string") =>
   inputRequired.elicit({
     message: `What is your ${field}?`,
     requestedSchema: { type: "object", properties: { [field]: { type } }, required: [field] },

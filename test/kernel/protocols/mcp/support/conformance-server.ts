@@ -3,6 +3,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { completable, fromJsonSchema, McpServer, ResourceTemplate } from "@modelcontextprotocol/server";
 import * as z from "zod";
 import { addRoundTrips, verifyState } from "./conformance-rounds.ts";
+import { addTasks, conformanceTasks } from "./conformance-tasks.ts";
 
 const PNG =
   "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8DwHwAFBQIAX8jx0gAAAABJRU5ErkJggg==";
@@ -164,13 +165,19 @@ function addPrompts(server) {
 }
 
 export function conformanceServer(served) {
+  const tasks = conformanceTasks();
   const server = new McpServer(
     { name: "conformance-fixture", version: "1.0.0" },
-    { capabilities: { logging: {}, resources: { subscribe: true } }, requestState: { verify: verifyState } },
+    {
+      capabilities: { logging: {}, resources: { subscribe: true } },
+      requestState: { verify: verifyState },
+      extensions: [tasks],
+    },
   );
   addTools(server, served);
   addResources(server);
   addPrompts(server);
   addRoundTrips(server);
+  addTasks(server, tasks);
   return server;
 }

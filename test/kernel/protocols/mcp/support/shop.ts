@@ -1,5 +1,6 @@
 import { once } from "node:events";
 import { acceptedContent, inputRequired, McpServer, ResourceTemplate } from "@modelcontextprotocol/server";
+import { InMemoryTaskStore, TasksExtension } from "@modelcontextprotocol/server/ext/tasks";
 import { afterAll, afterEach, beforeAll, beforeEach } from "vitest";
 import * as z from "zod";
 import { startGateway } from "../../../../support/gateway.ts";
@@ -7,16 +8,20 @@ import { serveMcp } from "./serve.ts";
 
 export const SHOP_SECRET = "shop_secret_0123456789";
 
-const said = (text) => ({ content: [{ type: "text", text }] });
+export const said = (text) => ({ content: [{ type: "text", text }] });
 const credit = z.object({ customer: z.string(), cents: z.int() });
-const confirmation = inputRequired.elicit({
+export const confirmation = inputRequired.elicit({
   message: "Are you sure?",
   requestedSchema: { type: "object", properties: { sure: { type: "boolean" } } },
 });
 
-/** `served.ran` lists what really ran, and `served.description` words the tool `lookup`. */
+/**
+ * `served.ran` lists what really ran, and `served.description` words the tool `lookup`.
+ * With `served.hasPayout`, that tool starts tasks, and a test moves them on through `served.tasks`.
+ */
 function shopServer(served) {
-  const server = new McpServer({ name: "shop", version: "1.0.0" });
+  const tasks = new TasksExtension(served.store, { defaultPollIntervalMs: 20 });
+  const server = new McpServer({ name: "shop", version: "1.0.0" }, { extensions: [tasks] });
   const ran = (entry) => {
     served.ran.push(entry);
     return said(entry);
@@ -53,6 +58,13 @@ function shopServer(served) {
     if (!signal.aborted) await once(signal, "abort");
     return ran("cancelled");
   });
+  if (served.hasPayout)
+    server.registerTool("payout", { inputSchema: credit }, async ({ cents }, context) => {
+      const task = await tasks.create(context);
+      ran(`payout ${cents}`);
+      served.tasks.push(served.store.handle(task.taskId));
+      return task;
+    });
   server.registerResource(
     "files",
     new ResourceTemplate("shop://files/{+path}", { list: undefined }),
@@ -68,7 +80,11 @@ function shopServer(served) {
 }
 
 export async function serveShop(options) {
-  return Object.assign(await serveMcp(shopServer, options), { ran: [] });
+  return Object.assign(await serveMcp(shopServer, options), {
+    ran: [],
+    tasks: [],
+    store: new InMemoryTaskStore(),
+  });
 }
 
 const upstream = (url, more = "") => `
@@ -79,18 +95,21 @@ const upstream = (url, more = "") => `
     operations:
       lookup: { type: read, target: body.customer }
       issue_credit: { type: transfer_funds, amount: body.cents, target: body.customer }
+      payout: { type: transfer_funds, amount: body.cents }
       transfer: { type: transfer_funds, amount: body.cents }`;
 
-/** The same server under three names: as it is, with calls held, and with calls held only briefly. */
+/** The same server under several names: as it is, and with one setting changed. */
 export const shopPolicy = (url, rules = "") => `
 gateway: acme
 upstreams:
   shop: ${upstream(url, 'meta: ["com.example/*"]\n    origins: ["https://host.example"]')}
   held: ${upstream(url, "hold: 40s")}
+  auto: ${upstream(url, "run: on_approval")}
+  forgetful: ${upstream(url, "keep_replies: false")}
   brief: ${upstream(url, "hold: 200ms\n    hold_rounds: 3")}
 rules:
   - id: tools
-    operations: ["*.lookup", "*.issue_credit", "*.transfer", "*.fail", "*.until_cancelled", "*.delete_customer"]
+    operations: ["*.lookup", "*.issue_credit", "*.transfer", "*.payout", "*.fail", "*.until_cancelled", "*.delete_customer"]
     roles: [support]
     decision: ALLOW
   - { id: large, operations: ["*"], types: [transfer_funds], roles: [support], when: amount > 5000, decision: REQUIRE_APPROVAL }
@@ -103,7 +122,7 @@ budgets:
 `;
 
 /** One gateway and shop for a test file. Each test gets a new `agent`, and a shop that has run nothing. */
-export function useShop(policy = shopPolicy) {
+export function useShop(policy = shopPolicy, { hasPayout = false } = {}) {
   const world = { closers: [] };
   beforeAll(async () => {
     world.shop = await serveShop();
@@ -114,7 +133,7 @@ export function useShop(policy = shopPolicy) {
     world.approver = await world.gateway.person();
   });
   beforeEach(async () => {
-    Object.assign(world.shop, { ran: [], received: [] });
+    Object.assign(world.shop, { ran: [], received: [], tasks: [], hasPayout });
     world.agent = await world.gateway.agent();
   });
   afterEach(() => Promise.all(world.closers.splice(0).map((close) => close())));

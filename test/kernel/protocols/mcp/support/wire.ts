@@ -42,6 +42,19 @@ export function statelessCall(
   );
 }
 
+/** Any request on 2026-07-28, from a client that takes tasks. */
+export function taskRequest(agent, upstream, method, params) {
+  const capabilities = { extensions: { "io.modelcontextprotocol/tasks": {} } };
+  const _meta = { ...ENVELOPE, "io.modelcontextprotocol/clientCapabilities": capabilities };
+  const name = params.taskId ?? params.name;
+  const headers = {
+    "mcp-protocol-version": "2026-07-28",
+    "mcp-method": method,
+    ...(name && { "mcp-name": name }),
+  };
+  return post(agent, upstream, { id: 1, method, params: { ...params, _meta } }, { headers });
+}
+
 /** Opens a session on 2025-11-25, and gives the headers that its requests carry. */
 export async function openSession(agent, upstream) {
   const params = {
