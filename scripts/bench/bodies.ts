@@ -13,6 +13,7 @@ const LIMIT = 10 * 1024 * 1024;
 const MOST = MAX_JSON_VALUES - 2;
 /** An isolate's 128 MB, less the bodies' own bytes, which lie outside the heap. */
 const HEAP_MB = 85;
+const EXHAUSTED = "workerd ran out of memory";
 process.env.MINIFLARE_WORKERD_V8_FLAGS = `--max-old-space-size=${HEAP_MB}`;
 
 const filled = (item, count = Math.floor((LIMIT - 20) / (Buffer.byteLength(item) + 1))) =>
@@ -44,7 +45,7 @@ async function tenAtOnce(ask, success) {
   const once = () =>
     ask().then(
       ({ refusal }) => refusal ?? success,
-      () => "workerd ran out of memory",
+      () => EXHAUSTED,
     );
   const outcomes = Object.groupBy(await Promise.all(Array.from({ length: 10 }, once)), String);
   return Object.fromEntries(Object.entries(outcomes).map(([what, all]) => [what, all.length]));
@@ -69,3 +70,4 @@ for (const [name, [body, headers]] of Object.entries(kinds)) {
 upstream.close();
 console.log(`${machine()}. Ten bodies of 10 MiB at once, with V8's heap capped at ${HEAP_MB} MB.`);
 console.table(rows);
+if (Object.values(rows).some((row) => EXHAUSTED in row)) process.exitCode = 1;
