@@ -4,6 +4,7 @@ import { type App, createApi } from "./app/api/app.ts";
 import { createConsole } from "./app/console/app.ts";
 import * as listed from "./app/features.ts";
 import { runOnApproval } from "./kernel/actions/run-on-approval.ts";
+import { startSharedBudget } from "./kernel/budgets/shared-budget.ts";
 import { faultRefusal, type RequestContext, requestContextOf } from "./kernel/context.ts";
 import { startControl } from "./kernel/control/control.ts";
 import type { Feature } from "./kernel/feature.ts";
@@ -12,9 +13,9 @@ import { PolicyCache } from "./kernel/model/policy/cache.ts";
 import { refuse } from "./kernel/model/refusal.ts";
 import { refusalReply } from "./kernel/protocols/http/refusal-reply.ts";
 import { proxy } from "./kernel/proxy.ts";
-import type { Env } from "./kernel/runtime/env.ts";
-import { durableHost, platformOf, type WorkerProps } from "./kernel/runtime/host.ts";
-import { SHARD_NAME_PREFIX } from "./kernel/runtime/stubs.ts";
+import type { Askable, Env } from "./kernel/runtime/env.ts";
+import { durableHost, type Host, platformOf, type WorkerProps } from "./kernel/runtime/host.ts";
+import { BUDGET_NAME_PREFIX, SHARD_NAME_PREFIX } from "./kernel/runtime/stubs.ts";
 import { startShard } from "./kernel/shard/shard.ts";
 
 const features: Feature[] = Object.values(listed);
@@ -32,10 +33,16 @@ export class Control extends DurableObject<Env> {
   }
 }
 
+function startObject(host: Host, name: string): Askable & { alarm(): Promise<void> } {
+  return name.startsWith(BUDGET_NAME_PREFIX)
+    ? startSharedBudget(host)
+    : startShard(host, Number(name.slice(SHARD_NAME_PREFIX.length)));
+}
+
 export class Shard extends DurableObject<Env> {
-  readonly #shard = startShard(
+  readonly #shard = startObject(
     durableHost(this.ctx, platformOf(this.env, features, policies)),
-    Number(this.ctx.id.name?.slice(SHARD_NAME_PREFIX.length)),
+    this.ctx.id.name ?? "",
   );
 
   ask(name: string, input: unknown, epoch?: number): Promise<unknown> {

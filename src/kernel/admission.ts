@@ -1,13 +1,15 @@
 import { payloadFor, putHeldPayload } from "./actions/held-payloads.ts";
-import { comparable, IDEMPOTENCY_HEADER } from "./call.ts";
+import { idempotencyKeyOf } from "./call.ts";
 import { ask, type CallerContext } from "./context.ts";
 import { formerNames } from "./control/former-names.ts";
 import type { ControlSnapshot } from "./control/snapshot.ts";
 import type { DecidedCall } from "./decide.ts";
 import { ActionShape, type Allowance } from "./model/action/action.ts";
+import { hashJson } from "./model/hash.ts";
 import { newHomedId } from "./model/ids.ts";
 import { isJsonObject, type Json, keepMembers } from "./model/json/value.ts";
 import { ANY_KEY } from "./model/policy/cel/syntax.ts";
+import { valuesFromFacts } from "./model/policy/knowledge.ts";
 import type { Rule } from "./model/policy/policy.ts";
 import { protocolOf } from "./protocols/protocol.ts";
 import { receiptDraft } from "./refusals.ts";
@@ -51,7 +53,7 @@ function draftsOf(
       ...allowance,
       id: newHomedId("act", caller.shard),
       actionHash: hash,
-      payload: payloadFor(call.request, text),
+      payload: { ...payloadFor(call.request, text), knowledge: decided.knowledge },
       bytes: call.request.body.byteLength,
     };
   };
@@ -103,16 +105,16 @@ export function admissionOf(
     shape,
     description: { digest },
   } = decided;
-  const { operation, type, target, amount, summary, facts } = decided.subject;
-  const { upstream, method, path, query, bound, passed } = call.request;
+  const { operation, type, target, amount, currency, decimals, summary, facts } = decided.subject;
+  const { knowledge, memoryRead } = decided;
+  const lookedUp = decided.description.subjects.map((subject) => subject.facts.knowledge?.facts ?? {});
+  const factsSalt = knowledge?.some((kept) => kept.facts.length > 0) ? crypto.randomUUID() : undefined;
+  const { upstream, method, path, query, bound } = call.request;
   const allowance = decided.allowance ?? allowanceOf(decided, decision.decision === "ALLOW", proposed);
   const action = shape.seal(allowance);
-  const subjects = decided.description.subjects.map(({ operation, type, target, amount }) => ({
-    operation,
-    type,
-    target,
-    amount,
-  }));
+  const subjects = decided.description.subjects.map(
+    ({ known, sensitivity, summary, facts, awaits, ...subject }) => subject,
+  );
   const drafts = draftsOf(context, decided, proposed);
   const receipt = {
     ...receiptDraft(context),
@@ -122,6 +124,7 @@ export function admissionOf(
     operation_type: type,
     action_hash: action.hash,
     request_digest: digest,
+    ...(factsSalt && { facts_hash: hashJson({ salt: factsSalt, facts: lookedUp }) }),
     work_id: call.workId,
   };
   const notes = {
@@ -130,7 +133,11 @@ export function admissionOf(
     unreadable: facts.unreadable ?? undefined,
     target,
     amount,
+    currency,
+    decimals,
     summary,
+    knowledge,
+    factsSalt,
     agent: assessment.agent,
     reason: call.reason,
   };
@@ -143,9 +150,13 @@ export function admissionOf(
       operation,
       target,
       amount,
+      currency,
+      decimals,
       summary,
       digest,
       shapeHash: shape.hash(),
+      session: context.session?.id,
+      ...(factsSalt && { fromFacts: valuesFromFacts(context.snapshot.policy.declared(operation)) }),
     },
     keyId: context.key?.id ?? null,
     decision,
@@ -155,7 +166,8 @@ export function admissionOf(
     intent: call.intent,
     origin: call.origin ?? null,
     requestedWindow: `${proposed?.notBefore ?? ""}/${proposed?.expiresAt ?? ""}`,
-    idempotencyKey: comparable(passed[IDEMPOTENCY_HEADER] ?? bound[IDEMPOTENCY_HEADER]),
+    idempotencyKey: idempotencyKeyOf(call),
+    memoryRead,
     gatewayOrigin: context.origin,
     byGateway: call.byGateway === true,
     patient: true,

@@ -1,4 +1,5 @@
 import { admissionOf, storeIfOpened } from "./admission.ts";
+import { type Reservation, reserveShared } from "./budgets/reserve.ts";
 import { ask, type CallerContext } from "./context.ts";
 import type { DecidedCall } from "./decide.ts";
 import { isRefusal, type Refusal } from "./model/refusal.ts";
@@ -7,9 +8,16 @@ import { type Exchange, protocolOf } from "./protocols/protocol.ts";
 import { logDecision } from "./refusals.ts";
 import { sleep } from "./runtime/clock.ts";
 import { logFault } from "./runtime/log.ts";
-import { isOverloaded, StaleEpoch, withBackOff } from "./runtime/stubs.ts";
+import { isOverloaded, StaleEpoch, StaleMemory, withBackOff } from "./runtime/stubs.ts";
 import { settleUnsent } from "./settle.ts";
-import type { Admission, AdmissionAnswer, Admitted, Claim, StillRunning } from "./shard/admission.ts";
+import type {
+  Admission,
+  AdmissionAnswer,
+  Admitted,
+  Claim,
+  Outdated,
+  StillRunning,
+} from "./shard/admission.ts";
 import { openReply, replayedResponse } from "./upstream/kept-reply.ts";
 
 const PAUSES = [20, 200];
@@ -22,6 +30,7 @@ export interface AdmittedCall extends DecidedCall {
   admitted: Admitted;
   receiptId: string;
   exchange: Exchange;
+  reservation: Reservation | null;
 }
 
 /** A request that failed may have committed. Admission is idempotent, so a repeat gets the first answer. */
@@ -48,13 +57,14 @@ async function admitWhenSettled(
   context: CallerContext,
   { call, upstream }: DecidedCall,
   admission: Admission,
-): Promise<Exclude<AdmissionAnswer, StillRunning>> {
+): Promise<Exclude<AdmissionAnswer, StillRunning | Outdated>> {
   const { clock, caller, signal } = context;
   const deadline =
     clock.now() + (call.collects ? Math.max(call.wait, SECOND) : upstream.settings.timeout + SETTLING);
   for (let patient = true; ; ) {
     const answer = await askToAdmit(context, { ...admission, patient });
-    if (isRefusal(answer) || answer.kind !== "running") return answer;
+    if (isRefusal(answer) || answer.kind === "admitted" || answer.kind === "replay") return answer;
+    if (answer.kind === "outdated") throw new StaleMemory();
     const wait = {
       id: answer.id,
       caller: caller.id,
@@ -73,10 +83,19 @@ export async function admitCall(
 ): Promise<AdmittedCall | Response | Refusal> {
   const exchange = await protocolOf(decided.upstream).open(context, decided);
   let admitted: AdmittedCall | undefined;
+  let reservation: Reservation | null = null;
   try {
     const claim: Claim = exchange.fault ? { kind: "faulty", refusal: exchange.fault } : decided.claim;
     const admission = admissionOf(context, { ...decided, claim });
-    const answer = await admitWhenSettled(context, decided, admission);
+    const maySpend =
+      decided.decision.decision !== "BLOCK" &&
+      ["none", "action", "outside"].includes(claim.kind) &&
+      !context.snapshot.killCovering(admission.call);
+    if (maySpend) reservation = await reserveShared(context, admission.call, 1, admission.entry.receipt.id);
+    const answer = await admitWhenSettled(context, decided, {
+      ...admission,
+      sharedExceeded: reservation?.exceeded,
+    });
     const { receipt } = admission.entry;
     if (isRefusal(answer)) {
       logDecision(context.id, { ...receipt, id: answer.receiptId }, answer.refused);
@@ -86,13 +105,21 @@ export async function admitCall(
     logDecision(context.id, receipt, answer.kind === "replay" ? "replayed" : "admitted");
     if (answer.kind === "replay") {
       const kept = await openReply(context, answer).catch((error) => logFault("reply", error));
-      return kept
-        ? replayedResponse(exchange.replay?.(kept) ?? kept, answer.receiptId)
+      const shown = kept && (await exchange.replay(kept));
+      return shown
+        ? replayedResponse(shown, answer.receiptId)
         : { ...answer.otherwise, receiptId: receipt.id };
     }
-    admitted = { ...decided, admitted: answer, receiptId: receipt.id, exchange };
+    admitted = {
+      ...decided,
+      admitted: answer,
+      receiptId: receipt.id,
+      exchange,
+      reservation: answer.isResend ? null : reservation,
+    };
     return admitted;
   } finally {
     if (!admitted) exchange.close?.();
+    if (!admitted?.reservation) await reservation?.giveBack(false);
   }
 }

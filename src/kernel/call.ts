@@ -72,3 +72,7 @@ export function readMarks(headers: Headers): CallMarks | Refusal {
 export function namedAction({ token }: CallMarks, headers: Headers): string | undefined {
   return (token === null && comparable(headers.get("countersign-action"))) || undefined;
 }
+
+export function idempotencyKeyOf({ request: { passed, bound } }: Call): string | null {
+  return comparable(passed[IDEMPOTENCY_HEADER] ?? bound[IDEMPOTENCY_HEADER]);
+}

@@ -5,15 +5,17 @@ import { type Credentials, type Identity, identify } from "./identify.ts";
 import type { Isolate } from "./isolate.ts";
 import { newId } from "./model/ids.ts";
 import { isRefusal, type Refusal, refuse } from "./model/refusal.ts";
-import { SECOND } from "./model/time.ts";
+import { MINUTE, SECOND } from "./model/time.ts";
 import { SecretFault } from "./runtime/keyring.ts";
 import { logFault } from "./runtime/log.ts";
 import { MemoryReservation } from "./runtime/memory.ts";
-import { askShard, type ShardInput, type ShardOutput, StaleEpoch } from "./runtime/stubs.ts";
+import { askShard, type ShardInput, type ShardOutput, StaleEpoch, StaleMemory } from "./runtime/stubs.ts";
 import type { ShardOperations } from "./shard/operations.ts";
 
 /** How long a request goes on deciding again while changes overtake it. */
 const RETRY_STALE_FOR = 10 * SECOND;
+/** Parallel calls that all read and add to one list go one after another, so this is longer. */
+const RETRY_MEMORY_FOR = MINUTE;
 
 /** A request, before anyone knows whose it is. */
 export interface RequestContext extends Isolate {
@@ -66,8 +68,9 @@ export async function withSnapshot<Result>(
     try {
       return await work(snapshot);
     } catch (error) {
-      deadline ??= clock.now() + RETRY_STALE_FOR;
+      deadline ??= clock.now() + (error instanceof StaleMemory ? RETRY_MEMORY_FOR : RETRY_STALE_FOR);
       if (!(error instanceof StaleEpoch) || clock.now() > deadline) throw error;
+      if (error instanceof StaleMemory) continue;
     }
     snapshot = cache.current.floor > snapshot.floor ? cache.current : await cache.reload();
   }
@@ -98,8 +101,12 @@ export function retryIfStale<Result>(
  * them from a kill; the others ask their shard, so that they cannot crowd Control.
  */
 export async function confirmEpoch(context: CallerContext): Promise<void> {
-  if (context.caller.kind !== "person")
-    return void (await ask(context, context.caller.shard, "confirmEpoch", null));
+  const { caller, session } = context;
+  if (caller.kind !== "person") {
+    const isLive = await ask(context, caller.shard, "confirmEpoch", session?.id ?? null);
+    if (session) session.hasEnded = !isLive;
+    return;
+  }
   const fresh = await context.cache.reload();
   if (fresh.floor !== context.snapshot.floor) throw new StaleEpoch();
   // It differs only by additions, which a person expects to see at once.

@@ -1,20 +1,15 @@
+import { type Claimed, claimOf } from "./claim.ts";
 import type { CallerContext } from "./context.ts";
 import type { DescribedCall } from "./describe.ts";
-import {
-  ActionShape,
-  type Allowance,
-  type DescribedSubject,
-  type Description,
-} from "./model/action/action.ts";
+import { type Informed, informCall, memoryNeeded } from "./facts/inform.ts";
+import { ActionShape, type DescribedSubject, type Description } from "./model/action/action.ts";
 import { type Decision, decide } from "./model/policy/decide.ts";
-import type { Occasion } from "./model/policy/judge.ts";
+import { exemptions, type Occasion } from "./model/policy/judge.ts";
+import { valuesFromFacts } from "./model/policy/knowledge.ts";
 import type { Agent, Policy } from "./model/policy/policy.ts";
 import type { Principal } from "./model/principal.ts";
-import { isRefusal, type Refusal, refuse } from "./model/refusal.ts";
-import { SECOND } from "./model/time.ts";
-import { ownIssuer, type TokenClaims, verifyToken } from "./model/token/token.ts";
+import { isRefusal, type Refusal } from "./model/refusal.ts";
 import type { Assessment } from "./shard/actions.ts";
-import type { Claim } from "./shard/admission.ts";
 import { metered } from "./work-share.ts";
 /** The policy's decision on a described request, for a number of executions. */
 export interface Judged {
@@ -27,13 +22,7 @@ export interface Judged {
 }
 
 /** A judged call, with the grant that it claims. */
-export interface DecidedCall extends DescribedCall, Judged {
-  claim: Claim;
-  /** Known here only when the claim brings its own. */
-  allowance?: Allowance;
-  /** How the receipt names the claim. */
-  token?: Pick<TokenClaims, "iss" | "jti"> & { action_id?: string | null };
-}
+export interface DecidedCall extends DescribedCall, Informed, Judged, Omit<Claimed, "count"> {}
 
 export function agentOf({ id, roles, owner, record }: Principal): Agent {
   return { id, roles, owner, record };
@@ -57,83 +46,72 @@ export function judgeCall(
   };
 }
 
-/** A call that claims no grant. */
-export function decideUnclaimed(
-  context: CallerContext,
-  described: DescribedCall,
-  count: number,
-): DecidedCall {
-  const { snapshot, caller, clock } = context;
-  const occasion = { agent: agentOf(caller), count, now: clock.now() };
-  const judged = metered(context, () =>
-    judgeCall(snapshot.policy, described.upstream.name, described.description, occasion),
-  );
-  return { ...described, ...judged, claim: { kind: "none" } };
+/** An agent is shown a value from a look-up only if its call is not blocked. */
+function concealed(policy: Policy, subject: DescribedSubject): DescribedSubject {
+  const hidden = valuesFromFacts(policy.declared(subject.operation)).map((value) => [value, null]);
+  return hidden.length > 0 ? { ...subject, summary: null, ...Object.fromEntries(hidden) } : subject;
 }
 
-function checkToken(
+/** Judges a call, and marks the budgets that do not count it. */
+function judgeInformed(
   context: CallerContext,
-  token: string,
-  { subjects }: Description,
-): Promise<TokenClaims | Refusal> {
+  upstream: string,
+  description: Description,
+  occasion: Occasion,
+): Judged & { description: Description } {
   const { policy } = context.snapshot;
-  const now = context.clock.now();
-  return verifyToken(token, {
-    gateway: policy.gateway,
-    agent: context.caller.id,
-    now,
-    keysOf: (iss) =>
-      iss === ownIssuer(policy.gateway)
-        ? context.keyring().tokenKeysAt(now)
-        : policy.issuerFor(iss, subjects)?.jwks.keys,
+  return metered(context, () => {
+    const judged = judgeCall(policy, upstream, description, occasion);
+    for (const subject of description.subjects) {
+      const exempt = exemptions(policy, subject, occasion);
+      subject.exempt = exempt.length > 0 ? exempt : undefined;
+    }
+    if (judged.decision.decision !== "BLOCK" || !judged.subject.facts.knowledge)
+      return { ...judged, description };
+    const [first, ...others] = description.subjects;
+    const shown: Description = {
+      ...description,
+      subjects: [concealed(policy, first), ...others.map((one) => concealed(policy, one))],
+    };
+    const subject = concealed(policy, judged.subject);
+    return { ...judged, description: shown, subject, shape: new ActionShape(shown, subject) };
   });
 }
 
-/** Lowers an outside token's count until the rules that match at that count allow it. */
-function withinRules(context: CallerContext, once: DecidedCall, wanted: number): DecidedCall {
-  let count = Math.min(wanted, once.decision.terms.maxExecutions);
-  while (count > 1) {
-    const decided = decideUnclaimed(context, once, count);
-    if (count <= decided.decision.terms.maxExecutions) return decided;
-    count = decided.decision.terms.maxExecutions;
-  }
-  return once;
-}
-
-async function withToken(context: CallerContext, once: DecidedCall, presented: string): Promise<DecidedCall> {
-  const claims = await checkToken(context, presented, once.description);
-  if (isRefusal(claims)) return { ...once, claim: { kind: "faulty", refusal: claims } };
-  const { iss, jti, iat, exp, nbf } = claims;
-  const token = { iss, jti };
-  const { digest } = once.description;
-  if (claims.request_digest !== digest) {
-    const detail = "This is not the request that the token was issued for. The token has not been spent.";
-    const refusal = refuse("digest_mismatch", detail, { facts: { request_digest: digest } });
-    return { ...once, token, claim: { kind: "faulty", refusal } };
-  }
-  if (iss === ownIssuer(context.snapshot.policy.gateway))
-    return {
-      ...once,
-      token,
-      claim: { kind: "action", id: jti, byToken: true, withdrawals: claims.withdrawals ?? 0 },
-    };
-  const capped = withinRules(context, once, claims.max_uses ?? 1);
-  const allowance = { count: capped.count, notBefore: (nbf ?? iat) * SECOND, expiresAt: exp * SECOND };
-  return { ...capped, token, allowance, claim: { kind: "outside", iss, jti, iat, exp, nbf } };
-}
-
-/** A bad token is a claim too: the shard says first whether a kill or an earlier run comes before it. */
-export function decideCall(
+/** Decides a call for the count of the grant that it claims, or of the action that it proposes. */
+export async function decideCall(
   context: CallerContext,
   described: DescribedCall,
-): DecidedCall | Promise<DecidedCall> {
-  const { actionId, token, continues, collects } = described.call;
-  const decided = decideUnclaimed(context, described, continues?.allowance.count ?? 1);
-  if (continues) {
-    const { allowance, iss, jti } = continues;
-    return { ...decided, allowance, token: { iss, jti, action_id: continues.actionId }, claim: continues };
+  proposedCount?: number,
+): Promise<DecidedCall | Refusal> {
+  const { count: wanted, ...claimed }: Claimed = proposedCount
+    ? { claim: { kind: "none" }, count: proposedCount }
+    : await claimOf(context, described);
+  const isCapped = claimed.claim.kind === "outside";
+  const agent = agentOf(context.caller);
+  const at = (count: number): Occasion => ({ agent, count, now: context.clock.now() });
+
+  const memory = memoryNeeded(context.snapshot.policy, described.description);
+  const informed = memory
+    ? await informCall(context, described, claimed.claim, at(isCapped ? 1 : wanted), memory)
+    : described;
+  if (isRefusal(informed)) return informed;
+
+  const judge = (count: number): ReturnType<typeof judgeInformed> =>
+    judgeInformed(context, described.upstream.name, informed.description, at(count));
+  const judged = isCapped ? withinRules(judge, wanted) : judge(wanted);
+  const allowance = claimed.allowance && { ...claimed.allowance, count: judged.count };
+  return { ...described, ...informed, ...claimed, ...judged, allowance };
+}
+
+/** Lowers an outside token's count until the rules that match at that count allow it. */
+function withinRules<Result extends Judged>(judge: (count: number) => Result, wanted: number): Result {
+  const once = judge(1);
+  for (let count = Math.min(wanted, once.decision.terms.maxExecutions); count > 1; ) {
+    const judged = judge(count);
+    if (count <= judged.decision.terms.maxExecutions) return judged;
+    count = judged.decision.terms.maxExecutions;
   }
-  if (actionId && collects) return { ...decided, claim: { kind: "reply", id: actionId } };
-  if (actionId) return { ...decided, claim: { kind: "action", id: actionId, byToken: false } };
-  return token === null ? decided : withToken(context, decided, token);
+  // Judged again, so that the budgets are marked for this count.
+  return wanted > 1 ? judge(1) : once;
 }

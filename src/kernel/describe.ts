@@ -10,7 +10,7 @@ import { isRefusal, type Refusal, refuse } from "./model/refusal.ts";
 import { quoted } from "./model/text.ts";
 import { isMcp } from "./protocols/mcp/request.ts";
 import { protocolOf } from "./protocols/protocol.ts";
-import { recordRefusal } from "./refusals.ts";
+import { refuseCall } from "./refusals.ts";
 import { metered, workRefusal } from "./work-share.ts";
 export interface DescribedCall {
   call: Call;
@@ -37,15 +37,8 @@ export async function describeRequest(
 /** Turns a call into the operations that rules speak of. A refusal comes back with its receipt. */
 export async function describeCall(context: CallerContext, call: Call): Promise<DescribedCall | Refusal> {
   const { policy } = context.snapshot;
-  const refused = (refusal: Refusal, facts: Partial<ReceiptDraft> = {}): Promise<Refusal> => {
-    const { body, passed, ...request } = call.request;
-    return recordRefusal(
-      context,
-      refusal,
-      { ...facts, work_id: call.workId },
-      { request, reason: call.reason },
-    );
-  };
+  const refused = (refusal: Refusal, facts?: Partial<ReceiptDraft>): Promise<Refusal> =>
+    refuseCall(context, call, refusal, facts);
   const upstream =
     inactivity(context, context.clock.now()) ??
     workRefusal(context) ??

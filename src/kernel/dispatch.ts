@@ -40,13 +40,17 @@ function releaseValues({ memory }: CallerContext, { description, shape }: Admitt
   memory.releaseValues();
 }
 
-/** Tells the shard that the call is still running: often, if a retry may be waiting to learn that it is not. */
-function startHeartbeat(context: CallerContext, { admitted, receiptId }: AdmittedCall): () => void {
-  return every(context.clock, admitted.isRetriable ? 3 * SECOND : SETTLE_WITHIN / 3, () => {
-    ask(context, context.caller.shard, "heartbeat", { id: receiptId }).catch((error) =>
-      logFault("heartbeat", error),
-    );
-  });
+/** Tells the shard that the call is still running: often, if a retry or a rule may be waiting to learn that it is not. */
+function startHeartbeat(context: CallerContext, { admitted, receiptId, exchange }: AdmittedCall): () => void {
+  return every(
+    context.clock,
+    admitted.isRetriable || exchange.guard?.remembers ? 3 * SECOND : SETTLE_WITHIN / 3,
+    () => {
+      ask(context, context.caller.shard, "heartbeat", { id: receiptId }).catch((error) =>
+        logFault("heartbeat", error),
+      );
+    },
+  );
 }
 
 /** Sends an admitted call, once, and relays the reply. It never throws: a fault would be answered as "not executed". */
@@ -78,7 +82,8 @@ export async function dispatchCall(context: CallerContext, call: AdmittedCall): 
       receiptId,
       onLeaving(leaving) {
         actionHash = derivedHash(context, call, leaving, grantedHash);
-        releaseValues(context, call);
+        // What it remembers may be worked out from its request.
+        if (!exchange.guard?.remembers) releaseValues(context, call);
       },
       signal:
         exchange.onLeaving === "cancel"

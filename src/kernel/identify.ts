@@ -3,15 +3,24 @@ import type { ControlSnapshot } from "./control/snapshot.ts";
 import type { Isolate } from "./isolate.ts";
 import type { KeyRecord, Principal } from "./model/principal.ts";
 import { isRefusal, type Refusal, refuse } from "./model/refusal.ts";
-import { hashApiKey, type KeyClaims, openApiKey } from "./model/token/api-key.ts";
+import {
+  hashApiKey,
+  type KeyClaims,
+  openApiKey,
+  openSessionKey,
+  type SessionClaims,
+} from "./model/token/api-key.ts";
 import { presentedKey } from "./protocols/http/caller-key.ts";
 import type { Env } from "./runtime/env.ts";
 import type { Keyring } from "./runtime/keyring.ts";
+import { SESSION_ENDED } from "./shard/sessions.ts";
 
 export interface Identity {
   caller: Principal;
   /** Null for a person who is signed in to the console. */
   key: KeyRecord | null;
+  /** Set for a session's key. Only its shard knows whether it has ended. */
+  session?: { id: string; hasEnded?: boolean };
 }
 
 /** Proof of identity that has been checked as far as it can be without any state. */
@@ -31,7 +40,20 @@ function deployedAdmin(env: Env, hash: string): KeyClaims | null {
 
 const MAX_REMEMBERED_KEYS = 20_000;
 
+function sessionCredentials({ principal, epoch, keyId, session }: SessionClaims): Credentials {
+  return {
+    epoch,
+    identify({ principals }) {
+      const caller = principals.get(principal);
+      const key = caller?.keys.find(({ id }) => id === keyId);
+      return caller && key ? { caller, key, session: { id: session } } : UNKNOWN;
+    },
+  };
+}
+
 function authenticate(env: Env, { macKeys }: Keyring, presented: string): Credentials | null {
+  const session = openSessionKey(macKeys, presented);
+  if (session) return sessionCredentials(session);
   const hash = hashApiKey(presented);
   const claims = openApiKey(macKeys, presented) ?? deployedAdmin(env, hash);
   return (
@@ -61,7 +83,8 @@ export function keyCredentials(
   return credentials;
 }
 
-export function inactivity({ caller, key }: Identity, now: number): Refusal | null {
+export function inactivity({ caller, key, session }: Identity, now: number): Refusal | null {
+  if (session?.hasEnded) return SESSION_ENDED;
   if (!caller.active) return refuse("inactive_caller", `"${caller.id}" has been deactivated.`);
   const expired = key?.expires_at && Date.parse(key.expires_at) <= now;
   return expired ? refuse("inactive_caller", `The key expired at ${key.expires_at}.`) : null;

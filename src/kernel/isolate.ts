@@ -1,6 +1,7 @@
 import { SnapshotCache } from "./control/snapshot-cache.ts";
 import type { ToolGuard } from "./feature.ts";
 import type { Credentials } from "./identify.ts";
+import { KeptConnections } from "./protocols/mcp/connections.ts";
 import type { Platform } from "./runtime/host.ts";
 import { TokenBuckets } from "./runtime/token-buckets.ts";
 import { AccessTokens } from "./upstream/oauth.ts";
@@ -15,6 +16,7 @@ export interface Isolate extends Platform {
   toolGuards: ToolGuard[];
   /** Each agent's share of CPU for conditions. */
   work: TokenBuckets;
+  lookUpConnections: KeptConnections;
 }
 
 export function createIsolate(platform: Platform): Isolate {
@@ -22,6 +24,7 @@ export function createIsolate(platform: Platform): Isolate {
     ...platform,
     cache: new SnapshotCache(platform),
     authenticKeys: new Map(),
+    lookUpConnections: new KeptConnections(),
     work: new TokenBuckets(WORK_RATE),
     accessTokens: new AccessTokens(platform),
     toolGuards: platform.features.flatMap(({ toolGuard }) => toolGuard?.() ?? []),

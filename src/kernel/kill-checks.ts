@@ -42,7 +42,7 @@ export async function killFault(
 ): Promise<Refusal | null> {
   await confirmEpoch(context);
   const kill = context.snapshot.killCovering({ agent: context.caller.id, upstream, subjects });
-  return kill ? killedRefusal(kill) : null;
+  return kill ? killedRefusal(kill) : inactivity(context, context.clock.now());
 }
 
 /** Turns away a killed or revoked agent before its body is read. Only the kills that cover any call can be judged so early. */

@@ -32,6 +32,7 @@ function passCall(request: RequestContext, source: CallSource): Promise<Response
     if (isRefusal(described)) return described;
 
     const decided = await decideCall(context, described);
+    if (isRefusal(decided)) return decided;
 
     const admitted = await admitCall(context, decided);
     if (admitted instanceof Response) return admitted;

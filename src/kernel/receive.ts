@@ -1,3 +1,4 @@
+import { createHash } from "node:crypto";
 import type { AdmittedCall } from "./admit.ts";
 import type { CallerContext } from "./context.ts";
 import { killFault, watchStream } from "./kill-checks.ts";
@@ -5,6 +6,7 @@ import { isWrite } from "./model/kill.ts";
 import type { ExecutionStatus } from "./model/ledger/receipt.ts";
 import { isRefusal, type Refusal } from "./model/refusal.ts";
 import type { Ending } from "./settle.ts";
+import { ownerOf } from "./shard/memory.ts";
 import type { SealedReply } from "./shard/replies.ts";
 import type { Sent } from "./upstream/adapter.ts";
 import { isEventStream } from "./upstream/events.ts";
@@ -27,7 +29,7 @@ interface ReplyKeeper {
 /** Collects a reply as it passes, if a retry or its action's agent may ask for it. `seal` gives what to store. */
 function replyKeeper(
   context: CallerContext,
-  { upstream, admitted, receiptId }: AdmittedCall,
+  { upstream, admitted, receiptId, session }: AdmittedCall,
   status: number,
   headers: Headers,
   reader: ReplyReader | null,
@@ -43,6 +45,10 @@ function replyKeeper(
     },
     seal(isWhole: boolean, secrets: string[]): SealedReply | undefined {
       const answer = isEventStream(headers) ? reader?.answer?.() : null;
+      const first = {
+        owner: ownerOf({ agent: context.caller.id, session: session ?? context.session?.id }),
+        at: context.clock.now(),
+      };
       const bytes = answer ? Buffer.from(answer) : isWhole && size <= MAX_KEPT_REPLY && Buffer.concat(parts);
       const kept =
         bytes &&
@@ -53,7 +59,7 @@ function replyKeeper(
               maskEchoes(bytes, secrets) ?? bytes,
             )
           : keptReply(status, headers, bytes));
-      return kept ? { sealed: sealReply(context, receiptId, kept), keepFor } : undefined;
+      return kept ? { sealed: sealReply(context, receiptId, { ...kept, first }), keepFor } : undefined;
     },
   };
 }
@@ -75,6 +81,12 @@ export async function receive(
   const { status } = sent.response;
   const reader = exchange.readReply(status, headers, call);
   const keeper = replyKeeper(context, call, status, headers, reader);
+  // A hash of the whole reply would let an agent test a guess at what is hidden.
+  const shown = exchange.guard?.hides ? createHash("sha256") : null;
+  const onBytes = (bytes: Uint8Array): void => {
+    keeper?.onBytes(bytes);
+    shown?.update(bytes);
+  };
   const drains = exchange.onLeaving === "drain" || !isEventStream(headers);
   const { reply, hash } = await relayReply(context, sent, {
     method,
@@ -82,14 +94,15 @@ export async function receive(
     reader,
     drains,
     hangUp,
-    onBytes: keeper?.onBytes,
+    onBytes,
   });
   const isEndless = method === "GET" && isEventStream(headers);
   const stopWatching =
     isEndless && watchStream(context, upstream, (now) => killFault(now, upstream.name, subjects), hangUp);
-  const ending = hash.then((response_hash) => {
+  const ending = hash.then((whole) => {
     if (stopWatching) stopWatching();
-    const isWhole = response_hash !== null;
+    const isWhole = whole !== null;
+    const response_hash = isWhole && shown ? `sha256:${shown.digest("hex")}` : whole;
     return {
       outcome: {
         response_hash,
@@ -101,6 +114,7 @@ export async function receive(
             isWhole,
           ),
       },
+      lessons: exchange.guard?.untaught(),
       startsTask: reader?.goesOn?.(),
       unread: !call.call.continues && (status === 429 || exchange.isUnread?.(status)),
       reply: isRefusal(reply) ? undefined : keeper?.seal(isWhole, sent.secrets),

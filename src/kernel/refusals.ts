@@ -1,3 +1,4 @@
+import type { Call } from "./call.ts";
 import { ask, type CallerContext, type RequestContext } from "./context.ts";
 import { POLICY } from "./control/snapshot.ts";
 import { newHomedId } from "./model/ids.ts";
@@ -8,11 +9,12 @@ import { timestamp } from "./model/time.ts";
 import { log } from "./runtime/log.ts";
 
 /** What every receipt of a request starts from. Each has an id of its own, which also names the attempt. */
-export function receiptDraft({ id, caller, requestedAt, snapshot }: CallerContext): ReceiptDraft {
+export function receiptDraft({ id, caller, session, requestedAt, snapshot }: CallerContext): ReceiptDraft {
   return {
     id: newHomedId("rcpt", caller.shard),
     intent_id: id,
     requester: caller.id,
+    ...(session && { session: session.id }),
     requested_at: timestamp(requestedAt),
     policy_hash: snapshot.get(POLICY).hash,
   };
@@ -56,4 +58,20 @@ export function unchecked({ idempotencyKey }: RequestContext, refusal: Refusal):
   return idempotencyKey && !refusal.receiptId && !refusal.earlier
     ? { ...refusal, earlier: "unchecked" }
     : refusal;
+}
+
+/** The same for a call that has been read, whose receipt keeps its request but for the body. */
+export function refuseCall(
+  context: CallerContext,
+  call: Call,
+  refusal: Refusal,
+  facts: Partial<ReceiptDraft> = {},
+): Promise<Refusal> {
+  const { body, passed, ...request } = call.request;
+  return recordRefusal(
+    context,
+    refusal,
+    { ...facts, work_id: call.workId },
+    { request, reason: call.reason },
+  );
 }

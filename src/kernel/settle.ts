@@ -41,17 +41,22 @@ export type Ending = Omit<Settlement, "id">;
  */
 export async function settleCall(
   context: CallerContext,
-  { receiptId, exchange }: AdmittedCall,
+  { receiptId, exchange, reservation }: AdmittedCall,
   ending: Ending | Promise<Ending>,
 ): Promise<void> {
   if (!(ending instanceof Promise)) {
     exchange.close?.();
+    await reservation?.giveBack(false);
     return settleUnsent(context, { id: receiptId, ...ending });
   }
   context.waitUntil(
     ending.then((known) => {
       exchange.close?.();
-      return sendSettlement(context, { id: receiptId, ...known });
+      const status = known.outcome.upstream_status ?? 0;
+      return Promise.all([
+        sendSettlement(context, { id: receiptId, ...known }),
+        status >= 400 && status < 500 && reservation?.giveBack(true),
+      ]);
     }),
   );
 }

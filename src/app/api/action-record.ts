@@ -9,6 +9,7 @@ import type { Action } from "../../kernel/model/action/action.ts";
 import { originSchema } from "../../kernel/model/action/origin.ts";
 import { parseOwnJson } from "../../kernel/model/json/parse.ts";
 import { EXECUTION_STATUSES } from "../../kernel/model/ledger/receipt.ts";
+import { formatMoney } from "../../kernel/model/money.ts";
 import { runMode } from "../../kernel/model/policy/schema/common.ts";
 import { isRefusal, type Refusal } from "../../kernel/model/refusal.ts";
 import { timestamp } from "../../kernel/model/time.ts";
@@ -39,6 +40,15 @@ export const actionRecordSchema = z.object({
   operation: text,
   target: text.nullable(),
   amount: text.nullable().describe("For one execution. Null when it is absent, which counts as unlimited."),
+  currency: text.nullable().describe("An ISO 4217 code. The amount is in its minor units."),
+  money: text.nullable().describe("The amount as people read it, where its currency is known."),
+  session: text.nullable(),
+  facts: z
+    .array(z.object({ name: text, operation: text, read_at: text, value: z.unknown() }))
+    .optional()
+    .describe(
+      "The parts of what the gateway looked up that the policy reads. Only for people, and not in lists.",
+    ),
   summary: text.nullable(),
   erased: z
     .boolean()
@@ -116,7 +126,10 @@ export function actionRecord(
     operation,
     target,
     amount,
-    summary,
+    currency: action.currency ?? null,
+    money: amount !== null && action.currency ? formatMoney(amount, action) : null,
+    session: action.session ?? null,
+    summary: context.caller.kind === "agent" && action.fromFacts?.includes("summary") ? null : summary,
     erased: action.erased === true,
     reason,
     origin: originSchema.nullable().parse(action.origin),
@@ -162,7 +175,18 @@ async function recordWithRequest(
   if (!payload) return actionRecord(context, found, null);
   const actionText = await heldActionText(context, { id: action.id, payload });
   if (isRefusal(actionText)) return actionText;
-  const record = actionRecord(context, found, actionText);
+  const facts = (payload.knowledge ?? [])
+    .flatMap((kept) => kept.facts)
+    .map(({ name, source, readAt, mattered }) => ({
+      name,
+      operation: source,
+      read_at: timestamp(readAt),
+      value: mattered === null ? "[too large to keep]" : parseOwnJson(mattered),
+    }));
+  const record = {
+    ...actionRecord(context, found, actionText),
+    ...(context.caller.kind !== "agent" && { facts }),
+  };
   const { bound, passed, ...place } = payload.request;
   const request = { ...place, headers: bound };
   if (record.action?.parameters.body !== null) return { ...record, request };

@@ -34,6 +34,8 @@ export const receiptSchema = z.object({
   executed_at: optional,
   recorded_at: text,
   supersedes: optional,
+  session: optional.optional(),
+  facts_hash: optional.optional(),
   work_id: optional,
   details: z.record(text, z.unknown()).nullable(),
   intent_hash: text,

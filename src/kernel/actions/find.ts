@@ -1,5 +1,6 @@
 import { ask, type CallerContext } from "../context.ts";
 import { SHARD_COUNT } from "../control/snapshot.ts";
+import type { Identity } from "../identify.ts";
 import { homeOf } from "../model/ids.ts";
 import { type Refusal, refuse } from "../model/refusal.ts";
 import type { ActionView } from "../shard/action-reads.ts";
@@ -20,11 +21,22 @@ export function shardOf({ caller, snapshot }: CallerContext, id: string): number
   return caller.kind === "agent" && home !== caller.shard ? null : home;
 }
 
+/** An agent's own key sees all of its sessions. A session sees only itself. */
+export function isOwnedBy(
+  { caller, session }: Identity,
+  agent: string,
+  ofSession: string | null | undefined,
+): boolean {
+  return agent === caller.id && (!session || session.id === ofSession);
+}
+
 /** To an agent, another agent's action does not exist. */
 export async function findAction(context: CallerContext, id: string): Promise<FoundAction | Refusal> {
   const shard = shardOf(context, id);
   const found = shard === null ? null : await ask(context, shard, "readAction", { id });
-  const hidden = context.caller.kind === "agent" && found?.action.agent !== context.caller.id;
+  const hidden =
+    context.caller.kind === "agent" &&
+    !(found && isOwnedBy(context, found.action.agent, found.action.session));
   return shard === null || !found || hidden ? NO_SUCH_ACTION : { ...found, shard };
 }
 
@@ -53,7 +65,15 @@ export async function listActions(
   const agent = caller.kind === "agent" ? caller.id : search.agent;
   const shards = agent === undefined ? snapshot.shards : [snapshot.principals.get(agent)?.shard ?? []].flat();
   const pages = await Promise.all(
-    shards.map((shard) => ask(context, shard, "listActions", { status, agent, before, limit: limit + 1 })),
+    shards.map((shard) =>
+      ask(context, shard, "listActions", {
+        status,
+        agent,
+        session: context.session?.id,
+        before,
+        limit: limit + 1,
+      }),
+    ),
   );
   const all = pages
     .flat()

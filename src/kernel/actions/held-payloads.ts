@@ -1,4 +1,5 @@
 import type { UpstreamRequest } from "../model/action/action.ts";
+import type { KeptKnowledge } from "../model/policy/knowledge.ts";
 import type { Env } from "../runtime/env.ts";
 
 /** A row holds 2 MB, and a shard's whole database 10 GB. */
@@ -9,6 +10,8 @@ export interface HeldPayload {
   request: Omit<UpstreamRequest, "body">;
   body: Uint8Array | null;
   actionText: string | null;
+  /** For each subject: what its rules saw when the action opened. */
+  knowledge?: KeptKnowledge[];
 }
 
 export function heldKeys(actionId: string): { body: string; action: string } {

@@ -1,11 +1,13 @@
 import { admissionOf, type RequestedWindow, storeIfOpened } from "../admission.ts";
+import { reserveShared } from "../budgets/reserve.ts";
 import type { Call } from "../call.ts";
 import { ask, type CallerContext } from "../context.ts";
-import { decideUnclaimed } from "../decide.ts";
+import { decideCall } from "../decide.ts";
 import { describeCall } from "../describe.ts";
 import { isRefusal, type Refusal, refuse } from "../model/refusal.ts";
 import { timestamp } from "../model/time.ts";
 import { logDecision, recordRefusal } from "../refusals.ts";
+import { StaleMemory } from "../runtime/stubs.ts";
 
 export interface Proposal {
   call: Call;
@@ -30,7 +32,8 @@ export async function proposeAction(
     );
   const described = await describeCall(context, call);
   if (isRefusal(described)) return described;
-  const decided = decideUnclaimed(context, described, count);
+  const decided = await decideCall(context, described, count);
+  if (isRefusal(decided)) return decided;
   const admission = admissionOf(context, decided, window);
   const { receipt, notes } = admission.entry;
   const { notBefore, expiresAt } = admission.allowance;
@@ -38,7 +41,13 @@ export async function proposeAction(
     const detail = `The action could never run: its window would be from ${timestamp(notBefore)} to ${timestamp(expiresAt)}.`;
     return recordRefusal(context, refuse("bad_request", detail), receipt, notes);
   }
-  const answer = await ask(context, context.caller.shard, "propose", admission);
+  const shared =
+    decided.decision.decision === "BLOCK" ? null : await reserveShared(context, admission.call, count, null);
+  const answer = await ask(context, context.caller.shard, "propose", {
+    ...admission,
+    sharedExceeded: shared?.exceeded,
+  });
+  if (!isRefusal(answer) && answer.kind === "outdated") throw new StaleMemory();
   const { actionId, receiptId } = answer;
   logDecision(context.id, { ...receipt, id: receiptId }, isRefusal(answer) ? answer.refused : "granted");
   await storeIfOpened(context, decided, admission, answer);

@@ -1,7 +1,9 @@
+import { reserveShared } from "../budgets/reserve.ts";
 import { actorOf, ask, type CallerContext } from "../context.ts";
 import { POLICY } from "../control/snapshot.ts";
 import { agentOf, judgeCall } from "../decide.ts";
 import { describeRequest } from "../describe.ts";
+import { informAgain } from "../facts/inform.ts";
 import type { JsonObject } from "../model/json/value.ts";
 import { isRefusal, type Refusal, refuse } from "../model/refusal.ts";
 import { type Approving, NO_SUCH_ACTION, type ReceiptRef, type Rejudged } from "../shard/approvals.ts";
@@ -18,16 +20,14 @@ export interface VoteRequest {
 }
 
 /** Reads and judges a stored request again, under today's policy. */
-async function rejudge(
-  context: CallerContext,
-  { action, payload }: FoundAction,
-): Promise<Rejudged | Refusal> {
+async function rejudge(context: CallerContext, found: FoundAction): Promise<Rejudged | Refusal> {
+  const { action, payload } = found;
   const { policy, principals } = context.snapshot;
   const agent = principals.get(action.agent);
   if (!agent || !payload)
     return refuse("conflict", `The action is ${action.status}, and its request is no longer kept.`);
   const now = context.clock.now();
-  return withHeldRequest<Rejudged>(context, { id: action.id, payload }, async (request) => {
+  return withHeldRequest<Rejudged | Refusal>(context, { id: action.id, payload }, async (request) => {
     const description = await describeRequest(policy, request);
     if (isRefusal(description)) {
       return {
@@ -36,12 +36,17 @@ async function rejudge(
         assessment: { policyHash: policy.hash, at: now, agent: agentOf(agent) },
       };
     }
-    const { shape, decision, assessment } = judgeCall(policy, action.upstream, description, {
-      agent: agentOf(agent),
-      count: action.count,
-      now,
-    });
-    return { shapeHash: shape.hash(), decision, assessment };
+    const occasion = { agent: agentOf(agent), count: action.count, now };
+    const informed = await informAgain(context, found, request, description, occasion);
+    if (isRefusal(informed)) return informed;
+    const { shape, decision, assessment } = judgeCall(
+      policy,
+      action.upstream,
+      informed.description,
+      occasion,
+    );
+    const shared = await reserveShared(context, action, action.count, null);
+    return { shapeHash: shape.hash(), decision, assessment, sharedExceeded: shared?.exceeded };
   });
 }
 

@@ -1,4 +1,4 @@
-import { shardOf } from "../actions/find.ts";
+import { isOwnedBy, shardOf } from "../actions/find.ts";
 import { heldActionText } from "../actions/held-request.ts";
 import { ask, type CallerContext } from "../context.ts";
 import { hashBytes } from "../model/hash.ts";
@@ -24,7 +24,8 @@ export async function findReceipt(
 ): Promise<{ row: LedgerRow; receipt: Receipt } | Refusal> {
   const row = await rowOf(context, id);
   const receipt: Receipt | null = row && JSON.parse(row.receipt);
-  const hidden = context.caller.kind === "agent" && receipt?.requester !== context.caller.id;
+  const hidden =
+    context.caller.kind === "agent" && !(receipt && isOwnedBy(context, receipt.requester, receipt.session));
   if (row && receipt && !hidden) return { row, receipt };
   return refuse("not_found", "There is no such receipt. A call that is still running has none yet.");
 }

@@ -45,8 +45,8 @@ export interface Refusal {
   earlier?: CallOutcome | "unchecked";
   /** The same request with the same key is safe, and may settle an unknown outcome. */
   retryable?: true;
-  /** Replaces the usual lead of its message, for a call that was sent. */
-  lead?: "FAILED";
+  /** Replaces the usual lead of its message, where "NOT EXECUTED" could mislead. */
+  lead?: "FAILED" | "NOT SENT";
   /** More members for the reply's `error` object. */
   facts?: Record<string, unknown>;
 }

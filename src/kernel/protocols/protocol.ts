@@ -2,6 +2,7 @@ import type { AdmittedCall } from "../admit.ts";
 import type { Call } from "../call.ts";
 import type { CallerContext } from "../context.ts";
 import type { DecidedCall } from "../decide.ts";
+import type { ReplyGuard } from "../facts/reply-guard.ts";
 import type { Description, UpstreamRequest } from "../model/action/action.ts";
 import type { Policy } from "../model/policy/policy.ts";
 import type { Dialect } from "../model/policy/schema/upstream.ts";
@@ -39,8 +40,9 @@ export interface Exchange {
   readReply(status: number, headers: Headers, call: AdmittedCall): ReplyReader | null;
   /** Whether this status, besides 429, means that the upstream turned the request away without reading it. */
   isUnread?(status: number): boolean;
-  /** Fits a stored reply to the request that now asks for it. */
-  replay?(kept: KeptReply): KeptReply;
+  guard: ReplyGuard | null;
+  /** Fits a stored reply to the request that now asks for it. Null withholds it. */
+  replay(kept: KeptReply): Promise<KeptReply | null>;
   close?(): void;
 }
 

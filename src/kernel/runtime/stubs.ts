@@ -8,13 +8,17 @@ import type { Askable, Env } from "./env.ts";
 export interface Stubs {
   control(): Askable;
   shard(number: number): Askable;
+  budget(name: string): Askable;
 }
 
 export const SHARD_NAME_PREFIX = "shard-";
+/** A shared budget is an object of the shards' class, so that a deployment needs no further binding. */
+export const BUDGET_NAME_PREFIX = "budget-";
 
 /** Makes a new stub for every request, since one that has failed stays broken. */
 export function stubsOf(env: Env): Stubs {
   return {
+    budget: (name) => env.SHARD.getByName(`${BUDGET_NAME_PREFIX}${name}`),
     control: () => env.CONTROL.getByName("control"),
     shard: (number) => env.SHARD.getByName(`${SHARD_NAME_PREFIX}${number}`),
   };
@@ -40,6 +44,11 @@ export function askControl<Name extends keyof ControlOperations>(
 /** Thrown when a shard knows that something was taken back after the epoch of the asker, who must reload and start over. */
 export class StaleEpoch extends Error {
   override message = "A change took effect while the request was being decided.";
+}
+
+/** The memory that a decision read has changed since, so it must be made again. */
+export class StaleMemory extends StaleEpoch {
+  override message = "Other calls kept changing the memory that this one's rules read.";
 }
 
 /** Cloudflare's mark on the error of a Durable Object with too long a queue. Trying again would lengthen it. */

@@ -3,6 +3,7 @@ import type { Allowance, Subject } from "../model/action/action.ts";
 import type { Amount } from "../model/action/amount.ts";
 import type { Approval } from "../model/action/quorum.ts";
 import type { JsonObject } from "../model/json/value.ts";
+import type { Denomination } from "../model/money.ts";
 import type { CallOutcome } from "../model/outcome.ts";
 import type { Decision } from "../model/policy/decide.ts";
 import type { Agent } from "../model/policy/policy.ts";
@@ -36,12 +37,14 @@ export const actionsSchema: Schema = {
     "ALTER TABLE held ADD COLUMN agent TEXT",
     "ALTER TABLE held ADD COLUMN bytes INTEGER NOT NULL DEFAULT 0",
     "CREATE INDEX held_by_agent ON held (agent, bytes) WHERE bytes > 4096",
+    "ALTER TABLE held ADD COLUMN knowledge TEXT",
   ],
 };
 
 /** A described request, as far as a shard needs to know it. */
-export interface CallFacts {
+export interface CallFacts extends Denomination {
   agent: string;
+  session?: string;
   upstream: string;
   subjects: Subject[];
   operation: string;
@@ -51,6 +54,8 @@ export interface CallFacts {
   digest: string;
   /** Covers the whole action but for its count and window. */
   shapeHash: string;
+  /** Which of its values come from a look-up. Set, even if empty, when facts were looked up. */
+  fromFacts?: string[];
 }
 
 /** When and on what a decision was made, so that it can be made again. */
@@ -182,45 +187,58 @@ export function nextEnding(sql: Sql): number | null {
 export interface ActionQuery {
   status?: ActionStatus;
   agent?: string;
+  session?: string;
   before?: { createdAt: number; id: string };
   limit: number;
 }
 
 /** Newest first. */
-export function queryActions(sql: Sql, { status, agent, before, limit }: ActionQuery): StoredAction[] {
+export function queryActions(
+  sql: Sql,
+  { status, agent, session, before, limit }: ActionQuery,
+): StoredAction[] {
   return documents(
     sql,
     `SELECT doc FROM actions WHERE ${status ? "status = ?1" : "?1 IS NULL"} AND (?2 IS NULL OR agent = ?2) AND (created_at, id) < (?3, ?4)
-     ORDER BY created_at DESC, id DESC LIMIT ?5`,
+     AND (?6 IS NULL OR doc ->> '$.session' = ?6) ORDER BY created_at DESC, id DESC LIMIT ?5`,
     status ?? null,
     agent ?? null,
     before?.createdAt ?? Number.MAX_SAFE_INTEGER,
     before?.id ?? "",
     limit,
+    session ?? null,
   );
 }
 
 export function savePayload(sql: Sql, { id, agent }: StoredAction, payload: HeldPayload): void {
-  const { request, actionText, body } = payload;
+  const { request, actionText, body, knowledge } = payload;
   sql.run(
-    "INSERT INTO held VALUES (?, ?, ?, ?, ?, ?)",
+    "INSERT INTO held VALUES (?, ?, ?, ?, ?, ?, ?)",
     id,
     JSON.stringify(request),
     actionText,
     body,
     agent,
     inlineBytes(payload),
+    knowledge ? JSON.stringify(knowledge) : null,
   );
 }
 
 /** Null once it has been erased. */
 export function payloadOf(sql: Sql, actionId: string): HeldPayload | null {
-  const [row] = sql.all<{ request: string; action: string | null; body: ArrayBuffer | null }>(
-    "SELECT request, action, body FROM held WHERE action_id = ?",
-    actionId,
-  );
+  const [row] = sql.all<{
+    request: string;
+    action: string | null;
+    body: ArrayBuffer | null;
+    knowledge: string | null;
+  }>("SELECT request, action, body, knowledge FROM held WHERE action_id = ?", actionId);
   return row
-    ? { request: JSON.parse(row.request), actionText: row.action, body: row.body && new Uint8Array(row.body) }
+    ? {
+        request: JSON.parse(row.request),
+        actionText: row.action,
+        body: row.body && new Uint8Array(row.body),
+        ...(row.knowledge && { knowledge: JSON.parse(row.knowledge) }),
+      }
     : null;
 }
 

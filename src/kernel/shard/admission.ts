@@ -64,6 +64,10 @@ export interface Admission {
   /** As the agent addressed it, for links in a reply that the gateway fetches by itself. */
   gatewayOrigin: string;
   byGateway: boolean;
+  /** Which lists the decision read, and how they stood. */
+  memoryRead?: { names: string[]; version: string };
+  /** The shared budgets that it goes over. They are kept elsewhere, and have been asked already. */
+  sharedExceeded?: string[];
   /** Whether the Worker would wait for an earlier attempt that is still running. */
   patient: boolean;
   origin: JsonObject | null;
@@ -84,6 +88,8 @@ export interface Admitted {
   basis: GrantBasis;
   /** Whether a retry can find it. It then has its reply kept, and says every few seconds that it is still running. */
   isRetriable: boolean;
+  /** It goes out under the grant and the budgets of an earlier attempt. */
+  isResend?: true;
   /** Whether a repeat of this very request would be sent again if its outcome is unknown. */
   isResendable: boolean;
   /** The `Idempotency-Key` to send, where that is not the request's own. */
@@ -108,7 +114,12 @@ export interface StillRunning {
   id: string;
 }
 
-export type AdmissionAnswer = Admitted | Replay | StillRunning | Refusal;
+/** The memory that the decision read has changed, or may be about to. Nothing has been recorded. */
+export interface Outdated {
+  kind: "outdated";
+}
+
+export type AdmissionAnswer = Admitted | Replay | StillRunning | Outdated | Refusal;
 
 /** What a receipt says of a decision. Its details are what was decided but not enforced. */
 export function decisionFacts({ decision, rules, risk, shadow, observed }: Decision): Partial<ReceiptDraft> {

@@ -4,11 +4,12 @@ import { isRefusal, type Refusal, refuse } from "../model/refusal.ts";
 import { storedAction } from "./actions.ts";
 import type { Admission, AdmissionAnswer, Replay, StillRunning } from "./admission.ts";
 import { findAttempt } from "./attempts.ts";
+import { enterSession } from "./briefing.ts";
 import { chargesFor, exceededBudgets } from "./budgets.ts";
 import { summariseRefusal } from "./floods.ts";
 import { findGrant } from "./grants.ts";
 import { askPeople, entryFor } from "./open-action.ts";
-import { logRefusal } from "./refusals.ts";
+import { logRefusal, recordOnce } from "./refusals.ts";
 import { checkRepeat, collectReply, notSentAgain, replayOf, stopOf } from "./retries.ts";
 import { whatBecameOf } from "./runs.ts";
 import type { LeasedShard } from "./scope.ts";
@@ -20,11 +21,20 @@ export function admit(shard: LeasedShard, admission: Admission): AdmissionAnswer
   const { call, claim, decision } = admission;
   const given = answerGivenBefore(shard, admission.entry.receipt.id);
   if (given) return given;
+  const barred = enterSession(shard, admission);
+  if (barred)
+    return isRefusal(barred)
+      ? recordOnce(shard, {
+          entry: admission.entry,
+          refusal: barred,
+          repeats: admission.idempotencyKey ? { key: admission.idempotencyKey, digest: call.digest } : null,
+        })
+      : barred;
   if (claim.kind === "reply") return recorded(shard, admission, collectReply(shard, admission, claim.id));
 
   // A further round belongs to a call that has been charged.
-  const charges = claim.kind === "continuation" ? [] : chargesFor(shard, call.agent, call.subjects, 1);
-  const exceeded = exceededBudgets(charges);
+  const charges = claim.kind === "continuation" ? [] : chargesFor(shard, call, 1);
+  const exceeded = exceededBudgets(shard, charges, admission.sharedExceeded);
   // A repeat comes first: it must never hear that a call which ran did not.
   const repeat = checkRepeat(shard, admission, escalate(decision, exceeded).decision === "ALLOW");
   if (repeat && (isRefusal(repeat) || repeat.kind !== "repeat")) return recorded(shard, admission, repeat);

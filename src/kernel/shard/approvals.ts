@@ -38,6 +38,7 @@ export interface Rejudged {
   shapeHash: string | null;
   decision: Decision | null;
   assessment: Assessment;
+  sharedExceeded?: string[];
 }
 
 export interface ReceiptRef {
@@ -90,7 +91,7 @@ function ineligible(
 function underCurrentPolicy(
   shard: LeasedShard,
   action: StoredAction,
-  { shapeHash, decision, assessment }: Rejudged,
+  { shapeHash, decision, assessment, sharedExceeded }: Rejudged,
 ): StoredAction | Refusal {
   if (decision?.decision === "BLOCK") {
     const blocked: StoredAction = { ...action, status: "blocked", decision, assessment };
@@ -101,7 +102,7 @@ function underCurrentPolicy(
     return notPending(voidAction(shard, action, "the policy now reads its request as a different action"));
   const escalated = escalate(
     decision,
-    exceededBudgets(chargesFor(shard, action.agent, action.subjects, action.count)),
+    exceededBudgets(shard, chargesFor(shard, action, action.count), sharedExceeded),
   );
   return escalated.decision === "ALLOW" ? action : { ...action, decision: escalated, assessment };
 }
@@ -201,10 +202,10 @@ export function deny(
 
 export function cancel(
   shard: LeasedShard,
-  { id, agent }: { id: string; agent: string },
+  { id, agent, session }: { id: string; agent: string; session?: string },
 ): ReceiptRef | Refusal {
   const action = currentAction(shard, id);
-  if (action?.agent !== agent) return NO_SUCH_ACTION;
+  if (action?.agent !== agent || (session && action.session !== session)) return NO_SUCH_ACTION;
   if (action.status === "cancelled") return { receiptId: null };
   if (action.status !== "pending" && action.status !== "approved") return notPending(action);
   const cancelled: StoredAction = { ...action, status: "cancelled", voidCause: CANCELLED_BY_AGENT };

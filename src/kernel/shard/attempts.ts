@@ -30,6 +30,7 @@ export interface Attempt {
   runKey: RunKey | null;
   /** The receipt of the attempt with an unknown outcome that this one sends again. */
   resends?: string;
+  mayRemember?: true;
   /** What is known of the request that started a task, until that ends. */
   task?: Pick<Settlement, "outcome" | "actionHash">;
 }

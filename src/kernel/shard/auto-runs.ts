@@ -72,7 +72,10 @@ export function awaitCollection(
 }
 
 /** The runs of this request whose replies nobody has collected. */
-export function uncollectedRuns(shard: LeasedShard, { agent, digest }: CallFacts): Run[] {
+export function uncollectedRuns(
+  shard: LeasedShard,
+  { agent, digest }: Pick<CallFacts, "agent" | "digest">,
+): Run[] {
   return shard.sql
     .all<{ action_id: string; run_key: string }>(
       "SELECT action_id, run_key FROM auto_runs WHERE agent = ? AND digest = ? AND collect_until > ?",

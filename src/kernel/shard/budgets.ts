@@ -1,6 +1,4 @@
-import { firstName } from "../control/former-names.ts";
-import type { ControlSnapshot } from "../control/snapshot.ts";
-import type { Subject } from "../model/action/action.ts";
+import { type Charged, plannedCharges } from "../budgets/charges.ts";
 import { toUnits } from "../model/action/amount.ts";
 import { hashBytes } from "../model/hash.ts";
 import type { Budget } from "../model/policy/schema/rules.ts";
@@ -80,54 +78,71 @@ function removeSpends(sql: Sql, account: string, condition: string, ...values: (
   });
 }
 
-/** A rename changes no account. A target is kept as its hash, so that erasure need not forget what was spent. */
-function accountOf(
-  snapshot: ControlSnapshot,
-  { id, by }: Budget,
-  agent: string,
-  { operation, target }: Subject,
-): string {
-  const part = { agent: null, operation: firstName(snapshot, "operations", operation), target }[by];
-  return JSON.stringify([firstName(snapshot, "budgets", id), agent, part === null ? null : hashBytes(part)]);
-}
-
-/** Works out the charges for running a call `count` times, and spends nothing. */
-export function chargesFor(
-  { sql, snapshot, now }: LeasedShard,
-  agentId: string,
-  subjects: Subject[],
-  count: number,
-): Charge[] {
-  const agent = snapshot.principals.get(agentId);
-  if (!agent) throw new Error("The agent does not belong to this shard.");
-  const charges = new Map<string, Charge>();
-  for (const subject of subjects) {
-    for (const budget of snapshot.policy.budgetsFor(subject, agent)) {
-      const account = accountOf(snapshot, budget, agent.id, subject);
-      const charge = charges.get(account) ?? { budget, account, calls: 0, units: 0n, exceeded: false };
-      // An absent amount exceeds any limit. If people let it through, it uses the whole budget up.
-      charge.exceeded ||= subject.amount === null && budget.amount !== undefined;
-      charge.units += toUnits(subject.amount ?? budget.amount ?? "0") * BigInt(count);
-      charge.calls += count;
-      charges.set(account, charge);
-    }
-  }
-  for (const charge of charges.values()) {
+/** Marks the charges that would take their accounts over the limit. */
+export function weighCharges(sql: Sql, now: number, charges: Charge[]): Charge[] {
+  return charges.map((charge) => {
     removeSpends(sql, charge.account, "ends_at <= ?", now);
     const { calls, amount } = charge.budget;
     const total = totalOf(sql, charge.account);
-    charge.exceeded ||=
+    const isOver =
       (calls !== undefined && total.calls + charge.calls > calls) ||
       (amount !== undefined && total.units + charge.units > toUnits(amount));
-  }
-  return [...charges.values()];
+    return { ...charge, exceeded: charge.exceeded || isOver };
+  });
 }
 
-export function exceededBudgets(charges: Charge[]): Budget[] {
-  return [...new Set(charges.filter(({ exceeded }) => exceeded).map(({ budget }) => budget))];
+/** Works out the shard's own charges for running a call `count` times, and spends nothing. */
+export function chargesFor({ sql, snapshot, now }: LeasedShard, call: Charged, count: number): Charge[] {
+  return weighCharges(
+    sql,
+    now,
+    plannedCharges(snapshot, call, count).filter(({ budget }) => !budget.shared),
+  );
 }
 
-export function spendBudgets({ sql, now }: LeasedShard, attempt: string, charges: Charge[]): SpendKey[] {
+/** `shared` are the ids of the shared budgets that the call goes over. */
+export function exceededBudgets(
+  { snapshot }: LeasedShard,
+  charges: Charge[],
+  shared: string[] = [],
+): Budget[] {
+  const own = charges.filter(({ exceeded }) => exceeded).map(({ budget }) => budget);
+  return [
+    ...new Set([
+      ...own,
+      ...(shared.length > 0 ? snapshot.policy.settings.budgets.filter(({ id }) => shared.includes(id)) : []),
+    ]),
+  ];
+}
+
+export interface AccountTotal extends Row {
+  account: string;
+  /** When its oldest spend lapses. */
+  nextAt: number;
+}
+
+/** What has been spent within its window, for the accounts with the most calls. */
+export function accountTotals(
+  sql: Sql,
+  now: number,
+  { agent, limit }: { agent?: string; limit: number },
+): AccountTotal[] {
+  const query =
+    "SELECT account FROM budget_totals WHERE ?1 IS NULL OR account ->> '$[1]' = ?1 ORDER BY calls DESC LIMIT ?2";
+  return sql.all<{ account: string }>(query, agent ?? null, limit).flatMap(({ account }) => {
+    removeSpends(sql, account, "ends_at <= ?", now);
+    return sql.all<AccountTotal>(
+      "SELECT *, (SELECT min(ends_at) FROM budget_spends WHERE account = ?1) AS nextAt FROM budget_totals WHERE account = ?1",
+      account,
+    );
+  });
+}
+
+export function spendBudgets(
+  { sql, now }: Pick<LeasedShard, "sql" | "now">,
+  attempt: string,
+  charges: Charge[],
+): SpendKey[] {
   return charges.map((charge) => {
     const endsAt = now + charge.budget.per;
     sql.run(
@@ -166,7 +181,7 @@ const PRUNE_EVERY = 60 * MINUTE;
 const PRUNED_AT = metaValue("budgets_pruned_at", 0);
 
 /** Clears the accounts that no call comes back to, such as those of past targets. */
-export function pruneBudgets(shard: ShardScope): Promise<null> {
+export function pruneBudgets(shard: Pick<ShardScope, "sql" | "clock" | "commit">): Promise<null> {
   const { sql, clock } = shard;
   return shard.commit(() => {
     const now = clock.now();

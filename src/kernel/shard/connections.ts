@@ -3,6 +3,7 @@ import { SECOND } from "../model/time.ts";
 import type { Clock } from "../runtime/clock.ts";
 import type { InFlightCall } from "./attempts.ts";
 import type { LeasedShard, ShardScope } from "./scope.ts";
+import { isSessionLive, SESSION_ENDED } from "./sessions.ts";
 import { killedRefusal } from "./wording.ts";
 
 /** For each caller: calls held for approval, long polls and MCP streams together. */
@@ -57,9 +58,11 @@ export class Connections {
 
 /** Opens or renews a stream that passed no admission, unless a kill covers it. */
 export function noteStream(
-  { snapshot, connections, now }: LeasedShard,
-  stream: InFlightCall,
+  shard: LeasedShard,
+  { stream, session }: { stream: InFlightCall; session?: string },
 ): Refusal | null {
+  const { snapshot, connections, now } = shard;
+  if (session && !isSessionLive(shard, session)) return SESSION_ENDED;
   const kill = snapshot.killCovering(stream);
   return kill
     ? killedRefusal(kill)

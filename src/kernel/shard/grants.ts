@@ -7,7 +7,7 @@ import { timeFault } from "../model/token/token.ts";
 import { currentAction, refreshAction, unmetRequirements, voidAction } from "./action-status.ts";
 import { decidedActionsFor, type StoredAction } from "./actions.ts";
 import { type Admission, atCount, type Claim, type Continuation } from "./admission.ts";
-import { freshBasis, type GrantBasis, needsOwnApproval, whyVoid } from "./grant-check.ts";
+import { freshBasis, type GrantBasis, needsOwnApproval, seenFacts, whyVoid } from "./grant-check.ts";
 import { isSpent, type Nonce } from "./nonces.ts";
 import { denialOfAllowed } from "./open-action.ts";
 import { notSentAgain, outcomeOf } from "./retries.ts";
@@ -90,7 +90,17 @@ export function grantOf({ snapshot }: LeasedShard, asked: Admission, action: Sto
   return {
     admission: atCount(snapshot.policy, asked, count),
     allowance: { count, notBefore, expiresAt, ...(run && { run }) },
-    basis: { epoch, keyId, shapeHash, approvals, approvedAt, requirements, reviewers, issuer: null },
+    basis: {
+      epoch,
+      keyId,
+      shapeHash,
+      approvals,
+      approvedAt,
+      requirements,
+      reviewers,
+      issuer: null,
+      ...seenFacts(action),
+    },
     counter: { kind: "action", action },
   };
 }
@@ -130,7 +140,7 @@ function claimedGrant(
   exceeded: Budget[],
 ): Grant | Refusal {
   const action = currentAction(shard, claim.id);
-  if (action?.agent !== admission.call.agent)
+  if (action?.agent !== admission.call.agent || action.session !== admission.call.session)
     return refuse("token_void", "The gateway has no record of this grant.");
   if (action.digest !== admission.call.digest)
     return refuse("digest_mismatch", "This is not the request that was approved.", { actionId: action.id });
@@ -155,7 +165,7 @@ function unclaimedGrant(
 ): Grant | Refusal | null {
   const earlier = decidedActionsFor(shard.sql, admission.call);
   for (const stored of earlier) {
-    if (stored.intent !== admission.intent) continue;
+    if (stored.intent !== admission.intent || stored.session !== admission.call.session) continue;
     const action = refreshAction(shard, stored);
     const grant = action.status === "approved" && actionGrant(shard, admission, action, exceeded);
     if (grant && (!isRefusal(grant) || grant.refused === "policy_blocked")) return grant;

@@ -15,6 +15,7 @@ import { scheduleRun } from "./auto-runs.ts";
 import { summariseRefusal } from "./floods.ts";
 import { appendRefusal, type DraftEntry, logRefusal } from "./refusals.ts";
 import type { LeasedShard } from "./scope.ts";
+import { keepSessionFor } from "./sessions.ts";
 import { keptPayload, shareRefusal } from "./share.ts";
 import { closedRefusal } from "./wording.ts";
 
@@ -51,6 +52,7 @@ export function joinable(
     .filter(
       (action) =>
         action.intent === intent &&
+        action.session === call.session &&
         action.count === allowance.count &&
         action.requestedWindow === requestedWindow,
     )
@@ -122,6 +124,7 @@ export function openAction(shard: LeasedShard, admission: Admission, decision: D
     receiptIds: [],
   });
   savePayload(sql, action, payload);
+  keepSessionFor(sql, action);
   scheduleRun(shard, action);
   return action;
 }

@@ -12,7 +12,8 @@ import { admit } from "./admit.ts";
 import { approve, cancel, deny } from "./approvals.ts";
 import { attemptsSchema, openCalls } from "./attempts.ts";
 import { autoRunsSchema, startDueRuns, stopRun } from "./auto-runs.ts";
-import { budgetsSchema, pruneBudgets } from "./budgets.ts";
+import { brief, readKnowledge } from "./briefing.ts";
+import { accountTotals, budgetsSchema, pruneBudgets } from "./budgets.ts";
 import { checkpointJob } from "./checkpoints.ts";
 import { counted, noteStream, type Wait } from "./connections.ts";
 import { closeFloods, floodsSchema } from "./floods.ts";
@@ -20,6 +21,15 @@ import { readInbox } from "./inbox.ts";
 import { countKillEffects } from "./kill-preview.ts";
 import { shardLedgerReads } from "./ledger-reads.ts";
 import { cancellationsSchema, noteMcpCancellation, wasMcpCancelled } from "./mcp-cancellations.ts";
+import {
+  clearMemory,
+  closeWriter,
+  isWriting,
+  type Lessons,
+  listMemory,
+  memorySchema,
+  rememberAgain,
+} from "./memory.ts";
 import { noncesSchema } from "./nonces.ts";
 import { propose } from "./propose.ts";
 import { recordOnce } from "./refusals.ts";
@@ -27,6 +37,7 @@ import { pruneRetries, repliesSchema } from "./replies.ts";
 import { untilSettled } from "./retries.ts";
 import { runsSchema } from "./runs.ts";
 import { leased, type ShardScope, unleased } from "./scope.ts";
+import { endSession, isSessionLive, pruneSessions, sessionsSchema, startSession } from "./sessions.ts";
 import { heartbeat, settleAttempt, settleOverdue } from "./settle.ts";
 import { withStoring } from "./share.ts";
 import { approveWithGrant, endStanding } from "./standing/give.ts";
@@ -48,6 +59,8 @@ export const shardSchemas: Schema[] = [
   cancellationsSchema,
   repliesSchema,
   autoRunsSchema,
+  sessionsSchema,
+  memorySchema,
 ];
 
 export const shardOperations = {
@@ -56,7 +69,24 @@ export const shardOperations = {
     waiters.wakeAll();
     return true;
   }),
-  confirmEpoch: leased((_shard, _input: null) => null),
+  /** Says whether the session, if one is named, is live. */
+  confirmEpoch: leased((shard, session: string | null) => session === null || isSessionLive(shard, session)),
+  brief: leased(brief),
+  readKnowledge: leased(readKnowledge),
+  awaitWriter: unleased((shard, { id, ...wait }: Wait & { id: string }) =>
+    counted(shard, wait, () => shard.waiters.until(id, wait.milliseconds, () => !isWriting(shard.sql, id))),
+  ),
+  remember: unleased((shard, { id, lessons }: { id: string; lessons: Lessons | "nothing" }) =>
+    shard.commit(() => closeWriter(shard, id, lessons)),
+  ),
+  rememberAgain: unleased(rememberAgain),
+  listMemory: leased(listMemory),
+  clearMemory: leased(clearMemory),
+  startSession: leased(startSession),
+  endSession: leased(endSession),
+  budgetAccounts: leased(({ sql, now }, query: { agent?: string; limit: number }) =>
+    accountTotals(sql, now, query),
+  ),
   admit: leased((shard, admission: Admission) => withStoring(shard, admit(shard, admission))),
   propose: leased((shard, admission: Admission) => withStoring(shard, propose(shard, admission))),
   settle: unleased(settleAttempt),
@@ -108,6 +138,7 @@ export function shardJobs(parts: ShardPart[]): Record<string, AlarmJob<ShardScop
     closeFloods,
     pruneBudgets,
     pruneRetries,
+    pruneSessions,
     startDueRuns,
     checkpoint: checkpointJob(),
     follow: followerJob(parts),

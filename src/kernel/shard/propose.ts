@@ -1,8 +1,9 @@
 import type { Receipt } from "../model/ledger/receipt.ts";
 import { escalate } from "../model/policy/escalate.ts";
-import type { Refusal } from "../model/refusal.ts";
+import { isRefusal, type Refusal } from "../model/refusal.ts";
 import { ACTION_STATUSES, actionsFor, type StoredAction } from "./actions.ts";
-import type { Admission } from "./admission.ts";
+import type { Admission, Outdated } from "./admission.ts";
+import { enterSession } from "./briefing.ts";
 import { chargesFor, exceededBudgets } from "./budgets.ts";
 import {
   askPeople,
@@ -31,7 +32,7 @@ function granted(shard: LeasedShard, admission: Admission, action: StoredAction,
 }
 
 /** Makes an action without running it. One that is pending, denied or blocked comes back as the refusal that names it. */
-export function propose(shard: LeasedShard, admission: Admission): Granted | Refusal {
+export function propose(shard: LeasedShard, admission: Admission): Granted | Outdated | Refusal {
   const { call, entry, allowance, origin } = admission;
   const earlier = shard.ledger.find(entry.receipt.id);
   if (earlier) {
@@ -44,6 +45,8 @@ export function propose(shard: LeasedShard, admission: Admission): Granted | Ref
       }
     );
   }
+  const barred = enterSession(shard, admission);
+  if (barred) return isRefusal(barred) ? logRefusal(shard, entry, barred) : barred;
   // An intake conversation ends in one action, however often its last answer arrives.
   const made =
     origin &&
@@ -55,7 +58,7 @@ export function propose(shard: LeasedShard, admission: Admission): Granted | Ref
   if (kill) return logRefusal(shard, entry, killedRefusal(kill));
   if (admission.decision.decision === "BLOCK") return openRefusedAction(shard, admission, admission.decision);
 
-  const exceeded = exceededBudgets(chargesFor(shard, call.agent, call.subjects, allowance.count));
+  const exceeded = exceededBudgets(shard, chargesFor(shard, call, allowance.count), admission.sharedExceeded);
   const over = exceeded.find((budget) => budget.on_exceed === "BLOCK");
   if (over) return logRefusal(shard, entry, budgetRefusal(over));
   const decision = escalate(admission.decision, exceeded);

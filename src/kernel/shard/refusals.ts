@@ -39,7 +39,10 @@ export function recordOnce(
   { entry, refusal, repeats }: { entry: DraftEntry; refusal: Refusal; repeats: Repeated | null },
 ): Refusal {
   const run = repeats && findRun(shard, [entry.receipt.requester, repeats.digest, repeats.key]);
-  const told = run ? { ...refusal, earlier: whatBecameOf(run) } : refusal;
+  const told =
+    run && (!entry.receipt.session || run.session === entry.receipt.session)
+      ? { ...refusal, earlier: whatBecameOf(run) }
+      : refusal;
   return shard.ledger.find(entry.receipt.id)
     ? { ...told, receiptId: entry.receipt.id }
     : logRefusal(shard, entry, told);

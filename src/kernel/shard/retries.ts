@@ -1,10 +1,11 @@
 import { hashJson } from "../model/hash.ts";
+import type { Reach } from "../model/kill.ts";
 import { type CallOutcome, describeOutcome, outcomeOfReceipt, runningOutcome } from "../model/outcome.ts";
 import { dedupeWindow } from "../model/policy/upstream.ts";
 import { type Refusal, refuse } from "../model/refusal.ts";
 import { SECOND } from "../model/time.ts";
 import { currentAction } from "./action-status.ts";
-import { type StoredAction, storedAction } from "./actions.ts";
+import { type CallFacts, type StoredAction, storedAction } from "./actions.ts";
 import type { Admission, Replay, StillRunning } from "./admission.ts";
 import { NO_SUCH_ACTION } from "./approvals.ts";
 import { attemptIds, findAttempt } from "./attempts.ts";
@@ -104,12 +105,29 @@ function resendGrant(shard: LeasedShard, asked: Admission, { resend }: Run): Gra
   return whyVoid(snapshot, grant.admission, grant.basis) ?? grant;
 }
 
+/** As much of a call as says what it repeats. */
+export interface Repeating extends Pick<Admission, "claim" | "idempotencyKey" | "intent" | "byGateway"> {
+  call: Pick<CallFacts, "agent" | "session" | "digest" | "upstream"> & { subjects: Reach["subjects"] };
+}
+
+/** Closes an attempt whose Worker should have been heard from, and says whether it did. A task is heard of only when polled. */
+export function giveUpIfSilent(shard: LeasedShard, id: string): boolean {
+  const isSilent =
+    attemptIds(shard.sql, shard.now - SILENT_FOR).includes(id) && !findAttempt(shard.sql, id)?.task;
+  if (isSilent) giveUpOn(shard, id);
+  return isSilent;
+}
+
 /** The run that a call repeats: by its key, by a reply that waits for it, or as the same keyless request. */
-function repeatedRun(shard: LeasedShard, admission: Admission): { run: Run; isStrict: boolean } | undefined {
+export function repeatedRun(
+  shard: LeasedShard,
+  admission: Repeating,
+): { run: Run; isStrict: boolean } | undefined {
   const { call, claim, idempotencyKey, intent, byGateway } = admission;
   if (claim.kind === "continuation") return undefined;
   const isSame = (run: Run): boolean =>
-    claim.kind === "action" ? run.actionId === claim.id : run.intentHash === hashJson(intent);
+    run.session === call.session &&
+    (claim.kind === "action" ? run.actionId === claim.id : run.intentHash === hashJson(intent));
   const uncollected = byGateway
     ? undefined
     : uncollectedRuns(shard, call).find((run) => isSame(run) || run.key[2] === idempotencyKey);
@@ -138,8 +156,7 @@ function whileRunning(
   // A task may work for long, and whoever repeats its call is given the task.
   if (findAttempt(shard.sql, id)?.task)
     return stopOf(shard, admission) ? notSentAgain(earlier, actionId) : replayOf(shard, earlier, actionId);
-  if (attemptIds(shard.sql, shard.now - SILENT_FOR).includes(id) && findAttempt(shard.sql, id)?.runKey)
-    giveUpOn(shard, id);
+  if (findAttempt(shard.sql, id)?.runKey) giveUpIfSilent(shard, id);
   if (!findAttempt(shard.sql, id)) return null;
   return admission.patient
     ? { kind: "running", id }
@@ -183,7 +200,13 @@ export function checkRepeat(
 ): Repeat | Replay | StillRunning | Refusal | null {
   const found = repeatedRun(shard, admission);
   if (!found) return null;
-  const { outcome, actionId, key } = found.run;
+  const { outcome, actionId, key, session } = found.run;
+  if (session !== admission.call.session)
+    return refuse(
+      "conflict",
+      "Another session of this agent has used this Idempotency-Key for the same request. Use a new key.",
+      { lead: "NOT SENT" },
+    );
   const running = outcome.running && whileRunning(shard, admission, outcome, actionId);
   if (running) return running;
   const run = findRun(shard, key) ?? found.run;
@@ -201,7 +224,8 @@ export function collectReply(
   id: string,
 ): Replay | StillRunning | Refusal {
   const action = currentAction(shard, id);
-  if (action?.agent !== admission.call.agent) return NO_SUCH_ACTION;
+  if (action?.agent !== admission.call.agent || action.session !== admission.call.session)
+    return NO_SUCH_ACTION;
   const latest = outcomeOf(shard, action);
   const running = latest?.running && whileRunning(shard, admission, latest, id);
   if (running) return running;

@@ -48,6 +48,7 @@ export interface Resend {
 export interface Run {
   key: RunKey;
   actionId: string | null;
+  session?: string;
   intentHash: string;
   /** Whether the policy allowed it by itself. */
   isAllowed: boolean;

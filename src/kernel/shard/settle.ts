@@ -1,5 +1,5 @@
 import type { ReceiptDraft, ReceiptFacts } from "../model/ledger/receipt.ts";
-import { type CallOutcome, outcomeOfReceipt } from "../model/outcome.ts";
+import { type CallOutcome, describeOutcome, outcomeOfReceipt } from "../model/outcome.ts";
 import { MINUTE } from "../model/time.ts";
 import { logFault } from "../runtime/log.ts";
 import { saveAction, storedAction } from "./actions.ts";
@@ -16,6 +16,7 @@ import {
 } from "./attempts.ts";
 import { returnBudgets } from "./budgets.ts";
 import { returnCounter } from "./counters.ts";
+import { closeWriter, type Lessons } from "./memory.ts";
 import type { DraftEntry } from "./refusals.ts";
 import { placeReply, type SealedReply, saveReply } from "./replies.ts";
 import { findRun, type Run, saveRun, whatBecameOf } from "./runs.ts";
@@ -37,6 +38,8 @@ export interface Settlement {
   /** The upstream turned the request away without reading it, so its use comes back. */
   unread?: boolean;
   reply?: SealedReply;
+  /** What it adds to memory, if that has not been added already. */
+  lessons?: Lessons;
   /** The reply only started a task, so the attempt stays open. */
   startsTask?: boolean;
   /** The outcome is that of the task which the attempt started. */
@@ -110,6 +113,14 @@ function close(
   const returned = isLatest && !resends && giveBack(shard, attempt, settlement);
   if (isLatest || succeeded)
     remember(shard, run, trace.receipt.action_id, outcomeOfReceipt(receipt), returned);
+  if (attempt.mayRemember)
+    closeWriter(
+      shard,
+      id,
+      describeOutcome(outcomeOfReceipt(receipt)).ran === false
+        ? "nothing"
+        : (succeeded && settlement.lessons) || {},
+    );
   if (reply && !returned) saveReply(shard, trace.receipt, reply);
   shard.waiters.wake(id);
 }

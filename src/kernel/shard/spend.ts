@@ -13,6 +13,7 @@ import { type Charge, spendBudgets } from "./budgets.ts";
 import { listReceipt, spendCounter } from "./counters.ts";
 import { portableBasis } from "./grant-check.ts";
 import type { Grant } from "./grants.ts";
+import { announceWriter } from "./memory.ts";
 import { entryFor, joinable } from "./open-action.ts";
 import type { DraftEntry } from "./refusals.ts";
 import type { Repeat } from "./retries.ts";
@@ -86,6 +87,7 @@ function runOf(
   return {
     ...attempt,
     key: [call.agent, call.digest, idempotencyKey ?? KEYLESS],
+    session: call.session,
     intentHash: hashJson(intent),
     isAllowed: counter === null,
     ranAt: shard.now,
@@ -126,13 +128,25 @@ export function spend(shard: LeasedShard, grant: Grant, charges: Charge[], repea
     subject: admission.decision.subject,
     basis,
     isRetriable: run !== null,
+    ...(resent && { isResend: true }),
     isResendable:
       key !== undefined && (admission.idempotencyKey === null || admission.idempotencyKey === key),
     ...(key !== undefined && key !== admission.idempotencyKey && { key }),
     ...(repeat && { earlier: whatBecameOf(repeat.run) }),
   };
+  const { policy } = shard.snapshot;
+  if (policy.remembers)
+    announceWriter(
+      shard.sql,
+      id,
+      admission.call,
+      admission.call.subjects.flatMap(({ operation }) => [
+        ...(policy.declared(operation)?.remember.keys() ?? []),
+      ]),
+    );
   // Durable before the upstream is called: a crash after this ends as an `unknown` receipt, never as a second call.
   openAttempt(shard, {
+    ...(policy.remembers && { mayRemember: true }),
     trace: entry,
     admitted,
     counter,

@@ -24,7 +24,10 @@ export function storageRefusal(shard: LeasedShard, operation: string): Refusal |
       "The gateway's state was restored from a backup. It refuses calls until an admin has run: countersign ledger recover",
     );
   }
-  if ((isCall || operation === "recordRefusal") && fullness(shard) >= REFUSE_FROM) {
+  if (
+    (isCall || operation === "recordRefusal" || operation === "startSession") &&
+    fullness(shard) >= REFUSE_FROM
+  ) {
     return refuse(
       "unavailable",
       `Shard ${shard.home} is nearly full. It refuses calls until archiving or retention has made room.`,

@@ -17,6 +17,8 @@ export interface KeptReply {
   status: number;
   headers: [string, string][];
   body: Uint8Array;
+  /** Whose memory it was added to, and when. */
+  first?: { owner: string; at: number };
 }
 
 /** Null if it is too large once decompressed. A retry may accept other encodings than the first attempt did. */

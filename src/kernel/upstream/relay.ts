@@ -8,7 +8,14 @@ import type { Sent } from "./adapter.ts";
 import { echoTest } from "./echoes.ts";
 import { eventFilter, isEventStream } from "./events.ts";
 import { Chunks, pump } from "./pump.ts";
-import { decodeReply, describeEditedBody, echoFilter, MAX_DECODED_REPLY, maskEchoes } from "./reply-body.ts";
+import {
+  decodeReply,
+  decompressing,
+  describeEditedBody,
+  echoFilter,
+  MAX_DECODED_REPLY,
+  maskEchoes,
+} from "./reply-body.ts";
 
 /** A reply known to be this small is read whole, so that one cut short can still be answered as such. */
 const BUFFERED_REPLY = 64 * 1024;
@@ -19,6 +26,8 @@ const INSPECTED_REPLY = 1024 * 1024;
 export interface ReplyReader {
   /** If false it only looks: the bytes pass as they came, and unread if there are too many. */
   mustRead: boolean;
+  /** Whether a reply that it only looks at is waited for up to the size of one that must be read. */
+  readsLarge?: boolean;
   /** Given in place of the reply, whatever its body. */
   withheld?: Refusal;
   /** Given in place of a reply that must be read and cannot be. Without it, that is a fault. */
@@ -58,7 +67,7 @@ function lengthOf(headers: Headers): number {
 
 /** How many bytes to wait for before the agent gets the first. */
 function bytesToBuffer(status: number, { headers, reader }: Relay): number {
-  if (reader?.mustRead) return isEventStream(headers) ? -1 : MAX_DECODED_REPLY;
+  if (reader?.mustRead || reader?.readsLarge) return isEventStream(headers) ? -1 : MAX_DECODED_REPLY;
   if (lengthOf(headers) <= BUFFERED_REPLY) return BUFFERED_REPLY;
   return (reader || status >= 400) && !isEventStream(headers) ? INSPECTED_REPLY : -1;
 }
@@ -130,7 +139,9 @@ async function relayBody(
   const { readable, writable } = Number.isNaN(length)
     ? new IdentityTransformStream()
     : new FixedLengthStream(length);
-  const filter = isByEvent ? eventFilter(reader, secrets) : echoFilter(secrets, headers);
+  const filter = isByEvent
+    ? decompressing(eventFilter(reader, secrets), headers)
+    : echoFilter(secrets, headers);
   return { body: readable, hash: pump(context, chunks, writable.getWriter(), { ...relay, filter }) };
 }
 

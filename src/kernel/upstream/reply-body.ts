@@ -21,11 +21,7 @@ function watchCompressed(mask: EchoMask, decoder: Decoder): ReplyFilter {
   const waiting: Uint8Array[] = [];
   return {
     async push(chunk) {
-      await new Promise((resolve, reject) => {
-        unfolding.removeAllListeners("error").on("error", reject);
-        unfolding.write(chunk, (error) => (error ? reject(error) : resolve(null)));
-      });
-      while (unfolding.read() !== null);
+      await feed(unfolding, chunk);
       if (mask.found) throw new Error("The reply repeats the credential.");
       waiting.push(chunk);
       return Buffer.concat(mask.isHolding ? [] : waiting.splice(0));
@@ -63,4 +59,35 @@ export function describeEditedBody(headers: Headers, body: Uint8Array): void {
   if (decoderOf(headers)) headers.delete("content-encoding");
   for (const name of ["content-digest", "repr-digest", "digest", "content-md5"]) headers.delete(name);
   headers.set("content-length", String(body.byteLength));
+}
+
+/** Decompresses a stream before a filter that must read it. The headers then say that it is plain. */
+export function decompressing(filter: ReplyFilter, headers: Headers): ReplyFilter {
+  const decoder = decoderOf(headers);
+  if (!decoder) return filter;
+  headers.delete("content-encoding");
+  const plain: Uint8Array[] = [];
+  let size = 0;
+  const unfolding = decoder.stream();
+  unfolding.on("data", (chunk: Uint8Array) => {
+    size += chunk.byteLength;
+    if (size > MAX_DECODED_REPLY) unfolding.destroy(new RangeError("A chunk decompresses to too much."));
+    else plain.push(chunk);
+  });
+  return {
+    async push(chunk) {
+      size = 0;
+      await feed(unfolding, chunk);
+      return filter.push(Buffer.concat(plain.splice(0)));
+    },
+    end: () => filter.end(),
+  };
+}
+
+async function feed(unfolding: ReturnType<Decoder["stream"]>, chunk: Uint8Array): Promise<void> {
+  await new Promise((resolve, reject) => {
+    unfolding.removeAllListeners("error").on("error", reject);
+    unfolding.write(chunk, (error) => (error ? reject(error) : resolve(null)));
+  });
+  while (unfolding.read() !== null);
 }

@@ -217,7 +217,11 @@ const cancel = endpoint(
   },
   async ({ context, param }) => {
     const { id: agent, shard } = context.caller;
-    const recorded = await ask(context, shard, "cancel", { id: param("id"), agent });
+    const recorded = await ask(context, shard, "cancel", {
+      id: param("id"),
+      agent,
+      session: context.session?.id,
+    });
     return isRefusal(recorded) ? recorded : recordOf(context, param("id"), 0, recorded.receiptId);
   },
 );

@@ -6,6 +6,7 @@ import { killEndpoints } from "./kills.ts";
 import { ledgerEndpoints } from "./ledger.ts";
 import { policyEndpoints } from "./policy.ts";
 import { principalEndpoints } from "./principals.ts";
+import { sessionEndpoints } from "./sessions.ts";
 import { statusEndpoints } from "./status.ts";
 
 export const endpoints: Endpoint[] = [
@@ -13,6 +14,7 @@ export const endpoints: Endpoint[] = [
   ...policyEndpoints,
   ...actionEndpoints,
   ...grantEndpoints,
+  ...sessionEndpoints,
   ...killEndpoints,
   ...changeEndpoints,
   ...ledgerEndpoints,

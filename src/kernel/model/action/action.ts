@@ -1,6 +1,7 @@
 import { hashBytes } from "../hash.ts";
 import { CanonicalText, canonicalJson } from "../json/canonical.ts";
 import type { Json, JsonObject } from "../json/value.ts";
+import type { Denomination } from "../money.ts";
 import { timestamp } from "../time.ts";
 import type { Amount } from "./amount.ts";
 
@@ -34,14 +35,32 @@ export interface RequestFacts extends ActionParameters {
   headers: Record<string, string>;
   /** Why the body could not be parsed. Reading it is then an error. */
   unreadable: string | null;
+  /** Absent until the gateway has looked, and for a call whose policy reads none of it. */
+  knowledge?: Knowledge;
+}
+
+/** What the gateway knows of a call that the agent cannot choose. */
+export interface Knowledge {
+  /** The replies of the look-ups that were made. */
+  facts: JsonObject;
+  /** The operation's other facts. Reading one is an error. */
+  unread: string[];
+  /** The context of the call's session. */
+  session: JsonObject;
+  /** A list is null once something is missing from it. Reading that is an error. */
+  memory: Record<string, string[] | null>;
+  /** No look-up was made, because the call is stopped whatever they would say. */
+  skipped?: true;
 }
 
 /** One operation within a call. Most calls have one; a GraphQL document can have several. */
-export interface Subject {
+export interface Subject extends Denomination {
   operation: string;
   type: string;
   target: string | null;
   amount: Amount;
+  /** The budgets whose `when` is false of it. */
+  exempt?: string[];
 }
 
 export interface DescribedSubject extends Subject {
@@ -50,6 +69,8 @@ export interface DescribedSubject extends Subject {
   sensitivity: number;
   summary: string | null;
   facts: RequestFacts;
+  /** The facts without which its target, amount, currency or summary cannot be worked out yet. */
+  awaits?: string[];
 }
 
 /** A protocol's reading of a request. */

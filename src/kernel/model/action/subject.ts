@@ -1,11 +1,10 @@
 import { RequestBindings, SubjectBindings } from "../policy/cel/bindings.ts";
-import type { Bindings, Expression } from "../policy/cel/expression.ts";
+import { type Bindings, type Expression, namesRead } from "../policy/cel/expression.ts";
 import type { Operation } from "../policy/operation.ts";
 import type { Policy } from "../policy/policy.ts";
 import { isRefusal, type Refusal, refuse } from "../refusal.ts";
 import { quoted, shorten } from "../text.ts";
-import type { DescribedSubject, RequestFacts } from "./action.ts";
-import { MAX_TARGET_LENGTH } from "./action.ts";
+import { type DescribedSubject, type Knowledge, MAX_TARGET_LENGTH, type RequestFacts } from "./action.ts";
 import { findAmbiguity } from "./ambiguity.ts";
 import { type Amount, comparableAmount, formatUnits, parseUnits } from "./amount.ts";
 import { missingFields, typeFields } from "./fields.ts";
@@ -18,10 +17,10 @@ function scalar(expression: Expression, bindings: Bindings, role: string): strin
   const evaluation = expression.evaluate(bindings);
   if ("error" in evaluation) {
     if (evaluation.missingKey) return null;
-    return refuse(
-      "bad_request",
-      `The ${role} (${expression.source}) cannot be worked out: ${evaluation.error}.`,
-    );
+    // The library's message may quote a value, and an agent is shown no fact.
+    const error =
+      namesRead("facts", [expression]).length > 0 ? "a fact is not as it expects" : evaluation.error;
+    return refuse("bad_request", `The ${role} (${expression.source}) cannot be worked out: ${error}.`);
   }
   const { value } = evaluation;
   if (value === null) return null;
@@ -39,7 +38,7 @@ function targetOf(policy: Policy, operation: Operation, bindings: Bindings): str
   if (/^[\s\p{Cc}\u200b\u2060]|[\s\p{Cc}\u200b\u2060]$/u.test(target) && policy.goesByTarget(operation))
     return refuse(
       "ambiguous_request",
-      `The target ${quoted(target)} begins or ends with white space, which some services drop.`,
+      `The target begins or ends with white space, which some services drop.`,
     );
   return operation.target_ignores_case ? target.toLowerCase() : target;
 }
@@ -49,7 +48,10 @@ function amountOf(expression: Expression, bindings: Bindings): Amount | Refusal 
   if (text === null || isRefusal(text)) return text;
   const units = parseUnits(text);
   const bad = (problem: string): Refusal =>
-    refuse("bad_request", `The amount (${expression.source}) is ${quoted(text)}, ${problem}.`);
+    refuse(
+      "bad_request",
+      `The amount (${expression.source}) is ${namesRead("facts", [expression]).length > 0 ? "a value" : quoted(text)}, ${problem}.`,
+    );
   if (units === null) {
     return bad(
       text.startsWith("-")
@@ -75,23 +77,76 @@ export function describeSubject(
 ): DescribedSubject | Refusal {
   const refusal = findDoubt(policy, operation, facts, doubts);
   if (refusal) return refusal;
-  const bindings = new RequestBindings(facts);
-  const target = targetOf(policy, operation, bindings);
-  if (isRefusal(target)) return target;
-  const amount = operation.amount ? amountOf(operation.amount, bindings) : "0";
-  if (isRefusal(amount)) return amount;
+  return valuesOf(policy, operation, facts);
+}
 
-  const subject = { operation: operation.name, type: operation.type, target, amount };
+function currencyOf(expression: Expression, bindings: Bindings): string | null | Refusal {
+  const code = scalar(expression, bindings, "currency");
+  if (code === null || isRefusal(code)) return code;
+  return /^[A-Za-z]{3}$/.test(code)
+    ? code.toUpperCase()
+    : refuse(
+        "bad_request",
+        `The currency (${expression.source}) is not a code of three letters, such as USD.`,
+      );
+}
+
+/** Works out an operation's values from a request that has been checked, as far as the facts are known. */
+export function valuesOf(
+  policy: Policy,
+  operation: Operation,
+  facts: RequestFacts,
+): DescribedSubject | Refusal {
+  const awaits: string[] = [];
+  const isReady = (expression: Expression | undefined, bindings: Bindings): expression is Expression => {
+    const unread =
+      expression && operation.lookUps.size > 0 ? unreadFacts(expression, bindings, facts.knowledge) : [];
+    awaits.push(...unread);
+    return expression !== undefined && unread.length === 0;
+  };
+  const bindings = new RequestBindings(facts);
+  const target = isReady(operation.target, bindings) ? targetOf(policy, operation, bindings) : null;
+  if (isRefusal(target)) return target;
+  const amount = isReady(operation.amount, bindings)
+    ? amountOf(operation.amount, bindings)
+    : operation.amount
+      ? null
+      : "0";
+  if (isRefusal(amount)) return amount;
+  const currency = isReady(operation.currency, bindings) ? currencyOf(operation.currency, bindings) : null;
+  if (isRefusal(currency)) return currency;
+  const decimals = currency
+    ? policy.upstreams.get(operation.name.split(".")[0] ?? "")?.settings.decimals[currency]
+    : undefined;
+  const subject = {
+    operation: operation.name,
+    type: operation.type,
+    target,
+    amount,
+    ...(currency && { currency }),
+    ...(decimals !== undefined && { decimals }),
+  };
   // A summary is only a title: without one, the approver still sees every parameter.
-  const summary =
-    operation.summary && scalar(operation.summary, new SubjectBindings(facts, subject), "summary");
+  const titling = new SubjectBindings(facts, subject);
+  const summary = isReady(operation.summary, titling) && scalar(operation.summary, titling, "summary");
   return {
     ...subject,
     known: operation.known,
     sensitivity: operation.sensitivity,
     summary: typeof summary === "string" ? shorten(summary.toWellFormed(), MAX_SUMMARY_LENGTH) : null,
     facts,
+    ...(awaits.length > 0 && { awaits }),
   };
+}
+
+/** The facts that an expression needs and lacks. One that has a value without them needs none. */
+export function unreadFacts(
+  expression: Expression | undefined,
+  bindings: Bindings,
+  knowledge: Knowledge | undefined,
+): string[] {
+  const unread = namesRead("facts", [expression]).filter((name) => knowledge?.unread.includes(name) ?? true);
+  return expression && unread.length > 0 && "error" in expression.evaluate(bindings) ? unread : [];
 }
 
 function findDoubt(

@@ -1,5 +1,6 @@
 import type { Subject, UpstreamRequest } from "../action/action.ts";
 import type { CallOutcome } from "../outcome.ts";
+import type { KeptKnowledge } from "../policy/knowledge.ts";
 import type { Agent } from "../policy/policy.ts";
 import type { Refusal } from "../refusal.ts";
 
@@ -11,6 +12,12 @@ export interface CallNotes {
   unreadable?: string;
   target?: string | null;
   amount?: string | null;
+  currency?: string | null;
+  decimals?: number;
+  /** For each subject: the facts, context and memory that its rules saw. */
+  knowledge?: KeptKnowledge[];
+  /** With the facts, it gives the receipt's `facts_hash`. */
+  factsSalt?: string;
   summary?: string | null;
   /** The agent as the decision saw it. */
   agent?: Agent;

@@ -45,6 +45,10 @@ export interface ReceiptFacts {
   approved_at: string | null;
   executed_at: string | null;
   supersedes: string | null;
+  /** The session that the call belongs to. Release 0.1.0 wrote neither this nor the next. */
+  session?: string | null;
+  /** Of the facts that were looked up, with a salt that is kept beside the receipt. */
+  facts_hash?: string | null;
   /** The work that the agent said this call belongs to. */
   work_id: string | null;
   /** What a `gate.*` receipt changed, or what shadow rules and observe mode saw. Never a call's parameters. */
@@ -88,6 +92,8 @@ const NOTHING_KNOWN = {
   approved_at: null,
   executed_at: null,
   supersedes: null,
+  session: null,
+  facts_hash: null,
   work_id: null,
   details: null,
 } satisfies Partial<ReceiptFacts>;

@@ -1,5 +1,6 @@
 import type { Description } from "../action/action.ts";
 import type { Requirement } from "../action/quorum.ts";
+import { namesRead } from "./cel/expression.ts";
 import { type Judgement, judge, type Occasion, type RuleResult } from "./judge.ts";
 import type { Policy, Rule } from "./policy.ts";
 import type { Risk } from "./risk.ts";
@@ -62,7 +63,15 @@ function strictest(verdicts: Verdict[]): Verdict {
 }
 
 function reasonFor({ rule, error }: RuleResult, operation: string): string {
-  if (error !== null) return `Rule "${rule.id}" could not be evaluated: ${error}.`;
+  if (error !== null) {
+    // The library's message may quote a value, and an agent is shown no fact.
+    const facts = /^(memory\.|it takes more)/.test(error) ? [] : namesRead("facts", [rule.condition]);
+    const cause =
+      facts.length > 0
+        ? `a value is missing or of another type, in the request or in facts.${facts.join(" or facts.")}`
+        : error;
+    return `Rule "${rule.id}" could not be evaluated: ${cause}.`;
+  }
   const effect = { ALLOW: "allows", REQUIRE_APPROVAL: "asks for approval of", BLOCK: "blocks" }[
     rule.decision
   ];

@@ -1,4 +1,4 @@
-import { BINDING_URL } from "./presets/index.ts";
+import { BINDING_URL, PRESETS } from "./presets/index.ts";
 import type { Credential } from "./schema/credential.ts";
 import type { UpstreamDocument } from "./schema/policy.ts";
 import type { HttpOperationDocument, HttpUpstreamDocument } from "./schema/upstream.ts";
@@ -66,6 +66,8 @@ export function checkAdapter(settings: HttpUpstreamDocument, report: Report): vo
   for (const [key, isGiven] of Object.entries(unused)) {
     if (isGiven) report([key], `has no effect with the ${adapter} adapter`);
   }
+  if (settings.look_ups && !PRESETS[settings.preset ?? ""]?.look_ups)
+    report(["look_ups"], "needs a preset that has look-ups");
   if (adapter === "service" && !settings.binding) report(["binding"], "is required with the service adapter");
   if (adapter === "email" && !settings.from) report(["from"], "is required with the email adapter");
   for (const [key, { host }] of Object.entries(settings.operations)) {

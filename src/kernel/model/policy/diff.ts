@@ -27,9 +27,10 @@ const WATCHED = new Set([
   "from",
   "assertion",
   "mode",
+  "sessions",
 ]);
 /** Maps whose keys are the author's own names, and which hold nothing that is watched. */
-const UNWATCHED = new Set(["rules", "budgets", "risk", "fields", "pins"]);
+const UNWATCHED = new Set(["rules", "budgets", "risk", "fields", "pins", "conditions", "remember", "facts"]);
 /** The usual value says nothing about an upstream that was added or removed. */
 const USUAL = new Set([
   "adapter http",

@@ -5,12 +5,12 @@ import { type Budget, DEFAULT_APPROVERS } from "./schema/rules.ts";
 /** No rule's id has a dot. */
 const BUDGET_PREFIX = "budget.";
 
-export function describeBudget({ id, calls, amount, per, by }: Budget): string {
+export function describeBudget({ id, calls, amount, per, by, shared }: Budget): string {
   const limits = [
     calls === undefined ? [] : `${calls} calls`,
     amount === undefined ? [] : `an amount of ${amount}`,
   ].flat();
-  return `budget "${id}" (${limits.join(" and ")} per ${formatDuration(per)} for each ${by})`;
+  return `budget "${id}" (${limits.join(" and ")} per ${formatDuration(per)} for ${shared && by === "agent" ? "all agents" : `each ${by}`})`;
 }
 
 /**

@@ -2,7 +2,7 @@ import type { DescribedSubject } from "../action/action.ts";
 import type { Amount } from "../action/amount.ts";
 import type { Verdict } from "./decide.ts";
 import { describeBudget } from "./escalate.ts";
-import { judge, type Occasion, type RuleResult } from "./judge.ts";
+import { exemptions, judge, type Occasion, type RuleResult } from "./judge.ts";
 import { matchesAny } from "./pattern.ts";
 import { type Agent, type Policy, type Rule, selectsAgent } from "./policy.ts";
 import type { Risk } from "./risk.ts";
@@ -56,6 +56,10 @@ export function explainSubject(
       : { id, decision, shadow, result: "skipped", why: whySkipped(rule, subject, occasion.agent) };
   });
   const { operation, type, target, amount } = subject;
-  const budgets = policy.budgetsFor(subject, occasion.agent).map(describeBudget);
+  const exempt = exemptions(policy, subject, occasion);
+  const budgets = policy
+    .budgetsFor(subject, occasion.agent)
+    .filter(({ id }) => !exempt.includes(id))
+    .map(describeBudget);
   return { operation, type, target, amount, risk, rules, budgets };
 }

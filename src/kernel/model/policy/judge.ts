@@ -24,14 +24,41 @@ export interface Occasion {
   now: number;
 }
 
-/** Scores one operation and runs its rules. `decide` weighs the results. */
-export function judge(policy: Policy, subject: DescribedSubject, { agent, count, now }: Occasion): Judgement {
+/** Whether a look-up could change what a rule says. */
+export function waitsForFacts({ condition }: Rule, { awaits }: DescribedSubject): boolean {
+  const variables = awaits ? ["facts", "target", "amount", "currency", "risk"] : ["facts"];
+  return condition?.reads.some(([variable = ""]) => variables.includes(variable)) ?? false;
+}
+
+/** The risk of one operation, and what its rules and budgets can read. */
+export function circumstancesOf(
+  policy: Policy,
+  subject: DescribedSubject,
+  { agent, count, now }: Occasion,
+): { risk: Risk; bindings: RuleBindings } {
   const whole = { ...subject, amount: multiplyAmount(subject.amount, count) };
   const risk = scoreRisk(policy.settings.risk, classify(policy.settings.risk, agent, subject.type), whole);
-  const bindings = new RuleBindings(subject.facts, whole, { agent, risk, now });
+  return { risk, bindings: new RuleBindings(subject.facts, whole, { agent, risk, now }) };
+}
+
+/** The budgets that do not count this call. One whose condition fails does count it. */
+export function exemptions(policy: Policy, subject: DescribedSubject, occasion: Occasion): string[] {
+  return policy.budgetsFor(subject, occasion.agent).flatMap(({ id }) => {
+    const evaluation = policy.budgetConditions
+      .get(id)
+      ?.evaluate(circumstancesOf(policy, subject, occasion).bindings);
+    return evaluation && "value" in evaluation && evaluation.value === false ? id : [];
+  });
+}
+
+/** Scores one operation and runs its rules. `decide` weighs the results. */
+export function judge(policy: Policy, subject: DescribedSubject, occasion: Occasion): Judgement {
+  const { agent } = occasion;
+  const { risk, bindings } = circumstancesOf(policy, subject, occasion);
   const results: RuleResult[] = [];
   for (const rule of subject.known ? policy.rulesFor(subject) : []) {
-    if (!selectsAgent(rule, agent)) continue;
+    if (!selectsAgent(rule, agent) || (subject.facts.knowledge?.skipped && waitsForFacts(rule, subject)))
+      continue;
     const evaluation = rule.condition?.evaluate(bindings) ?? { value: true };
     if ("error" in evaluation) results.push({ rule, error: evaluation.error });
     else if (typeof evaluation.value !== "boolean")

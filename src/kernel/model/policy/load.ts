@@ -1,13 +1,15 @@
 import { hashPolicy } from "../hash.ts";
 import { type Refusal, refuse } from "../refusal.ts";
 import { RULE_VARIABLES } from "./cel/bindings.ts";
+import type { Expression } from "./cel/expression.ts";
+import { checkKnowledge } from "./check-knowledge.ts";
 import { crossCheck } from "./cross-check.ts";
 import { type PolicyKeys, reportUnenforced } from "./keys.ts";
 import { compileAt } from "./operation.ts";
 import { Policy } from "./policy.ts";
 import { policySchemaWith } from "./schema/policy.ts";
 import { compileUpstream, type Upstream } from "./upstream.ts";
-import { formatProblem, type Problem, type Report, YamlFile } from "./yaml-file.ts";
+import { formatProblem, type Location, type Problem, type Report, YamlFile } from "./yaml-file.ts";
 
 const MAX_REPORTED_PROBLEMS = 20;
 
@@ -23,11 +25,18 @@ export function loadPolicy(text: string, features: PolicyKeys[]): Policy | Probl
     const report: Report = (location, message) => file.report(["upstreams", name, ...location], message);
     upstreams.set(name, compileUpstream(name, document, report, settings.gateway));
   }
+  const condition = (source: string | undefined, at: Location): Expression | undefined =>
+    compileAt(source, RULE_VARIABLES, at, file.report, settings.conditions);
+  for (const [name, source] of Object.entries(settings.conditions)) condition(source, ["conditions", name]);
   const rules = settings.rules.map((rule, index) => ({
     ...rule,
-    condition: compileAt(rule.when, RULE_VARIABLES, ["rules", index, "when"], file.report),
+    condition: condition(rule.when, ["rules", index, "when"]),
   }));
-  const policy = new Policy(hashPolicy(text), settings, upstreams, rules);
+  const budgets = new Map(
+    settings.budgets.map(({ id, when }, index) => [id, condition(when, ["budgets", index, "when"])]),
+  );
+  const policy = new Policy(hashPolicy(text), settings, upstreams, rules, budgets);
+  checkKnowledge(policy, file.report);
   crossCheck(policy, file.report);
   reportUnenforced(policy, features, file.report);
   return file.problems.length > 0 ? problems() : policy;

@@ -1,5 +1,7 @@
+import { keysOf } from "../json/paths.ts";
 import { REQUEST_VARIABLES, SUMMARY_VARIABLES } from "./cel/bindings.ts";
 import { compileExpression, type Expression } from "./cel/expression.ts";
+import type { NamedConditions } from "./cel/named.ts";
 import type { Variables } from "./cel/syntax.ts";
 import { type OperationDocument, operationSchema } from "./schema/operation.ts";
 import type { Location, Report } from "./yaml-file.ts";
@@ -16,7 +18,43 @@ export interface Operation
   sensitivity: number;
   target: Expression | undefined;
   amount: Expression | undefined;
+  currency: Expression | undefined;
   summary: Expression | undefined;
+  lookUps: Map<string, LookUp>;
+  remember: Map<string, Expression | undefined>;
+  /** The keys of each member that is hidden in its replies. */
+  hide: string[][];
+}
+
+export const LOOK_UP_PARTS = ["path", "query", "body", "arguments"] as const;
+
+/** How a fact is read. */
+export interface LookUp {
+  /** An operation's full name, or its name within the same upstream. */
+  call: string;
+  values: { part: (typeof LOOK_UP_PARTS)[number]; name: string; expression: Expression }[];
+}
+
+export function lookUpExpressions({ values }: LookUp): Expression[] {
+  return values.map(({ expression }) => expression);
+}
+
+/** Those that describe a call. */
+export function describingExpressions({
+  target,
+  amount,
+  currency,
+  summary,
+}: Operation): (Expression | undefined)[] {
+  return [target, amount, currency, summary];
+}
+
+export function allExpressions(operation: Operation): (Expression | undefined)[] {
+  return [
+    ...describingExpressions(operation),
+    ...operation.remember.values(),
+    ...[...operation.lookUps.values()].flatMap(lookUpExpressions),
+  ];
 }
 
 export function compileAt(
@@ -24,9 +62,10 @@ export function compileAt(
   variables: Variables,
   location: Location,
   report: Report,
+  named?: NamedConditions,
 ): Expression | undefined {
   if (source === undefined) return undefined;
-  const compiled = compileExpression(source, variables);
+  const compiled = compileExpression(source, variables, named);
   if (!Array.isArray(compiled)) return compiled;
   for (const problem of compiled) report(location, problem);
   return undefined;
@@ -45,8 +84,32 @@ export function compileOperation(
   { name, document, upstreamSensitivity, pathNames }: OperationSource,
   report: Report,
 ): Operation {
-  const compile = (key: "target" | "amount" | "summary", variables: Variables): Expression | undefined =>
-    compileAt(document[key], { ...variables, path: pathNames }, [key], report);
+  const own = { path: pathNames, facts: Object.keys(document.facts) };
+  const compile = (
+    key: "target" | "amount" | "currency" | "summary",
+    variables: Variables,
+  ): Expression | undefined => compileAt(document[key], { ...variables, ...own }, [key], report);
+  const lookUps = Object.entries(document.facts).map(([fact, { call, ...parts }]): [string, LookUp] => {
+    const values = LOOK_UP_PARTS.flatMap((part) =>
+      Object.entries(parts[part]).flatMap(([name, source]) => {
+        const expression = compileAt(
+          source,
+          { ...REQUEST_VARIABLES, ...own },
+          ["facts", fact, part, name],
+          report,
+        );
+        return expression ? [{ part, name, expression }] : [];
+      }),
+    );
+    return [fact, { call, values }];
+  });
+  const remember = Object.entries(document.remember).map(
+    ([list, source]) =>
+      [
+        list,
+        compileAt(source, { ...SUMMARY_VARIABLES, ...own, reply: null }, ["remember", list], report),
+      ] as const,
+  );
   return {
     name,
     known: true,
@@ -59,7 +122,11 @@ export function compileOperation(
     sensitivity: document.sensitivity ?? upstreamSensitivity,
     target: compile("target", REQUEST_VARIABLES),
     amount: compile("amount", REQUEST_VARIABLES),
+    currency: compile("currency", REQUEST_VARIABLES),
     summary: compile("summary", SUMMARY_VARIABLES),
+    lookUps: new Map(lookUps),
+    remember: new Map(remember),
+    hide: document.hide.map(keysOf),
   };
 }
 
@@ -79,6 +146,10 @@ export function undeclaredOperation(
     sensitivity,
     target: undefined,
     amount: undefined,
+    currency: undefined,
     summary: undefined,
+    lookUps: new Map(),
+    remember: new Map(),
+    hide: [],
   };
 }

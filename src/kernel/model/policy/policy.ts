@@ -1,8 +1,8 @@
 import type { Subject } from "../action/action.ts";
 import type { Principal } from "../principal.ts";
-import type { Expression } from "./cel/expression.ts";
+import { type Expression, namesRead } from "./cel/expression.ts";
 import type { Read } from "./cel/syntax.ts";
-import type { Operation } from "./operation.ts";
+import { allExpressions, type LookUp, type Operation } from "./operation.ts";
 import { matchesAny } from "./pattern.ts";
 import type { PolicyDocument } from "./schema/policy.ts";
 import type { Budget, RuleDocument, Selector } from "./schema/rules.ts";
@@ -15,10 +15,19 @@ export interface Rule extends RuleDocument {
   condition: Expression | undefined;
 }
 
+/** What judging an operation takes beyond the request. */
+export interface Needs {
+  /** The names in memory that its rules and budgets read. */
+  memory: string[];
+  /** Everything that may read a fact or the session. */
+  expressions: (Expression | undefined)[];
+}
+
 interface Relevant {
   rules: Rule[];
   budgets: Budget[];
   reads?: Read[];
+  needs?: Needs | null;
 }
 
 /** Agents choose MCP tool names, so the memo of what concerns each operation needs a bound. */
@@ -40,13 +49,25 @@ export class Policy {
   readonly settings: PolicyDocument;
   readonly upstreams: ReadonlyMap<string, Upstream>;
   readonly rules: Rule[];
+  /** By the id of the budget. */
+  readonly budgetConditions: ReadonlyMap<string, Expression | undefined>;
+  /** Whether any operation adds to memory. */
+  readonly remembers: boolean;
   readonly #relevant = new Map<string, Relevant>();
 
-  constructor(hash: string, settings: PolicyDocument, upstreams: Map<string, Upstream>, rules: Rule[]) {
+  constructor(
+    hash: string,
+    settings: PolicyDocument,
+    upstreams: Map<string, Upstream>,
+    rules: Rule[],
+    budgetConditions = new Map<string, Expression | undefined>(),
+  ) {
     this.hash = hash;
     this.settings = settings;
     this.upstreams = upstreams;
     this.rules = rules;
+    this.budgetConditions = budgetConditions;
+    this.remembers = this.operations.some(({ remember }) => remember.size > 0);
   }
 
   get gateway(): string {
@@ -66,6 +87,35 @@ export class Policy {
     return issuer && subjects.every(({ operation }) => matchesAny(issuer.operations, operation))
       ? issuer
       : undefined;
+  }
+
+  /** Undefined for an operation that exists without being declared. */
+  declared(name: string): Operation | undefined {
+    const dot = name.indexOf(".");
+    return this.upstreams.get(name.slice(0, dot))?.operations.get(name.slice(dot + 1));
+  }
+
+  /** The operation that a fact is read from. */
+  sourceOf({ call }: LookUp, { name }: Operation): Operation | undefined {
+    return this.declared(call) ?? this.declared(`${name.slice(0, name.indexOf("."))}.${call}`);
+  }
+
+  /** Null when the request is all that its operation's rules and budgets go by. */
+  needsOf({ operation, type }: Pick<Subject, "operation" | "type">): Needs | null {
+    const relevant = this.#relevantTo(operation, type);
+    if (relevant.needs === undefined) {
+      const declared = this.declared(operation);
+      const conditions = [
+        ...relevant.rules.map(({ condition }) => condition),
+        ...relevant.budgets.map(({ id }) => this.budgetConditions.get(id)),
+      ];
+      const expressions = [...conditions, ...(declared ? allExpressions(declared) : [])];
+      const readsAny = ["facts", "session", "memory"].some(
+        (variable) => namesRead(variable, expressions).length > 0,
+      );
+      relevant.needs = readsAny ? { memory: namesRead("memory", conditions), expressions } : null;
+    }
+    return relevant.needs;
   }
 
   hasOperation(name: string): boolean {
@@ -102,7 +152,11 @@ export class Policy {
     const relevant = this.#relevantTo(operation.name, operation.type);
     if (!relevant.reads) {
       const enforced = relevant.rules.filter((rule) => !rule.shadow).map((rule) => rule.condition);
-      const reads = [operation.target, operation.amount, operation.summary, ...enforced]
+      const reads = [
+        ...allExpressions(operation),
+        ...enforced,
+        ...relevant.budgets.map(({ id }) => this.budgetConditions.get(id)),
+      ]
         .flatMap((expression) => expression?.reads ?? [])
         .filter(([variable]) => variable === "body" || variable === "query");
       relevant.reads = [...new Map(reads.map((read) => [JSON.stringify(read), read])).values()];

@@ -57,7 +57,9 @@ export function renamesBetween(before: Policy, after: Policy): Renames {
       matchesAny(now.operations, name),
     );
     return (
-      old.by === now.by && counted.some((name) => matchesAny(old.operations, earlierName(renames, name)))
+      old.by === now.by &&
+      old.shared === now.shared &&
+      counted.some((name) => matchesAny(old.operations, earlierName(renames, name)))
     );
   };
   const byId = ({ settings }: Policy): Map<string, Budget> =>
@@ -84,9 +86,11 @@ export function renamesBetween(before: Policy, after: Policy): Renames {
 /** What a change of policy does to the spending that budgets have counted so far. */
 export function budgetNotes(before: Policy, after: Policy): string[] {
   const { budgets: renamed } = renamesBetween(before, after);
-  return after.settings.budgets.flatMap(({ id, per, by }) => {
+  return after.settings.budgets.flatMap(({ id, per, by, shared }) => {
     const old = before.settings.budgets.find((one) => one.id === (renamed.get(id) ?? id));
     if (!old) return `Budget "${id}" is new, and starts with nothing spent.`;
+    if (old.shared !== shared)
+      return `Budget "${id}" is ${shared ? "now" : "no longer"} shared, so earlier spends will not count.`;
     if (old.by !== by) return `Budget "${id}" is now kept by ${by}, so earlier spends will not count.`;
     const notes = old.id === id ? [] : [`Budget "${id}" takes over what was spent under "${old.id}".`];
     if (old.per === per) return notes;

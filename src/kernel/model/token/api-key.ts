@@ -32,11 +32,12 @@ export function mintApiKey(secret: string, { principal, epoch }: KeyClaims): str
 
 export function openApiKey(secrets: string[], key: string): KeyClaims | null {
   const [, text, principal = "", epoch, presented = ""] = API_KEY.exec(key) ?? [];
-  if (text === undefined) return null;
-  const authentic = secrets.some((secret) =>
-    timingSafeEqual(Buffer.from(mac(secret, text)), Buffer.from(presented)),
-  );
-  return authentic ? { principal: Buffer.from(principal, "hex").toString(), epoch: Number(epoch) } : null;
+  if (text === undefined || !isAuthentic(secrets, text, presented)) return null;
+  return { principal: Buffer.from(principal, "hex").toString(), epoch: Number(epoch) };
+}
+
+function isAuthentic(secrets: string[], text: string, presented: string): boolean {
+  return secrets.some((secret) => timingSafeEqual(Buffer.from(mac(secret, text)), Buffer.from(presented)));
 }
 
 export function hashApiKey(key: string): string {
@@ -45,4 +46,25 @@ export function hashApiKey(key: string): string {
 
 export function keyIdOf(keyHash: string): string {
   return `key_${keyHash.slice(-16)}`;
+}
+
+const SESSION_KEY =
+  /^(cs_s_([0-9a-f]{2,256})_(\d{1,15})_(key_[0-9a-f]{16})_(ses_\d+_[0-9a-z]+))_([0-9a-f]{32})$/;
+
+/** A session's key acts as its agent, for as long as the key that made it lasts. */
+export interface SessionClaims extends KeyClaims {
+  keyId: string;
+  session: string;
+}
+
+export function mintSessionKey(secret: string, { principal, epoch, keyId, session }: SessionClaims): string {
+  const text = `${API_KEY_PREFIX}s_${Buffer.from(principal).toString("hex")}_${epoch}_${keyId}_${session}`;
+  return `${text}_${mac(secret, text)}`;
+}
+
+export function openSessionKey(secrets: string[], key: string): SessionClaims | null {
+  const [, text, principal = "", epoch, keyId = "", session = "", presented = ""] =
+    SESSION_KEY.exec(key) ?? [];
+  if (text === undefined || !isAuthentic(secrets, text, presented)) return null;
+  return { principal: Buffer.from(principal, "hex").toString(), epoch: Number(epoch), keyId, session };
 }

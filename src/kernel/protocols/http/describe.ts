@@ -8,8 +8,9 @@ import { type Doubts, noDoubts, parseForm } from "../../model/action/form.ts";
 import { describeSubject } from "../../model/action/subject.ts";
 import { hashBytes, hashJson } from "../../model/hash.ts";
 import { isJsonObject, type Json } from "../../model/json/value.ts";
+import { namesRead } from "../../model/policy/cel/expression.ts";
 import { destinationOf, httpOperation } from "../../model/policy/destination.ts";
-import type { Operation } from "../../model/policy/operation.ts";
+import { lookUpExpressions, type Operation } from "../../model/policy/operation.ts";
 import type { Policy } from "../../model/policy/policy.ts";
 import type { Upstream } from "../../model/policy/upstream.ts";
 import { isRefusal, type Refusal, refuse } from "../../model/refusal.ts";
@@ -66,9 +67,12 @@ function overridingField(upstream: Upstream, places: Json[]): Refusal | null {
     : null;
 }
 
-function readsPath(policy: Policy, { name, type, target, amount }: Operation): boolean {
-  const conditions = policy.rulesFor({ operation: name, type }).map((rule) => rule.condition);
-  return [target, amount, ...conditions].some((one) => one?.reads.some(([variable]) => variable === "path"));
+function readsPath(policy: Policy, operation: Operation): boolean {
+  const conditions = policy
+    .rulesFor({ operation: operation.name, type: operation.type })
+    .map((rule) => rule.condition);
+  const lookUps = [...operation.lookUps.values()].flatMap(lookUpExpressions);
+  return namesRead("path", [operation.target, operation.amount, ...lookUps, ...conditions]).length > 0;
 }
 
 export function describeHttp(

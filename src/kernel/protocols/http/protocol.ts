@@ -1,14 +1,17 @@
 import { type Call, namedAction, readMarks } from "../../call.ts";
 import type { CallerContext } from "../../context.ts";
 import type { DecidedCall } from "../../decide.ts";
+import { guardOf } from "../../facts/reply-guard.ts";
 import type { ExecutionStatus } from "../../model/ledger/receipt.ts";
 import { destinationOf, httpOperation } from "../../model/policy/destination.ts";
 import type { Upstream } from "../../model/policy/upstream.ts";
 import { isRefusal, type Refusal } from "../../model/refusal.ts";
+import type { ReplyReader } from "../../upstream/relay.ts";
 import type { Exchange, Protocol } from "../protocol.ts";
 import { presentedKeyLeak } from "./agent-credentials.ts";
 import { describeHttp, digestOf } from "./describe.ts";
 import { dialectOf, dialectRefusal, slackOutcome } from "./dialect.ts";
+import { guardedReader, guardedReplay, withoutRange } from "./guard.ts";
 import { ReplyLinks } from "./reply-links.ts";
 import { readRequest, type SentRequest } from "./request.ts";
 /** Reads a 2xx reply's JSON. Null leaves the outcome to the HTTP status. */
@@ -24,34 +27,42 @@ function parsed(text: string): unknown {
 
 /** `judge` is for the calls to which a 200 can be a failure. */
 export function httpExchange(
-  { origin }: CallerContext,
-  { call, upstream, description }: DecidedCall,
+  context: CallerContext,
+  { call, upstream, description, session }: DecidedCall,
   judge: ReplyJudge | null,
 ): Exchange {
   const { operation } = description.subjects[0];
+  const { origin } = context;
+  const guard = guardOf(context, description.subjects, session);
   const links = new ReplyLinks(upstream, call.request, {
     baseUrl: destinationOf(upstream, operation).baseUrl,
     origin,
   });
   const urlMembers = httpOperation(upstream, operation)?.reply_urls ?? [];
   const hasUrls = urlMembers.length > 0;
+  const ownReader = (status: number, headers: Headers): ReplyReader | null => {
+    const isDownload = headers.get("content-type") === "application/octet-stream";
+    if (!(judge || hasUrls) || status >= 300 || isDownload) return null;
+    let outcome: ExecutionStatus | null = null;
+    return {
+      mustRead: hasUrls,
+      read(text) {
+        const json = parsed(text);
+        outcome = judge?.(json) ?? null;
+        return hasUrls && json ? links.members(text, urlMembers) : text;
+      },
+      outcome: () => outcome,
+    };
+  };
   return {
-    request: () => call.request,
+    request: () => (guard?.hides ? withoutRange(call.request) : call.request),
     links,
-    readReply(status, headers) {
-      const isDownload = headers.get("content-type") === "application/octet-stream";
-      if (!(judge || hasUrls) || status >= 300 || isDownload) return null;
-      let outcome: ExecutionStatus | null = null;
-      return {
-        mustRead: hasUrls,
-        read(text) {
-          const json = parsed(text);
-          outcome = judge?.(json) ?? null;
-          return hasUrls && json ? links.members(text, urlMembers) : text;
-        },
-        outcome: () => outcome,
-      };
-    },
+    guard,
+    readReply: (status, headers, admitted) =>
+      guard
+        ? guardedReader(guard, admitted, status, headers, ownReader(status, headers))
+        : ownReader(status, headers),
+    replay: async (kept) => (guard ? guardedReplay(guard, kept) : kept),
   };
 }
 

@@ -55,7 +55,7 @@ export function parcelOf(
   };
 }
 
-async function request(
+export async function requestResult(
   transport: Transport,
   connection: Connection,
   method: string,
@@ -77,7 +77,7 @@ async function request(
 async function openSession(transport: Transport): Promise<Connection | Refusal> {
   const [protocolVersion = ""] = SESSION_REVISIONS;
   const hello = { protocolVersion, capabilities: {}, clientInfo: CLIENT };
-  const opened = await request(transport, { headers: {}, meta: {} }, "initialize", hello);
+  const opened = await requestResult(transport, { headers: {}, meta: {} }, "initialize", hello);
   if (isRefusal(opened)) return opened;
   const revision = SESSION_REVISIONS.find((one) => one === opened.result.protocolVersion);
   if (!revision) return refuse("unavailable", "The MCP server speaks no revision that is known here.");
@@ -98,12 +98,14 @@ export async function connectMcp(transport: Transport): Promise<Connection | Ref
     headers: { [VERSION_HEADER]: STATELESS_REVISION },
     meta: { [VERSION_KEY]: STATELESS_REVISION, [CAPABILITIES_KEY]: {}, [CLIENT_KEY]: CLIENT },
   };
-  return isRefusal(await request(transport, stateless, "server/discover")) ? session : stateless;
+  return isRefusal(await requestResult(transport, stateless, "server/discover")) ? session : stateless;
 }
 
 /** False unless the connection has a session that its server still knows. */
 export async function isSessionOpen(transport: Transport, connection: Connection): Promise<boolean> {
-  return SESSION_HEADER in connection.headers && !isRefusal(await request(transport, connection, "ping"));
+  return (
+    SESSION_HEADER in connection.headers && !isRefusal(await requestResult(transport, connection, "ping"))
+  );
 }
 
 export async function disconnectMcp(transport: Transport, { headers }: Connection): Promise<void> {
@@ -116,7 +118,7 @@ export async function fetchTools(transport: Transport, connection: Connection): 
   const tools: Tool[] = [];
   let params: JsonObject = {};
   for (let pages = 0; pages < MAX_PAGES; pages++) {
-    const page = await request(transport, connection, "tools/list", params);
+    const page = await requestResult(transport, connection, "tools/list", params);
     if (isRefusal(page)) return page;
     const { tools: listed, nextCursor } = page.result;
     if (!Array.isArray(listed))

@@ -2,6 +2,7 @@ import type { AdmittedCall } from "../../admit.ts";
 import type { Call } from "../../call.ts";
 import type { CallerContext } from "../../context.ts";
 import type { DecidedCall } from "../../decide.ts";
+import { guardOf } from "../../facts/reply-guard.ts";
 import { killFault } from "../../kill-checks.ts";
 import type { UpstreamRequest } from "../../model/action/action.ts";
 import { parseOwnJson } from "../../model/json/parse.ts";
@@ -11,7 +12,9 @@ import { isRefusal } from "../../model/refusal.ts";
 import { decodeUtf8 } from "../../model/text.ts";
 import type { Exchange } from "../protocol.ts";
 import { type Connection, connectMcp, disconnectMcp, fetchTools, isSessionOpen, parcelOf } from "./client.ts";
+import { guardResult, jsonOfResult, withHidden } from "./guard.ts";
 import { writeMessage } from "./message.ts";
+import { isRefusalResult } from "./refusal-reply.ts";
 import { parseMessage } from "./replies.ts";
 import { mcpReader } from "./reply.ts";
 import { asMcp, endpointRequest } from "./request.ts";
@@ -80,6 +83,7 @@ export async function openMcp(context: CallerContext, decided: DecidedCall): Pro
   const transport = transportTo(context, upstream);
   const stateless = isStateless(call.request.passed[VERSION_HEADER]);
   let own: Connection | null = null;
+  const replyGuard = guardOf(context, subjects, decided.session);
   const exchange: Exchange = {
     request(admitted) {
       const message = messageOf(call);
@@ -92,19 +96,30 @@ export async function openMcp(context: CallerContext, decided: DecidedCall): Pro
       mcpReader(context, upstream, status, headers, {
         call: {
           id,
-          editResult(result) {
+          async editResult(result) {
             if (result.resultType === "task") return withSealedTask(context, admitted, result);
-            return result.resultType === "input_required" ? withNextRound(context, admitted, result) : result;
+            if (result.resultType !== "input_required")
+              return guardResult(replyGuard, admitted.receiptId, result, context.origin);
+            await replyGuard?.teach(admitted.receiptId, "nothing");
+            return withNextRound(context, admitted, result);
           },
         },
       }),
+    guard: replyGuard,
     isUnread: (status) => status === 404 && SESSION_HEADER in (own?.headers ?? call.request.passed),
-    replay(kept) {
+    async replay(kept) {
       const message = parseMessage(new TextDecoder().decode(kept.body));
-      const id = call.mcp?.id;
-      return message && id !== undefined
-        ? { ...kept, body: Buffer.from(JSON.stringify({ ...message, id })) }
-        : kept;
+      if (!message) return replyGuard?.hides ? null : kept;
+      const { result } = message;
+      const isFinal =
+        isJsonObject(result) && (result.resultType ?? "complete") === "complete" && !isRefusalResult(result);
+      if (replyGuard && isFinal && result.isError !== true)
+        await replyGuard.teachAgain(kept, jsonOfResult(result));
+      const shown = replyGuard && isFinal ? { result: withHidden(replyGuard, result, context.origin) } : {};
+      return {
+        ...kept,
+        body: Buffer.from(JSON.stringify({ ...message, ...shown, id: call.mcp?.id ?? message.id })),
+      };
     },
     close: () => own && context.waitUntil(disconnectMcp(transport, own)),
   };

@@ -21,7 +21,14 @@ export async function shownTools(
     context.toolGuards.map((guard) => guard.withheld(context, upstream, tools)),
   );
   const agent = agentOf(context.caller);
-  return tools.filter(
+  // A client checks a result against the tool's schema, which a hidden member may no longer fit.
+  const shown = tools.map(
+    ({ outputSchema, ...tool }): Tool =>
+      outputSchema === undefined || upstream.operations.get(tool.name)?.hide.length
+        ? tool
+        : { ...tool, outputSchema },
+  );
+  return shown.filter(
     ({ name }) =>
       !withheld.some((names) => names.has(name)) &&
       canEverCall(context.snapshot.policy, upstream, agent, name),

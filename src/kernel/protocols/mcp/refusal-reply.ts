@@ -1,4 +1,4 @@
-import type { JsonObject } from "../../model/json/value.ts";
+import { isJsonObject, type JsonObject } from "../../model/json/value.ts";
 import type { RequestId } from "../../model/mcp.ts";
 import { type Refusal, type RefusalCode, refusalStatus } from "../../model/refusal.ts";
 import { refusalError, refusalHeaders } from "../http/refusal-reply.ts";
@@ -80,4 +80,8 @@ export function toolError(refusal: Refusal, origin: string, stateless: boolean):
     content: [{ type: "text", text }],
     _meta: { "countersign/refusal": data },
   };
+}
+
+export function isRefusalResult({ _meta, isError }: JsonObject): boolean {
+  return isError === true && isJsonObject(_meta) && "countersign/refusal" in _meta;
 }

@@ -5,6 +5,7 @@ import { MAX_REPLY_MESSAGE, type RequestId, SESSION_HEADER } from "../../model/m
 import { type Refusal, refuse } from "../../model/refusal.ts";
 import { isEventStream } from "../../upstream/events.ts";
 import type { ReplyReader } from "../../upstream/relay.ts";
+import { hasGuardedTools } from "./guard.ts";
 import { shownTools } from "./listing.ts";
 import { withoutTasks, withTasks } from "./meta.ts";
 import { isAnswerTo, parseMessage } from "./replies.ts";
@@ -17,7 +18,7 @@ export type TaskEditor = (task: JsonObject) => Promise<JsonObject | null>;
 /** An admitted call, whose answer the reply should hold. */
 interface AwaitedCall {
   id: RequestId;
-  editResult(result: JsonObject): JsonObject;
+  editResult(result: JsonObject): Promise<JsonObject>;
 }
 
 /** Goes by a result's shape and not by the request, since a server can put any answer on any stream. */
@@ -78,7 +79,7 @@ export function mcpReader(
   upstream: McpUpstream,
   status: number,
   headers: Headers,
-  { call, editTask }: { call?: AwaitedCall; editTask?: TaskEditor },
+  { call, editTask, isResumed }: { call?: AwaitedCall; editTask?: TaskEditor; isResumed?: boolean },
 ): ReplyReader {
   const session = headers.get(SESSION_HEADER);
   if (session) headers.set(SESSION_HEADER, seal(context, upstream, "session", session));
@@ -97,6 +98,9 @@ export function mcpReader(
       const isExempt =
         !isEventStream(headers) && (status >= 400 || (!call && (text === "" || status === 202)));
       if (!message) return isExempt ? text : null;
+      // Nothing says which call such a result answers, so `hide` and `remember` could not be applied to it.
+      const isStray = isResumed || (call && !isAnswerTo(call.id, message));
+      if (isStray && "result" in message && hasGuardedTools(upstream)) return null;
       const member = message.method === "notifications/tasks" ? "params" : "result";
       const task = message[member];
       if (isJsonObject(task) && (member === "params" || (editTask && "taskId" in task))) {
@@ -105,7 +109,7 @@ export function mcpReader(
       }
       const result =
         isJsonObject(message.result) &&
-        (await shownResult(context, upstream, call?.editResult(message.result) ?? message.result));
+        (await shownResult(context, upstream, (await call?.editResult(message.result)) ?? message.result));
       const shown = result && result !== message.result ? JSON.stringify({ ...message, result }) : text;
       if (call && !answer && isAnswerTo(call.id, message)) [answer, shownAnswer] = [message, shown];
       return shown;

@@ -7,12 +7,19 @@ type Purpose = "session" | "state" | "task";
 
 function macOf(
   secret: string,
-  { caller }: CallerContext,
+  { caller, session }: CallerContext,
   upstream: Upstream,
   purpose: Purpose,
   text: string,
 ): string {
-  const bound = JSON.stringify([`mcp ${purpose}`, caller.id, upstream.name, upstream.baseUrl, text]);
+  const bound = JSON.stringify([
+    `mcp ${purpose}`,
+    caller.id,
+    upstream.name,
+    upstream.baseUrl,
+    text,
+    ...(session ? [session.id] : []),
+  ]);
   return createHmac("sha256", secret).update(bound).digest("base64url");
 }
 

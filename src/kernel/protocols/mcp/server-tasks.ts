@@ -1,11 +1,13 @@
 import { ask, type CallerContext } from "../../context.ts";
-import type { UpstreamRequest } from "../../model/action/action.ts";
+import { guardOf } from "../../facts/reply-guard.ts";
+import type { DescribedSubject, UpstreamRequest } from "../../model/action/action.ts";
 import { hashBytes } from "../../model/hash.ts";
 import { isJsonObject, type JsonObject } from "../../model/json/value.ts";
 import type { ExecutionStatus } from "../../model/ledger/receipt.ts";
 import { encodeHeader } from "../../model/mcp.ts";
 import { logFault } from "../../runtime/log.ts";
 import { keptReply, sealReply } from "../../upstream/kept-reply.ts";
+import { guardResult } from "./guard.ts";
 import { writeMessage } from "./message.ts";
 import type { TaskEditor } from "./reply.ts";
 import { endpointRequest, type McpRequest, type McpUpstream } from "./request.ts";
@@ -24,9 +26,9 @@ async function noteStatus(
   context: CallerContext,
   upstream: McpUpstream,
   { receiptId: id }: ServerTask,
+  execution_status: ExecutionStatus | null,
   task: JsonObject,
 ): Promise<void> {
-  const execution_status = endingOf(task);
   const { shard } = context.caller;
   if (!execution_status) return ask(context, shard, "heartbeat", { id });
   const text = JSON.stringify({ jsonrpc: "2.0", id: 0, result: task.result, error: task.error });
@@ -44,6 +46,19 @@ async function noteStatus(
   });
 }
 
+/** The request that started a task is no longer at hand, so `remember` fails where it reads that. */
+function subjectOf({ operation, type }: ServerTask): DescribedSubject {
+  const facts = {
+    method: "tools/call",
+    path: {},
+    query: {},
+    headers: {},
+    body: null,
+    unreadable: "the call has become a task",
+  };
+  return { operation, type, target: null, amount: null, known: true, sensitivity: 0, summary: null, facts };
+}
+
 /** Shows a client what a server says of the tasks that it named, each under the id that it knows, and of no other. */
 export function taskEditor(
   context: CallerContext,
@@ -53,8 +68,22 @@ export function taskEditor(
   return async (task) => {
     const [taskId, known] = [...named].find(([, one]) => one.taskId === task.taskId) ?? [];
     if (!taskId || !known) return null;
-    await noteStatus(context, upstream, known, task).catch((error) => logFault("task", error));
-    return { ...task, taskId };
+    const { result } = task;
+    const shown = isJsonObject(result)
+      ? {
+          ...task,
+          result: await guardResult(
+            guardOf(context, [subjectOf(known)]),
+            known.receiptId,
+            result,
+            context.origin,
+          ),
+        }
+      : task;
+    await noteStatus(context, upstream, known, endingOf(task), shown).catch((error) =>
+      logFault("task", error),
+    );
+    return { ...shown, taskId };
   };
 }
 

@@ -127,7 +127,10 @@ async function answerInput(
 async function answerForAction(asked: TaskRequest, actionId: string): Promise<Response | Refusal> {
   const { context, upstream, method, taskId } = asked;
   const { id: agent, shard } = context.caller;
-  if (method === "tasks/cancel" && !isRefusal(await ask(context, shard, "cancel", { id: actionId, agent })))
+  if (
+    method === "tasks/cancel" &&
+    !isRefusal(await ask(context, shard, "cancel", { id: actionId, agent, session: context.session?.id }))
+  )
     return answer(asked);
   const found = await findAction(context, actionId);
   if (isRefusal(found)) return NO_SUCH_TASK;

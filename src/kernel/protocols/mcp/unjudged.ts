@@ -15,8 +15,17 @@ import type { McpRequest, McpUpstream } from "./request.ts";
 import { protocolSubject, sendUnjudged } from "./transport.ts";
 
 /** Names one request of one client, as a cancellation does. */
-export function requestKey({ caller }: CallerContext, { request }: McpRequest, id: Json | undefined): string {
-  return hashJson([caller.id, request.upstream, request.passed[SESSION_HEADER] ?? null, id ?? null]);
+export function requestKey(
+  { caller, session }: CallerContext,
+  { request }: McpRequest,
+  id: Json | undefined,
+): string {
+  return hashJson([
+    session?.id ?? caller.id,
+    request.upstream,
+    request.passed[SESSION_HEADER] ?? null,
+    id ?? null,
+  ]);
 }
 
 async function precondition(
@@ -62,7 +71,9 @@ export async function passUnjudged(
     admittedAt: timestamp(context.requestedAt),
   };
   const check = (now: CallerContext): Promise<Refusal | null> =>
-    stream ? ask(now, now.caller.shard, "noteStream", stream) : precondition(now, upstream, read);
+    stream
+      ? ask(now, now.caller.shard, "noteStream", { stream, session: now.session?.id })
+      : precondition(now, upstream, read);
   const barred = await (subjects ? killFault(context, upstream.name, subjects) : check(context));
   if (barred) return barred;
   const connection = new AbortController();
@@ -79,7 +90,10 @@ export async function passUnjudged(
     );
     if (isRefusal(sent)) return sent;
     const headers = replyHeaders(sent);
-    const reader = mcpReader(context, upstream, sent.response.status, headers, { editTask });
+    const reader = mcpReader(context, upstream, sent.response.status, headers, {
+      editTask,
+      isResumed: request.method === "GET",
+    });
     const { reply, hash } = await relayReply(context, sent, {
       method: request.method,
       headers,

@@ -64,7 +64,7 @@ function giveStanding(
   const limits = grantableLimits(shard, action, asked);
   if (isRefusal(limits)) return limits;
 
-  const { agent, upstream, subjects, operation, target, keyId } = action;
+  const { agent, upstream, subjects, operation, target, keyId, session, currency, decimals } = action;
   const id = grantIdOf(actionId);
   const rules = action.decision.requirements.map(({ rule }) => rule);
   const unused = {
@@ -84,6 +84,9 @@ function giveStanding(
     operation,
     target,
     keyId,
+    session,
+    currency,
+    decimals,
     rules,
     ...unused,
   };

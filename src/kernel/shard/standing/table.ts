@@ -14,7 +14,10 @@ export const standingTables: Schema = {
 
 /** Lets one agent repeat one operation on one target without asking again, within limits. */
 export interface StandingGrant
-  extends Pick<CallFacts, "agent" | "upstream" | "subjects" | "operation" | "target"> {
+  extends Pick<
+    CallFacts,
+    "agent" | "upstream" | "subjects" | "operation" | "target" | "session" | "currency" | "decimals"
+  > {
   id: string;
   /** The action that it was given with. */
   actionId: string;

@@ -2,7 +2,8 @@ import { type CelInput, type CelValue, isCelError, parse, plan } from "@bufbuild
 import { errorMessage, shorten, visible } from "../../text.ts";
 import { environment, MAX_RULE_STEPS, meter } from "./functions.ts";
 import { harden } from "./harden.ts";
-import { type Expr, inspect, type Read, type Variables } from "./syntax.ts";
+import { expandConditions, type NamedConditions } from "./named.ts";
+import { ANY_KEY, type Expr, inspect, type Read, type Variables } from "./syntax.ts";
 
 const MAX_EXPRESSION_LENGTH = 4096;
 
@@ -17,7 +18,11 @@ export interface Expression {
 }
 
 /** Returns the expression, or what is wrong with it. */
-export function compileExpression(source: string, variables: Variables): Expression | string[] {
+export function compileExpression(
+  source: string,
+  variables: Variables,
+  named?: NamedConditions,
+): Expression | string[] {
   if (source.length > MAX_EXPRESSION_LENGTH)
     return [`An expression may have ${MAX_EXPRESSION_LENGTH} characters.`];
   let expr: Expr;
@@ -26,7 +31,16 @@ export function compileExpression(source: string, variables: Variables): Express
   } catch (error) {
     return [`Not a CEL expression: ${shorten(errorMessage(error).replace("<input>:", "at "), 160)}`];
   }
+  try {
+    if (named) expandConditions(expr, named);
+  } catch (error) {
+    return [shorten(errorMessage(error), 200)];
+  }
   const { reads, problems } = inspect(expr, variables);
+  for (const [variable, name] of reads) {
+    if ((variable === "facts" || variable === "memory") && (name ?? ANY_KEY) === ANY_KEY)
+      problems.push(`Name what is read of ${variable}, as in ${variable}.name.`);
+  }
   if (problems.length > 0) return problems;
   harden(expr);
   const program = plan(environment, expr);
@@ -43,4 +57,10 @@ export function compileExpression(source: string, variables: Variables): Express
     return { error: visible(shorten(value.message, 200)), missingKey: meter.missingKeys.has(value.message) };
   };
   return { source, reads, evaluate };
+}
+
+/** The names below a variable that some expressions read, such as those of facts. */
+export function namesRead(variable: string, expressions: (Expression | undefined)[]): string[] {
+  const reads = expressions.flatMap((expression) => expression?.reads ?? []);
+  return [...new Set(reads.flatMap(([root, name = ANY_KEY]) => (root === variable ? name : [])))];
 }

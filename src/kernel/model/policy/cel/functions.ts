@@ -6,6 +6,7 @@ import {
   celEnv,
   celFunc,
   celList,
+  celMethod,
   celType,
   isCelList,
   isCelMap,
@@ -121,6 +122,18 @@ function contains(item: CelValue, container: CelValue): boolean {
   return false;
 }
 
+/** Whole numbers are added exactly. */
+function sum(list: CelList): bigint | number {
+  meter.steps += list.size * COMPARISON_STEPS;
+  return [...list].reduce((total: bigint | number, item) => {
+    const number = numeric(item);
+    if (number === null) throw new TypeError(`cannot sum a list that holds a ${celType(item).name}`);
+    return typeof total === "bigint" && typeof number === "bigint"
+      ? total + number
+      : Number(total) + Number(number);
+  }, 0n);
+}
+
 // JSON has one kind of number, so `body.price * 2` must not depend on whether the price is whole.
 const ARITHMETIC: Record<string, (left: number, right: number) => number> = {
   "_+_": (left, right) => left + right,
@@ -134,6 +147,10 @@ export const environment: CelEnv = celEnv({
     ...strings,
     celFunc("_==_", [DYN, DYN], BOOL, strictlyEqual),
     celFunc("_!=_", [DYN, DYN], BOOL, (left, right) => !strictlyEqual(left, right)),
+    celFunc("sum", [listType(DYN)], DYN, sum),
+    celMethod("sum", listType(DYN), [], DYN, function () {
+      return sum(this);
+    }),
     celFunc("@contains", [DYN, DYN], BOOL, contains),
     celFunc("@member", [DYN, DYN], DYN, member),
     celFunc("@has", [DYN, DYN], BOOL, has),

@@ -27,7 +27,7 @@ function constant(
 
 const SEARCHES = /^(contains|_[<>]=?_|_\+_)$/;
 /** Their cost does not grow with their arguments, or they count it themselves. */
-const UNWEIGHED = /^(@.*|_(&&|\|\||\?_:|==|!=|[-*/%])_|[!-]_|_\[_\]|type|dyn)$/;
+const UNWEIGHED = /^(@.*|_(&&|\|\||\?_:|==|!=|[-*/%])_|[!-]_|_\[_\]|type|dyn|sum)$/;
 
 /** Has each argument of a function counted by its length before the function runs. */
 function weighArguments(

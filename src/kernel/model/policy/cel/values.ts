@@ -1,5 +1,5 @@
-import type { CelInput } from "@bufbuild/cel";
-import { asInteger } from "../../json/number.ts";
+import { type CelInput, type CelValue, isCelList, isCelMap } from "@bufbuild/cel";
+import { asInteger, exactNumber } from "../../json/number.ts";
 import { getMember, type Json, type JsonObject } from "../../json/value.ts";
 
 /**
@@ -52,4 +52,18 @@ export function toCel(value: Json): CelInput {
   const integer = asInteger(value.rawJSON);
   if (integer === null) throw new RangeError("a number has more digits than a rule can compare exactly");
   return integer;
+}
+
+/** Undefined for a value that JSON has no form for, such as bytes or a timestamp. */
+export function fromCel(value: CelValue): Json | undefined {
+  if (typeof value === "bigint") return exactNumber(String(value));
+  if (value === null || typeof value !== "object")
+    return typeof value === "number" && !Number.isFinite(value) ? undefined : value;
+  if (!isCelList(value) && !isCelMap(value)) return undefined;
+  const entries = isCelList(value)
+    ? [...value].map((item, index) => [index, fromCel(item)] as const)
+    : [...value].map(([key, item]) => [String(key), fromCel(item)] as const);
+  const known = entries.flatMap(([key, item]) => (item === undefined ? [] : [[key, item] as const]));
+  if (known.length < entries.length) return undefined;
+  return isCelList(value) ? known.map(([, item]) => item) : Object.fromEntries(known);
 }

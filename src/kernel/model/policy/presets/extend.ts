@@ -1,4 +1,4 @@
-import { getMember, isJsonObject, type Json, type JsonObject } from "../../json/value.ts";
+import { getMember, isJsonObject, type Json, type JsonObject, keepMembers } from "../../json/value.ts";
 import { ADAPTER_PRESETS, PRESETS } from "./index.ts";
 import type { Preset } from "./preset.ts";
 
@@ -42,7 +42,9 @@ export function withPreset(own: unknown): unknown {
   if (!isJsonObject(own) || own.protocol === "mcp") return own;
   const preset = named(PRESETS, own.preset) ?? named(ADAPTER_PRESETS, own.adapter);
   if (!preset) return own;
-  const { credential, ...rest } = preset;
+  const { credential, look_ups = {}, ...rest } = preset;
+  const operations = keptOperations(preset, own.operations);
+  const lookUps = own.look_ups === true ? keepMembers(look_ups, (name) => name in operations) : {};
   const givesOnlySecret = isJsonObject(own.credential) && own.credential.type === undefined;
   // With credentials by agent, a shared one exists only if the policy names it.
   const usesDefault = own.credential === undefined && own.agent_credentials === undefined;
@@ -50,7 +52,7 @@ export function withPreset(own: unknown): unknown {
     ...rest,
     ...(credential && (givesOnlySecret || usesDefault) && { credential }),
     hosts: hostsAt(preset, own.url),
-    operations: keptOperations(preset, own.operations),
+    operations: overlay(operations, lookUps),
   };
   return overlay(base, own);
 }

@@ -5,6 +5,8 @@ export type Preset = {
   url: string;
   hosts?: Record<string, { url: string; credential: boolean }>;
   operations?: Record<string, JsonObject>;
+  /** Laid over its operations when the upstream says `look_ups: true`. */
+  look_ups?: Record<string, JsonObject>;
 } & JsonObject;
 
 /** The policy's words for an operation of this type, with a summary made of its title and target. */

@@ -7,7 +7,12 @@ const message = ofType("send_message", FORM);
 const permit = ofType("change_permissions", FORM);
 /** Money moves, and the request does not say how much: that counts as more than any limit. */
 const unstated = ofType("transfer_funds", { ...FORM, amount: "null" });
-const money = ofType("transfer_funds", { ...FORM, amount: "body.amount", fields: { amount: "integer" } });
+const money = ofType("transfer_funds", {
+  ...FORM,
+  amount: "body.amount",
+  currency: "body.currency",
+  fields: { amount: "integer" },
+});
 
 const ID = "path.id";
 const CUSTOMER = "body.customer";
@@ -23,6 +28,24 @@ export const stripe: Preset = {
   timeout: "80s",
   headers: { bind: ["stripe-account", "stripe-context", "stripe-version"] },
   hosts: { files: { url: "https://files.stripe.com", credential: true } },
+  // Stripe counts ISK and UGX in hundredths and MGA in whole units, unlike ISO 4217.
+  decimals: { ISK: 2, UGX: 2, MGA: 0 },
+  look_ups: {
+    "refunds.create": {
+      facts: {
+        charge: {
+          call: "read",
+          path: {
+            rest: `(${PAYMENT}).matches("^[A-Za-z0-9_]+$") ? (has(body.charge) ? "charges/" : "payment_intents/") + (${PAYMENT}) : dyn(null)`,
+          },
+        },
+      },
+      // A payment intent does not say what has been refunded, so its whole amount counts.
+      amount:
+        "has(body.amount) ? body.amount : facts.charge.amount - (has(facts.charge.amount_refunded) ? facts.charge.amount_refunded : 0)",
+      currency: "facts.charge.currency",
+    },
+  },
   operations: {
     read: read("GET /v1/{rest*}", "path.rest"),
     "v2.read": read("GET /v2/{rest*}", "path.rest"),

@@ -12,6 +12,24 @@ export const idempotent = z.union([z.boolean(), duration(30 * DAY)], {
   error: "must be true, false or a duration such as 1h",
 });
 
+export const MAX_FACTS = 4;
+
+/** A name that CEL can write after a dot. */
+export const identifier = z
+  .string()
+  .regex(/^[A-Za-z]\w{0,63}$/, "must be letters, digits and _, starting with a letter");
+
+const values = z.record(z.string().min(1).max(200), expression).default({});
+
+/** A read that the gateway makes by itself. The values are CEL. */
+const lookUpSchema = z.strictObject({
+  call: z.string().min(1).max(200),
+  path: values,
+  query: values,
+  body: values,
+  arguments: values,
+});
+
 /** What any protocol's operation can declare. */
 export const operationSchema = z.strictObject({
   type: name.default("write"),
@@ -19,7 +37,24 @@ export const operationSchema = z.strictObject({
   /** The target is put in lower case, for a service to which `CH_A` is `ch_a`. */
   target_ignores_case: z.boolean().default(false),
   amount: expression.optional(),
+  currency: expression.optional(),
   summary: expression.optional(),
+  facts: z
+    .record(identifier, lookUpSchema)
+    .refine((facts) => Object.keys(facts).length <= MAX_FACTS, `may have ${MAX_FACTS} look-ups at most`)
+    .default({}),
+  remember: z.record(identifier, expression).default({}),
+  hide: z
+    .array(
+      z
+        .string()
+        .regex(
+          /^(\[\]\.)?[^.[\]*\s]+(\[\])*(\.[^.[\]*\s]+(\[\])*)*$/,
+          'must be a path such as "card.number" or "refunds[].secret"',
+        ),
+    )
+    .max(100)
+    .default([]),
   idempotent: idempotent.optional(),
   description: z.string().max(2000).optional(),
   sensitivity: modifier.optional(),

@@ -2,9 +2,10 @@ import * as z from "zod";
 import { DAY, HOUR } from "../../time.ts";
 import type { PolicyKeys } from "../keys.ts";
 import { anyUpstreamSchema } from "./any-upstream.ts";
-import { duration, name, operationPatterns } from "./common.ts";
+import { duration, expression, name, operationPatterns } from "./common.ts";
+import { identifier } from "./operation.ts";
 import { retentionKeys } from "./retention.ts";
-import { budgetSchema, riskSchema, ruleSchema } from "./rules.ts";
+import { budgetSchema, riskSchema, ruleSchema, sessionsSchema } from "./rules.ts";
 
 const coordinate = z.string().regex(/^[\w-]{43}$/, "must be 32 bytes in base64url");
 const publicPart = {
@@ -32,6 +33,9 @@ export const policySchema = z.strictObject({
   gateway: z.string().regex(/^[A-Za-z0-9][\w.-]{0,63}$/, "must be letters, digits and _ . -, at most 64"),
   upstreams: z.record(name, anyUpstreamSchema).default({}),
   risk: riskSchema.prefault({}),
+  conditions: z.record(identifier, expression).default({}),
+  sessions: sessionsSchema.optional(),
+  memory_for: duration(366 * DAY).default(DAY),
   rules: z.array(ruleSchema).default([]),
   budgets: z.array(budgetSchema).default([]),
   issuers: z.array(issuerSchema).default([]),

@@ -59,7 +59,10 @@ export const budgetSchema = z.strictObject({
   calls: z.int().min(0).optional(),
   amount: amount.optional(),
   per: duration(366 * DAY),
-  by: z.enum(["agent", "target", "operation"]).default("agent"),
+  when: expression.optional(),
+  by: z.enum(["agent", "target", "operation", "session"]).default("agent"),
+  /** One account for all agents, or with `by`, one for each target or operation. */
+  shared: z.boolean().default(false),
   on_exceed: word("BLOCK", "REQUIRE_APPROVAL").default("BLOCK"),
   approvers: approvers.optional(),
 });
@@ -75,3 +78,8 @@ export type RuleDocument = z.infer<typeof ruleSchema>;
 export type Budget = z.infer<typeof budgetSchema>;
 export type RiskSettings = z.infer<typeof riskSchema>;
 export type Selector = Pick<RuleDocument, keyof typeof selector>;
+
+/** The agents that may make sessions. */
+export const sessionsSchema = z
+  .strictObject({ roles: selector.roles, agents: selector.agents })
+  .refine(({ roles, agents }) => roles || agents, "needs roles or agents");

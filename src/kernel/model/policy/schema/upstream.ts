@@ -38,6 +38,10 @@ export const upstreamBasics = {
     })
     .default(DAY),
   run: runMode.optional(),
+  /** By currency: the decimal places of its minor unit at this service, where they are not ISO's. */
+  decimals: z
+    .record(z.string().regex(/^[A-Z]{3}$/, "must be a currency's code in capitals"), z.int().min(0).max(8))
+    .default({}),
   /** `plain` suits an upstream that refuses chunks. The platform may then send such a write twice. */
   empty_writes: z.enum(["chunked", "plain"]).default("chunked"),
   headers: z
@@ -74,6 +78,8 @@ export const httpUpstreamSchema = z.strictObject({
   ...upstreamBasics,
   protocol: z.literal("http").default("http"),
   preset: z.enum(Object.keys(PRESETS)).optional(),
+  /** Turns on the preset's look-ups, for which its credential must be able to read. */
+  look_ups: z.boolean().default(false),
   dialect: z.enum(["standard", "stripe", "github", "slack", "resend"]).default("standard"),
   adapter: z.enum(["http", "service", "file", "email"]).default("http"),
   /** As with secrets, the prefix keeps the gateway's own bindings out of a policy's reach. */

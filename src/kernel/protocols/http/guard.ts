@@ -1,0 +1,86 @@
+import type { AdmittedCall } from "../../admit.ts";
+import { jsonOf, type ReplyGuard, withheldReply } from "../../facts/reply-guard.ts";
+import type { UpstreamRequest } from "../../model/action/action.ts";
+import { hideMembers } from "../../model/json/paths.ts";
+import type { Json } from "../../model/json/value.ts";
+import { isEventStream } from "../../upstream/events.ts";
+import type { KeptReply } from "../../upstream/kept-reply.ts";
+import type { ReplyReader } from "../../upstream/relay.ts";
+
+/** They would let an agent test a guess at what is hidden. */
+const TELLING_HEADERS = [
+  "etag",
+  "content-digest",
+  "repr-digest",
+  "digest",
+  "content-md5",
+  "content-length",
+  "accept-ranges",
+];
+
+/** Ends many event streams, and is not JSON. */
+const LAST_EVENT = "[DONE]";
+
+const WITHHELD_ERROR = JSON.stringify({
+  error: {
+    message:
+      "The upstream's error is withheld: the policy hides some members of its replies, and this one is not JSON.",
+  },
+});
+
+/** Part of a reply could not be read for what is hidden. */
+export function withoutRange(request: UpstreamRequest): UpstreamRequest {
+  const { range, "if-range": _, ...passed } = request.passed;
+  return { ...request, passed };
+}
+
+/** Null if the text cannot be read for what is hidden. It is always written anew, so that no second copy of a key gets through. */
+function hidden(guard: ReplyGuard, text: string, json: Json | undefined): string | null {
+  if (!guard.hides || text === "") return text;
+  return json === undefined ? null : JSON.stringify(hideMembers(json, guard.hide));
+}
+
+/** Lays `hide` and `remember` over the upstream's own reader, if it has one. */
+export function guardedReader(
+  guard: ReplyGuard,
+  { receiptId }: AdmittedCall,
+  status: number,
+  headers: Headers,
+  inner: ReplyReader | null,
+): ReplyReader {
+  if (guard.hides) for (const name of TELLING_HEADERS) headers.delete(name);
+  const isStream = isEventStream(headers);
+  const reader: ReplyReader = {
+    mustRead: guard.hides || (inner?.mustRead ?? false),
+    readsLarge: guard.remembers,
+    withheld: guard.hides && status === 206 ? withheldReply("it is only a part") : undefined,
+    async read(given) {
+      const text = (await inner?.read(given)) ?? given;
+      const json = jsonOf(text);
+      if (!isStream && status < 400 && !inner?.outcome()) await guard.teach(receiptId, { reply: json });
+      const shown = isStream && text === LAST_EVENT ? text : hidden(guard, text, json);
+      if (shown !== null || isStream) return shown;
+      if (status >= 300) headers.set("content-type", "application/json");
+      else reader.unreadable = withheldReply("it is not JSON");
+      return status >= 300 ? WITHHELD_ERROR : null;
+    },
+    outcome: () => inner?.outcome() ?? (reader.withheld ? "succeeded" : null),
+  };
+  return reader;
+}
+
+/** The policy may hide more by now than when the reply was stored. Null withholds it. */
+export async function guardedReplay(guard: ReplyGuard, kept: KeptReply): Promise<KeptReply | null> {
+  const text = new TextDecoder().decode(kept.body);
+  const json = jsonOf(text);
+  const shown = hidden(guard, text, json);
+  if (shown === null) return null;
+  if (kept.status < 400) await guard.teachAgain(kept, json);
+  return guard.hides
+    ? {
+        ...kept,
+        headers: kept.headers.filter(([name]) => !TELLING_HEADERS.includes(name)),
+        body: Buffer.from(shown),
+      }
+    : kept;
+}
