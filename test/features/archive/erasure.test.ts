@@ -82,9 +82,8 @@ test("a call that was given up on keeps no comment of its approver, and its late
   const response = await arrived;
   await world.sql("UPDATE attempts SET admitted_at = 0");
   await world.gateway.runAlarm("shard-0");
-  expect(await world.placesOf("Spoke to the customer")).toEqual(
-    expect.arrayContaining(["shard overdue_attempts", "shard runs"]),
-  );
+  expect(await world.sql("SELECT id FROM overdue_attempts")).toHaveLength(1);
+  expect(await world.placesOf("Spoke to the customer")).toContain("shard actions");
   await erase(id);
   response.end("{}");
   const { receiptId } = await running;

@@ -16,7 +16,7 @@ import { findAttempt, openCalls } from "../../../kernel/shard/attempts.ts";
 import { eraseReplies } from "../../../kernel/shard/replies.ts";
 import type { LeasedShard, ShardScope } from "../../../kernel/shard/scope.ts";
 import { dropKept, keptKey, SEGMENT_ACTIONS_TABLE } from "../sealing.ts";
-import { endErasedStanding, eraseGrantCopies } from "./grants.ts";
+import { endErasedStanding } from "./standing.ts";
 
 const ROWS_A_SCAN = 5000;
 const FINISH_WITHIN = 20 * SECOND;
@@ -67,7 +67,6 @@ export function beginErasure(
     const isOpen = action.status === "pending" || action.status === "approved";
     eraseAction(shard, isOpen ? voidAction(shard, action, "its parameters were erased") : action);
   }
-  if (action) eraseGrantCopies(sql, action);
   const standing_grant_id = actionId && endErasedStanding(sql, actionId);
   const event = { home, now, requester: by, operation: "gate.erase" } as const;
   const facts = {

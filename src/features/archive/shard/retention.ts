@@ -10,7 +10,7 @@ import { pruneNonces } from "../../../kernel/shard/nonces.ts";
 import { pruneRuns } from "../../../kernel/shard/runs.ts";
 import type { ShardScope } from "../../../kernel/shard/scope.ts";
 import { dropKept } from "../sealing.ts";
-import { pruneStanding } from "./grants.ts";
+import { pruneStanding } from "./standing.ts";
 
 /** Rows of each kind in one transaction. Small, so that calls can run between transactions. */
 const BATCH = 200;

@@ -1,5 +1,4 @@
 import type { Sql } from "../../../kernel/runtime/sql.ts";
-import type { StoredAction } from "../../../kernel/shard/actions.ts";
 import { findStanding, grantIdOf, saveStanding } from "../../../kernel/shard/standing/table.ts";
 
 /** A grant cannot be matched without its target, so it ends. The row stays, so that it is not given again. */
@@ -15,16 +14,6 @@ export function endErasedStanding(sql: Sql, actionId: string): string | null {
     approvals: grant.approvals.map((approval) => ({ ...approval, comment: null })),
   });
   return grant.id;
-}
-
-/** A run that may be sent again, and an attempt that was given up on, hold the approvals with their comments. */
-export function eraseGrantCopies(sql: Sql, { id, agent }: StoredAction): void {
-  sql.run("UPDATE runs SET doc = json_remove(doc, '$.resend') WHERE agent = ? AND action_id = ?", agent, id);
-  sql.run(
-    `UPDATE overdue_attempts SET doc = json_replace(doc, '$.admitted.basis.approvals', json('[]'))
-    WHERE doc ->> '$.trace.receipt.action_id' = ?`,
-    id,
-  );
 }
 
 /** Deletes grants that have ended and whose action is gone, so that nobody can give them again. Returns how many. */
