@@ -73,10 +73,12 @@ export async function startGateway({
       if (!verdict.ok) throw new Error(`The export does not verify: ${JSON.stringify(verdict)}`);
       return { text, lines, receipts: lines.flatMap((line) => JSON.parse(line).receipt ?? []) };
     },
-    /** `{object: "control" | "shard" | "shard-1", operation?, when: "before" | "after", times?}` each. */
+    /** `{object: "control" | "shard" | "shard-1", operation?, when: "before" | "after" | "delayed", times?, error?}` each. */
     setFaults: (...faults) => hatch("setFaults", faults),
     /** Alarms keep real time, so run them by hand afterwards. It cannot be undone. */
     advanceClock: (milliseconds) => hatch("advanceClock", milliseconds),
+    /** Timers of exactly this length ring after 50 ms, until it is called with null. */
+    hastenTimers: (milliseconds) => hatch("hastenTimers", milliseconds),
     runAlarm: (object) => hatch("runAlarm", object),
     runSql: (object, query, ...values) => hatch("runSql", object, query, ...values),
     /** The Durable Object requests since the last time, as "<object> <operation>". */

@@ -3,11 +3,18 @@
 import worker, { Control as RealControl, Shard as RealShard } from "../../src/index.ts";
 
 const realNow = Date.now;
+const realSetTimeout = setTimeout;
 let shift = 0;
 let faults = [];
 let asked = [];
 let rowsWritten = 0;
+let hastened = null;
 Date.now = () => realNow() + shift;
+globalThis.setTimeout = (work, delay, ...args) =>
+  realSetTimeout(work, delay === hastened ? 50 : delay, ...args);
+
+/** A fault's `error` has the members to put on what is thrown, such as `overloaded`. */
+const injected = ({ error }, message) => Object.assign(new Error(message), error);
 
 const withHatch = (Real) =>
   class extends Real {
@@ -20,9 +27,11 @@ const withHatch = (Real) =>
         (one) => object.startsWith(one.object) && (one.operation ?? name) === name && one.times !== 0,
       );
       if (fault?.times) fault.times--;
-      if (fault?.when === "before") throw new Error("Injected: the request was lost.");
+      if (fault?.when === "before") throw injected(fault, "Injected: the request was lost.");
+      // Delayed until the faults are set anew.
+      while (fault?.when === "delayed" && faults.includes(fault)) await scheduler.wait(20);
       const answer = await super.ask(name, input, epoch);
-      if (fault?.when === "after") throw new Error("Injected: the reply was lost.");
+      if (fault?.when === "after") throw injected(fault, "Injected: the reply was lost.");
       return answer;
     }
 
@@ -58,6 +67,10 @@ const commands = {
   },
   advanceClock(_env, milliseconds) {
     shift += milliseconds;
+  },
+  /** Timers of exactly this length ring after 50 ms. */
+  hastenTimers(_env, milliseconds) {
+    hastened = milliseconds;
   },
   takeAsked() {
     const taken = asked;
