@@ -57,6 +57,8 @@ test("the team's keys are fetched past Cloudflare's cache", () => {
 });
 
 test("a person who was registered after the shard last heard from Control approves at once", async () => {
+  // Only a newcomer on a shard that exists already is a mere addition.
+  for (let count = 0; count < 4; count++) await world.gateway.person();
   const action = await waitingRefund(world.agent, 9000);
   await world.gateway.person(["finance"], { email: "newcomer@acme.example" });
   const ui = await throughAccess({ email: "newcomer@acme.example" });
