@@ -15,6 +15,10 @@ export interface ProposedRequest {
 export interface ProposalOptions {
   /** Shown to approvers as the agent's own claim. */
   reason?: string;
+  /** The gateway sends it by itself once it is approved, or at once if the policy allows it. */
+  run?: "on_approval";
+  /** Keeps equal requests apart. */
+  intent?: string;
   executionCount?: number;
   notBefore?: Date;
   expiresAt?: Date;
@@ -22,6 +26,15 @@ export interface ProposalOptions {
 
 export type ActionStatus =
   "pending" | "approved" | "denied" | "blocked" | "expired" | "cancelled" | "executed";
+
+export type ExecutionStatus = "succeeded" | "failed" | "not_executed" | "unknown";
+
+/** What became of one attempt, as its receipt says. */
+export interface Outcome {
+  execution_status: ExecutionStatus;
+  receipt_id: string;
+  upstream_status: number | null;
+}
 
 /** The members of an action's record that an agent acts on. `/gate/openapi.json` describes the rest. */
 export interface Action {
@@ -36,6 +49,11 @@ export interface Action {
   risk: { category: string; score: number; level: string };
   approvals: { approver: string; at: string; comment: string | null }[];
   denial: { by: string; at: string; comment: string | null } | null;
+  void_cause: string | null;
+  run: "on_approval" | null;
+  intent: string | null;
+  /** Of its latest attempt. Null before the first, and while one is running. */
+  outcome: Outcome | null;
   approval_url: string;
   ends_at: string;
   receipt_ids: string[];
@@ -45,12 +63,20 @@ export interface Action {
 export interface Receipt {
   id: string;
   operation: string | null;
-  execution_status: "succeeded" | "failed" | "not_executed" | "unknown";
+  execution_status: ExecutionStatus;
   refusal: string | null;
   upstream_status: number | null;
   action_hash: string | null;
   receipt_hash: string;
   signature: string;
+}
+
+/** A model's tool call. It is plain JSON, to be saved with a paused run. */
+export interface ToolCall {
+  status: ExecutionStatus | "pending";
+  /** For the model: the upstream's reply, or else a message that starts with whether the call ran. */
+  text: string;
+  actionId: string | null;
 }
 
 export interface WaitOptions {
@@ -66,6 +92,8 @@ export interface ClientOptions {
   key?: string;
   /** How long to wait for a decision, in milliseconds. Default: an hour. */
   timeout?: number;
+  /** Has the gateway run what `fetch` sends once it is approved, even if nobody waits for it any more. */
+  run?: "on_approval";
   /** Called when `fetch` starts to wait, as for passing on `approval_url`. */
   onPending?(action: Action): void | Promise<void>;
   /** From a service's base URL to its upstream's name: `fetch` sends such calls to the gateway. */
