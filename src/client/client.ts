@@ -8,6 +8,8 @@ import type {
   ProposalOptions,
   ProposedRequest,
   Receipt,
+  Session,
+  SessionOptions,
   ToolCall,
   WaitOptions,
 } from "./types.ts";
@@ -16,6 +18,8 @@ import { waitingFetch } from "./waiting-fetch.ts";
 
 export type * from "./types.ts";
 export { CountersignError };
+
+const JSON_BODY = { "content-type": "application/json" };
 
 /** An agent's view of a gateway. */
 export class Countersign {
@@ -50,7 +54,7 @@ export class Countersign {
       not_before: notBefore,
       expires_at: expiresAt,
     });
-    const headers = { "content-type": "application/json", ...(intent && { "countersign-intent": intent }) };
+    const headers = { ...JSON_BODY, ...(intent && { "countersign-intent": intent }) };
     return this.#connection.api("POST", "/actions", { body, headers });
   }
 
@@ -95,5 +99,22 @@ export class Countersign {
   /** What has become of a call since, from any process. It waits for people only if it is given a `timeout`. */
   resumeCall(call: ToolCall, options: WaitOptions = {}): Promise<ToolCall> {
     return resumeCall(this.#connection, call, options);
+  }
+
+  /** Makes a key for one conversation, with context that the model cannot change. It takes the agent's own key. */
+  startSession({ context, expiresIn }: SessionOptions = {}): Promise<Session> {
+    const body = JSON.stringify({ context, expires_in: expiresIn });
+    return this.#connection.api("POST", "/sessions", { body, headers: JSON_BODY });
+  }
+
+  async endSession(id: string): Promise<void> {
+    await this.#connection.api("DELETE", `/sessions/${encodeURIComponent(id)}`);
+  }
+
+  /** A client with the same options and another key, such as a session's. */
+  withKey(key: string): Countersign {
+    // A missing key must not fall back on the agent's own, in COUNTERSIGN_KEY.
+    if (!key) throw new TypeError("Give a key.");
+    return new Countersign({ ...this.#options, url: this.#connection.origin, key });
   }
 }

@@ -43,6 +43,9 @@ export interface Action {
   operation: string;
   target: string | null;
   amount: string | null;
+  /** An ISO 4217 code. The amount is in its minor units. */
+  currency: string | null;
+  session: string | null;
   action_hash: string;
   decision: "ALLOW" | "REQUIRE_APPROVAL" | "BLOCK";
   reasons: string[];
@@ -67,6 +70,8 @@ export interface Receipt {
   refusal: string | null;
   upstream_status: number | null;
   action_hash: string | null;
+  /** Absent from the receipts of release 0.1.0. */
+  session?: string | null;
   receipt_hash: string;
   signature: string;
 }
@@ -77,6 +82,20 @@ export interface ToolCall {
   /** For the model: the upstream's reply, or else a message that starts with whether the call ran. */
   text: string;
   actionId: string | null;
+}
+
+export interface SessionOptions {
+  /** What rules read as `session.<name>`. */
+  context?: Record<string, unknown>;
+  /** Seconds, or a duration such as "30m". Default: an hour. At most 24 hours. */
+  expiresIn?: number | string;
+}
+
+export interface Session {
+  id: string;
+  /** Acts as the agent, in this session. */
+  key: string;
+  expires_at: string;
 }
 
 export interface WaitOptions {
