@@ -11,7 +11,7 @@ import { temporaryDir } from "../support/gateway.ts";
 
 const ROOT = join(import.meta.dirname, "..", "..");
 const GUIDES = join(ROOT, "docs", "guides");
-const LIBRARIES = ["stripe", "zod", "@hono/node-server", "@modelcontextprotocol"];
+const LIBRARIES = ["ai", "stripe", "zod", "@hono/node-server", "@modelcontextprotocol"];
 const BLOCK = /(?<prose>[\s\S]*?)^```(?<language>\w+)\n(?<content>[\s\S]*?)^```$/gm;
 const installed = temporaryDir();
 
