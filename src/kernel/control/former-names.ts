@@ -21,13 +21,32 @@ export function firstName(snapshot: ControlSnapshot, kind: keyof Renames, name: 
   return formerNames(snapshot, kind, name)[0] ?? name;
 }
 
+function namesIn({ upstreams, operations, settings }: Policy): Record<keyof Renames, string[]> {
+  return {
+    upstreams: [...upstreams.keys()],
+    operations: operations.map(({ name }) => name),
+    budgets: settings.budgets.map(({ id }) => id),
+  };
+}
+
 export function publishFormerNames(
   snapshot: ControlSnapshot,
   publication: Publication,
-  before: Policy,
+  earlierPolicies: Policy[],
   after: Policy,
 ): void {
-  const renames = renamesBetween(before, after);
+  // The latest first. An older one speaks only of a name that no later one has, nor has given a past.
+  const renames: Renames = { upstreams: new Map(), operations: new Map(), budgets: new Map() };
+  const later = { upstreams: new Set<string>(), operations: new Set<string>(), budgets: new Set<string>() };
+  for (const before of earlierPolicies) {
+    const found = renamesBetween(before, after);
+    for (const kind of ["upstreams", "operations", "budgets"] as const) {
+      for (const [name, old] of found[kind])
+        if (!renames[kind].has(name) && !later[kind].has(name) && !later[kind].has(old))
+          renames[kind].set(name, old);
+      for (const name of namesIn(before)[kind]) later[kind].add(name);
+    }
+  }
   const updated = (kind: keyof Renames, names: string[]): [string, string[]][] => {
     const earlier = snapshot.get(FORMER_NAMES)[kind];
     const renamed = renames[kind];

@@ -92,8 +92,14 @@ export const activatePolicy: Change<Activation, Omit<ActivePolicy, "text">> = {
           sql,
           [...policy.upstreams.values()].map(({ name, identity }) => [name, identity]),
         );
-        const before = loadPolicy(active.text, policies.keys);
-        if (!Array.isArray(before)) publishFormerNames(snapshot, publication, before, policy);
+        const earlier = sql
+          .all<{ text: string }>(
+            "SELECT text FROM policies WHERE version < ? ORDER BY version DESC LIMIT 5",
+            next.version,
+          )
+          .map((row) => loadPolicy(row.text, policies.keys))
+          .filter((one): one is Policy => !Array.isArray(one));
+        publishFormerNames(snapshot, publication, earlier, policy);
         publication.set(POLICY, { ...next, text });
         publishQuorum(snapshot, publication, policy.settings.admin_quorum, countAdmins(snapshot));
         publishVoidings(

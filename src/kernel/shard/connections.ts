@@ -77,7 +77,7 @@ export interface Wait {
 }
 
 /** Counts a long poll against its caller's share. */
-export async function counted<Result>(
+export async function countedWait<Result>(
   { connections, clock }: ShardScope,
   { caller, request, milliseconds }: Wait,
   wait: () => Promise<Result>,

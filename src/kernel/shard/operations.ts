@@ -15,7 +15,7 @@ import { autoRunsSchema, startDueRuns, stopRun } from "./auto-runs.ts";
 import { brief, readKnowledge } from "./briefing.ts";
 import { accountTotals, budgetsSchema, pruneBudgets } from "./budgets.ts";
 import { checkpointJob } from "./checkpoints.ts";
-import { counted, noteStream, type Wait } from "./connections.ts";
+import { countedWait, noteStream, type Wait } from "./connections.ts";
 import { closeFloods, floodsSchema } from "./floods.ts";
 import { readInbox } from "./inbox.ts";
 import { countKillEffects } from "./kill-preview.ts";
@@ -37,7 +37,7 @@ import { pruneRetries, repliesSchema } from "./replies.ts";
 import { untilSettled } from "./retries.ts";
 import { runsSchema } from "./runs.ts";
 import { leased, type ShardScope, unleased } from "./scope.ts";
-import { endSession, isSessionLive, pruneSessions, sessionsSchema, startSession } from "./sessions.ts";
+import { endSession, isSessionLive, pruneSessions, sessionTables, startSession } from "./sessions.ts";
 import { heartbeat, settleAttempt, settleOverdue } from "./settle.ts";
 import { withStoring } from "./share.ts";
 import { approveWithGrant, endStanding } from "./standing/give.ts";
@@ -59,7 +59,7 @@ export const shardSchemas: Schema[] = [
   cancellationsSchema,
   repliesSchema,
   autoRunsSchema,
-  sessionsSchema,
+  sessionTables,
   memorySchema,
 ];
 
@@ -74,7 +74,9 @@ export const shardOperations = {
   brief: leased(brief),
   readKnowledge: leased(readKnowledge),
   awaitWriter: unleased((shard, { id, ...wait }: Wait & { id: string }) =>
-    counted(shard, wait, () => shard.waiters.until(id, wait.milliseconds, () => !isWriting(shard.sql, id))),
+    countedWait(shard, wait, () =>
+      shard.waiters.until(id, wait.milliseconds, () => !isWriting(shard.sql, id)),
+    ),
   ),
   remember: unleased((shard, { id, lessons }: { id: string; lessons: Lessons | "nothing" }) =>
     shard.commit(() => closeWriter(shard, id, lessons)),
@@ -97,10 +99,10 @@ export const shardOperations = {
   readAction: leased(readAction),
   listActions: leased(actionViews),
   awaitDecision: unleased((shard, wait: Wait & { id: string }) =>
-    counted(shard, wait, () => untilDecided(shard, wait)),
+    countedWait(shard, wait, () => untilDecided(shard, wait)),
   ),
   awaitAttempt: unleased((shard, wait: Wait & { id: string }) =>
-    counted(shard, wait, () => untilSettled(shard, wait)),
+    countedWait(shard, wait, () => untilSettled(shard, wait)),
   ),
   heartbeat: unleased(heartbeat),
   stopRun: unleased(stopRun),

@@ -15,7 +15,7 @@ const KEPT_AFTER_END = DAY;
 
 export const SESSION_ENDED = refuse("inactive_caller", "The session has ended.");
 
-export const sessionsSchema: Schema = {
+export const sessionTables: Schema = {
   name: "sessions",
   steps: [
     "CREATE TABLE sessions (id TEXT PRIMARY KEY, agent TEXT NOT NULL, ends_at INTEGER NOT NULL, kept_until INTEGER NOT NULL, context TEXT NOT NULL) WITHOUT ROWID",

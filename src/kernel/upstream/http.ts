@@ -1,3 +1,4 @@
+import { IDEMPOTENCY_HEADER } from "../call.ts";
 import type { UpstreamRequest } from "../model/action/action.ts";
 import { isWrite } from "../model/kill.ts";
 import { destinationOf } from "../model/policy/destination.ts";
@@ -43,7 +44,7 @@ function readBack(
   const isBound = ([name]: [string, string]): boolean =>
     name in request.bound ||
     (!own.headers.includes(name) &&
-      !(name in request.passed) &&
+      upstream.settings.protocol === "http" &&
       treatmentOf(name, upstream.settings.headers) === "bind");
   return {
     upstream: upstream.name,
@@ -87,7 +88,7 @@ export const sendHttp: Adapter = async (outbound) => {
     signal,
     ...(isCacheable && { cache: "no-store" }),
   } satisfies RequestInit;
-  const own = [ASSERTION_HEADER, ...Object.keys({ ...UNCACHED, ...injection.headers })];
+  const own = [ASSERTION_HEADER, IDEMPOTENCY_HEADER, ...Object.keys({ ...UNCACHED, ...injection.headers })];
   outbound.onLeaving(readBack(outbound, url.href, init, { baseUrl, query: injection.query, headers: own }));
   const response = await (service.binding ? service.binding.fetch(url.href, init) : fetch(url.href, init));
   if (!service.binding && response.status >= ORIGIN_FAILURES.from && response.status <= ORIGIN_FAILURES.to) {

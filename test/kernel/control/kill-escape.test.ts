@@ -76,6 +76,10 @@ const ESCAPES = [
         pay.url = "https://pay.example/pay";
         rename(pay.operations, "refund", "repay");
       },
+      "reaching it as another upstream's host": (all) => {
+        all.store.hosts = { pay: { url: all.pay.url } };
+        all.store.operations.go = { match: "POST /v1/refunds", host: "pay" };
+      },
     },
   ],
   [
@@ -106,6 +110,9 @@ const ESCAPES = [
       "narrowing its method above a catch-all": ({ store }) => {
         store.operations.files.match = "GET /files/{rest*}";
       },
+      "narrowing its depth above a catch-all": ({ store }) => {
+        store.operations.files.match = "* /files/{name}";
+      },
     },
   ],
   [
@@ -118,6 +125,12 @@ const ESCAPES = [
         all.seen = { url: all.pay.url, mode: "observe" };
       },
     },
+  ],
+  [
+    "upstream:watched",
+    "all",
+    send("POST", "/watched/anything"),
+    { "renaming an upstream that is only observed": (all) => rename(all, "watched", "seen") },
   ],
   [
     "all",
@@ -165,6 +178,16 @@ const ESCAPES = [
       "renaming a mutation's upstream": (all) => rename(all, "shop", "mall"),
       "making the endpoint a plain route": (all) => {
         all.shop = { url: all.shop.url, operations: { any: { match: "POST /graphql" } } };
+      },
+    },
+  ],
+  [
+    "operation:shop.query.secrets",
+    "all",
+    send("GET", "/shop/graphql?query=%7Bsecrets%7D"),
+    {
+      "making the endpoint a plain route for GET": (all) => {
+        all.shop = { url: all.shop.url, operations: { any: { match: "GET /graphql", type: "read" } } };
       },
     },
   ],

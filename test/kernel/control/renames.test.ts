@@ -114,6 +114,18 @@ test("a new budget that takes a renamed one's old name shares nothing with it", 
   expect([statuses, world.upstream.received.length]).toEqual([[200, 403, 200, 403], 3]);
 });
 
+test("a budget by operation keeps its spending when two operations swap names", async () => {
+  const policy = policyWith({ by: "operation" });
+  await policy.apply();
+  await policy.refund();
+  await policy.refund();
+  await policy.apply({}, ({ upstreams }, now) => {
+    const { operations } = upstreams[now.upstream];
+    [operations.payout, operations[now.operation]] = [operations[now.operation], operations.payout];
+  });
+  expect([(await policy.refund()).refusal, world.upstream.received.length]).toEqual(["budget_exceeded", 2]);
+});
+
 describe.each(["refund", "credit"])("a denied %s", (call) => {
   async function denied() {
     const policy = policyWith();
@@ -132,6 +144,13 @@ describe.each(["refund", "credit"])("a denied %s", (call) => {
   test.each(RENAMES.slice(3))("stays denied after renaming %s", async (_name, steps) => {
     const policy = await denied();
     for (const step of steps) await policy.apply(step);
+    await expectStillDenied(policy);
+  });
+
+  test("stays denied when its upstream is removed, and added under another name", async () => {
+    const policy = await denied();
+    await world.gateway.setPolicy("gateway: acme");
+    await policy.apply(ALL_NEW);
     await expectStillDenied(policy);
   });
 });

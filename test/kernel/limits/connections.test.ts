@@ -73,3 +73,19 @@ test("held calls, long polls and streams share 200 connections, and one more is 
   expect(world.upstream.received.filter(({ text }) => text.includes("9000"))).toHaveLength(1);
   expect((await openStream(world.agent)).status).toBe(200);
 });
+
+test("a long poll past the limit is told of it", async () => {
+  await withFullShare(async (id) => {
+    expect(await world.agent.api("GET", `/actions/${id}`, undefined, WAIT)).toMatchObject({
+      refusal: "rate_limited",
+      text: expect.stringContaining(LIMIT),
+    });
+  });
+});
+
+test("HTTP event streams count too", async () => {
+  await withFullShare(async () => {
+    const stream = await openStream(world.agent, "/proxy/pay/v1/charges/stream");
+    expect(stream.refusal).toBe("rate_limited");
+  });
+});

@@ -41,6 +41,7 @@ describe("the receipt's action hash is derived from what leaves the adapter", ()
     ["changed header", { headers: { "if-match": "other" } }],
     ["dropped header", { headers: expect.not.objectContaining({ "if-match": "v1" }) }],
     ["added header", { headers: { "if-none-match": "*" } }],
+    ["added header, as if passed", { headers: { "if-none-match": "*" } }],
   ])("so an alteration fails verification: %s", async (part, received) => {
     const receipt = await receiptOf(pay(100, { "x-alter": part }));
     expect(world.upstream.received).toMatchObject([received]);

@@ -1,5 +1,5 @@
 import type { ShardPart } from "../../../kernel/feature.ts";
-import { counted, type Wait } from "../../../kernel/shard/connections.ts";
+import { countedWait, type Wait } from "../../../kernel/shard/connections.ts";
 import { leased, type UnleasedOperation, unleased } from "../../../kernel/shard/scope.ts";
 import { abandonOverdueWork, currentWork, forgetOldWork } from "./attest.ts";
 import { erasePayloads } from "./erasure.ts";
@@ -14,7 +14,7 @@ const operations = {
   readWork: leased((shard, { id }: { id: string }) => currentWork(shard, id) ?? null),
   listWorks: leased(({ sql }, search: WorkSearch) => listWorks(sql, search)),
   awaitAttestation: unleased((shard, wait: Wait & { id: string }) =>
-    counted(shard, wait, () =>
+    countedWait(shard, wait, () =>
       shard.waiters.until(
         wait.id,
         wait.milliseconds,

@@ -3,7 +3,7 @@ import { isRefusal, type Refusal, refuse } from "../../../kernel/model/refusal.t
 import { SECOND, timestamp } from "../../../kernel/model/time.ts";
 import type { ReceiptRef } from "../../../kernel/shard/approvals.ts";
 import { findAttempt } from "../../../kernel/shard/attempts.ts";
-import { counted, type Wait } from "../../../kernel/shard/connections.ts";
+import { countedWait, type Wait } from "../../../kernel/shard/connections.ts";
 import type { LeasedShard, ShardScope } from "../../../kernel/shard/scope.ts";
 import { phaseResult, statusAfter } from "../model/attestation.ts";
 import type { Task } from "../model/evidence.ts";
@@ -78,7 +78,7 @@ export function awaitWorkTask(
   { phase, since, ...wait }: Wait & { phase: VerifierPhase; since: number },
 ): Promise<boolean | Refusal> {
   const { sql, clock, waiters } = shard;
-  return counted(shard, wait, () =>
+  return countedWait(shard, wait, () =>
     waiters.until(taskTopic(phase), wait.milliseconds, () => hasOffer(sql, phase, since, clock.now())),
   );
 }

@@ -76,7 +76,8 @@ function* probes(
     undefined,
   ];
   const endpoint = old.settings.protocol === "http" ? old.settings.graphql?.path.slice(1).split("/") : [];
-  if (endpoint) for (const key of keys) yield { method: "POST", segments: endpoint, key };
+  for (const method of ["POST", "GET"])
+    if (endpoint) for (const key of keys) yield { method, segments: endpoint, key };
   const methodsOf = (method: string): string[] =>
     method === "*" ? ["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"] : [method];
   const before = new Set(
@@ -87,8 +88,15 @@ function* probes(
     .filter((route) => !before.has(JSON.stringify(route)))
     .map((route) => ({ method: route.method, segments: rebase(now, old, sampleOf(route)) ?? [] }));
   for (const other of others) for (const method of methodsOf(other.method)) yield { ...other, method };
+  // What no route matches, which observe mode forwards.
+  for (const method of methodsOf("*")) yield { method, segments: [ANYTHING] };
+  const deepest = Math.max(0, ...routesOf(now).map(({ segments }) => segments.length));
   for (const route of routesOf(old)) {
     const segments = sampleOf(route);
+    // A rest matches at every depth, and a new route may cover only some of them.
+    for (let depth = 0; route.segments.at(-1)?.rest && depth <= deepest + 1; depth++)
+      for (const method of methodsOf(route.method))
+        yield { method, segments: [...segments.slice(0, -1), ...Array<string>(depth).fill(ANYTHING)] };
     for (const method of methodsOf(route.method)) {
       if (!isStopped({ method, segments })) continue;
       yield { method, segments };
@@ -97,15 +105,20 @@ function* probes(
   }
 }
 
+/** An upstream once for each address that its calls can go to. */
+function placesOf(upstream: Upstream): Upstream[] {
+  return [upstream, ...[...upstream.hosts.values()].map(({ baseUrl }) => ({ ...upstream, baseUrl }))];
+}
+
 /** Says how a request that a kill stops under one policy would get past it under another, or null if none would. */
 export function escapeFrom(kill: Coverage, before: Policy, after: Policy): string | null {
   const agent = kill.scope.replace(/^agent:/, "");
   const stops = ({ name }: Upstream, operation: Operation | null): boolean =>
     operation !== null &&
     covers(kill, { agent, upstream: name, subjects: [{ operation: operation.name, type: operation.type }] });
-  for (const old of before.upstreams.values()) {
+  for (const old of [...before.upstreams.values()].flatMap(placesOf)) {
     const isStopped = (probe: Probe): boolean => stops(old, operationFor(old, probe));
-    for (const now of after.upstreams.values()) {
+    for (const now of [...after.upstreams.values()].flatMap(placesOf)) {
       const twin = before.upstreams.get(now.name);
       for (const probe of probes(old, now, isStopped, kill.scope)) {
         const passes = (upstream: Upstream): Operation | null => {
@@ -115,7 +128,7 @@ export function escapeFrom(kill: Coverage, before: Policy, after: Policy): strin
         };
         const operation = isStopped(probe) && passes(now);
         // Another upstream that reached the same service already was never the kill's to stop.
-        if (!operation || (twin && twin !== old && passes(twin))) continue;
+        if (!operation || (twin && twin.name !== old.name && placesOf(twin).some(passes))) continue;
         return `a call that it stops as ${operationFor(old, probe)?.name} would pass as ${operation.name} (${operation.type})`;
       }
     }

@@ -13,10 +13,14 @@ function pairUp<Item>(
   after: Map<string, Item>,
   isSame: (old: Item, now: Item) => boolean,
 ): Map<string, string> {
-  const gone = [...before].filter(([name]) => !after.has(name));
+  const stays = (name: string): boolean => {
+    const [old, now] = [before.get(name), after.get(name)];
+    return old !== undefined && now !== undefined && isSame(old, now);
+  };
+  const gone = [...before].filter(([name]) => !stays(name));
   const pairs = new Map<string, string>();
   for (const [name, now] of after) {
-    const index = before.has(name) ? -1 : gone.findIndex(([, old]) => isSame(old, now));
+    const index = stays(name) ? -1 : gone.findIndex(([, old]) => isSame(old, now));
     const [found] = index === -1 ? [] : gone.splice(index, 1);
     if (found) pairs.set(name, found[0]);
   }
