@@ -22,12 +22,18 @@ export interface CallMarks {
   run?: "on_approval";
 }
 
+/**
+ * Why a stored reply is wanted. Requests about a task get no receipt. No kill stops a "cancel", whose reply
+ * only tells the gateway which task to cancel.
+ */
+export type Collection = "reply" | "poll" | "cancel";
+
 export interface Call extends CallMarks {
   request: UpstreamRequest;
   /** The approved action that it is to run under, when that is known without a token. */
   actionId?: string;
   /** It asks only for the stored reply of that action, and is never sent. */
-  collects?: true;
+  collects?: Collection;
   wasHeld?: boolean;
   /** The gateway makes it, for an action that runs on approval. */
   byGateway?: true;

@@ -68,7 +68,9 @@ export function claimOf(
   if (actionId)
     return {
       count: 1,
-      claim: collects ? { kind: "reply", id: actionId } : { kind: "action", id: actionId, byToken: false },
+      claim: collects
+        ? { kind: "reply", id: actionId, purpose: collects }
+        : { kind: "action", id: actionId, byToken: false },
     };
   return token === null ? { count: 1, claim: { kind: "none" } } : claimOfToken(context, token, description);
 }

@@ -1,10 +1,11 @@
-import { type CallMarks, NO_MARKS } from "../call.ts";
+import { type CallMarks, type Collection, NO_MARKS } from "../call.ts";
 import { type CallerContext, faultRefusal } from "../context.ts";
 import type { UpstreamRequest } from "../model/action/action.ts";
 import { isRefusal, type Refusal } from "../model/refusal.ts";
 import { runCall } from "../pipeline.ts";
 import { presentedKeyLeak } from "../protocols/http/agent-credentials.ts";
 import { unchecked } from "../refusals.ts";
+import { findAction } from "./find.ts";
 import { requestToSend } from "./held-request.ts";
 
 /** The stored headers, with those of the request that asks for this execution. */
@@ -44,14 +45,23 @@ export function executeAction(
 }
 
 /** The upstream's stored reply to an action. It is judged as the call is, so a kill or a BLOCK withholds it. */
-export function storedReply(request: CallerContext, id: string, wait: number): Promise<Response | Refusal> {
-  return runCall(request, {
+export async function storedReply(
+  request: CallerContext,
+  id: string,
+  wait: number,
+  collects: Collection = "reply",
+): Promise<Response | Refusal> {
+  const reply = await runCall(request, {
     credentials: request.credentials,
     async read(context) {
       const stored = await requestToSend(context, id);
       return isRefusal(stored)
         ? stored
-        : { ...NO_MARKS, wait, actionId: id, collects: true, request: stored.request };
+        : { ...NO_MARKS, wait, actionId: id, collects, request: stored.request };
     },
   });
+  if (!isRefusal(reply) || reply.earlier) return reply;
+  // A refusal from before admission knows nothing of the action, and would say that it has not run.
+  const found = await findAction(request, id);
+  return isRefusal(found) || !found.outcome ? reply : { ...reply, earlier: found.outcome };
 }

@@ -1,4 +1,5 @@
 import type { HeldPayload } from "../actions/held-payloads.ts";
+import type { Collection } from "../call.ts";
 import type { Allowance, Description } from "../model/action/action.ts";
 import { parseOwnJson } from "../model/json/parse.ts";
 import type { JsonObject } from "../model/json/value.ts";
@@ -17,7 +18,7 @@ import type { DraftEntry } from "./refusals.ts";
 export type Claim =
   | { kind: "none" }
   | { kind: "action"; id: string; byToken: boolean; withdrawals?: number }
-  | { kind: "reply"; id: string }
+  | { kind: "reply"; id: string; purpose: Collection }
   | ({ kind: "outside" } & Pick<TokenClaims, "iss" | "jti" | "iat" | "exp" | "nbf">)
   | Continuation
   | { kind: "faulty"; refusal: Refusal };

@@ -30,7 +30,10 @@ export function admit(shard: LeasedShard, admission: Admission): AdmissionAnswer
           repeats: admission.idempotencyKey ? { key: admission.idempotencyKey, digest: call.digest } : null,
         })
       : barred;
-  if (claim.kind === "reply") return recorded(shard, admission, collectReply(shard, admission, claim.id));
+  if (claim.kind === "reply") {
+    const answer = collectReply(shard, admission, claim.id);
+    return claim.purpose === "reply" ? recorded(shard, admission, answer) : answer;
+  }
 
   // A further round belongs to a call that has been charged.
   const charges = claim.kind === "continuation" ? [] : chargesFor(shard, call, 1);

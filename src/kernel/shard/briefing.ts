@@ -7,7 +7,7 @@ import { findAttempt } from "./attempts.ts";
 import { type MemoryOwner, type MemoryReading, noteCall, readMemory, writerOf } from "./memory.ts";
 import type { DraftEntry } from "./refusals.ts";
 import { giveUpIfSilent, outcomeOf, type Repeating, repeatedRun } from "./retries.ts";
-import { KEYLESS, whatBecameOf } from "./runs.ts";
+import { isKeyless, whatBecameOf } from "./runs.ts";
 import type { LeasedShard, ShardScope } from "./scope.ts";
 import { findSession, isSessionLive, SESSION_ENDED } from "./sessions.ts";
 /** A call that is not judged yet, as far as it takes to find what it repeats and whose memory it reads. */
@@ -46,7 +46,7 @@ function firstAttempt(shard: LeasedShard, request: BriefingRequest): string | un
   if (!run || run.session !== request.call.session) return undefined;
   const earlier = whatBecameOf(run);
   const isNewCall = describeOutcome(earlier).ran === false && (run.returned || run.isAllowed);
-  return isNewCall || (run.key[2] === KEYLESS && !run.actionId) ? undefined : earlier.receipt_id;
+  return isNewCall || (isKeyless(run) && !run.actionId) ? undefined : earlier.receipt_id;
 }
 
 function knowledgeOf({ sql, ledger }: LeasedShard, id: string): Briefing["first"] {

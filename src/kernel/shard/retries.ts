@@ -13,7 +13,7 @@ import { dropAutoRun, uncollectedRuns } from "./auto-runs.ts";
 import { whyVoid } from "./grant-check.ts";
 import { type Grant, grantOf } from "./grants.ts";
 import { findReply } from "./replies.ts";
-import { findRun, KEYLESS, type Run, whatBecameOf } from "./runs.ts";
+import { findRun, isKeyless, type Run, runKeyOf, whatBecameOf } from "./runs.ts";
 import type { LeasedShard, ShardScope } from "./scope.ts";
 import { giveUpOn } from "./settle.ts";
 import { findStanding } from "./standing/table.ts";
@@ -70,7 +70,8 @@ export function replayOf(
 }
 
 /** A kill or a BLOCK, under which nothing is sent and no stored reply is given. */
-export function stopOf({ snapshot }: LeasedShard, { call, decision }: Admission): Refusal | null {
+export function stopOf({ snapshot }: LeasedShard, { call, claim, decision }: Admission): Refusal | null {
+  if (claim.kind === "reply" && claim.purpose === "cancel") return null;
   const kill = snapshot.killCovering(call);
   if (kill) return killedRefusal(kill);
   return decision.decision === "BLOCK" ? blockedRefusal(decision) : null;
@@ -135,7 +136,7 @@ export function repeatedRun(
   const upstream = shard.snapshot.policy.upstreams.get(call.upstream);
   const mayHaveRun =
     idempotencyKey !== null || (!byGateway && upstream && dedupeWindow(upstream, call.subjects) > 0);
-  const run = mayHaveRun ? findRun(shard, [call.agent, call.digest, idempotencyKey ?? KEYLESS]) : undefined;
+  const run = mayHaveRun ? findRun(shard, [call.agent, call.digest, runKeyOf(admission)]) : undefined;
   if (!run || idempotencyKey !== null) return run && { run, isStrict: false };
   // Without a key, only a call whose outcome is open can be told from a new one, and only while its grant has no use left.
   const isOpen = describeOutcome(whatBecameOf(run)).ran === null && isSame(run);
@@ -182,8 +183,9 @@ function answerRepeat(
     return run.returned || isOutright ? { kind: "repeat", run } : replayOf(shard, earlier, actionId);
   const resend = resendGrant(shard, admission, run);
   if (typeof resend !== "string") return { kind: "repeat", run, resend };
-  const isNewCall =
-    run.key[2] === KEYLESS ? admission.claim.kind === "none" && run.resend : isOutright && !run.resend;
+  const isNewCall = isKeyless(run)
+    ? admission.claim.kind === "none" && run.resend
+    : isOutright && !run.resend;
   return isNewCall
     ? { kind: "repeat", run }
     : notSentAgain(earlier, actionId, `It was not sent again, because ${resend}.`);
@@ -227,13 +229,17 @@ export function collectReply(
   if (action?.agent !== admission.call.agent || action.session !== admission.call.session)
     return NO_SUCH_ACTION;
   const latest = outcomeOf(shard, action);
+  const stop = stopOf(shard, admission);
+  const isPoll = admission.claim.kind === "reply" && admission.claim.purpose === "poll";
+  // A kill can be released, so it is no end of a task.
+  if (stop && isPoll) return { ...stop, earlier: latest ?? undefined };
   const running = latest?.running && whileRunning(shard, admission, latest, id);
   if (running) return running;
   const earlier = outcomeOf(shard, storedAction(shard.sql, id) ?? action);
-  const stop = stopOf(shard, admission);
   const isDue = action.status === "approved" && action.run;
   if (isDue && !stop && admission.patient) return { kind: "running", id };
-  if (!earlier || isDue) {
+  // An attempt that was turned away unread has given its use back.
+  if (!earlier || isDue || action.uses === 0) {
     const detail = `The action has not run yet. ${isDue ? "It will run by itself: ask again shortly." : "Execute it, or send the same request again."}`;
     return (
       stop ??

@@ -1,3 +1,4 @@
+import { hashJson } from "../model/hash.ts";
 import { type CallOutcome, outcomeOfReceipt } from "../model/outcome.ts";
 import { DAY } from "../model/time.ts";
 import type { Schema, Sql } from "../runtime/sql.ts";
@@ -29,8 +30,23 @@ export const runsSchema: Schema = {
 /** How long the key of a call that the policy allowed by itself is known. */
 export const ALLOWED_KEY_LIFE = DAY;
 
-/** The key of a request that has none. */
-export const KEYLESS = "";
+/** No header can hold it. */
+const KEYLESS = "\n";
+
+/** A request without a key is known by its intent, which keeps equal calls apart. */
+export function runKeyOf({
+  idempotencyKey,
+  intent,
+}: {
+  idempotencyKey: string | null;
+  intent: string | null;
+}): string {
+  return idempotencyKey ?? KEYLESS + hashJson(intent);
+}
+
+export function isKeyless({ key }: Run): boolean {
+  return key[2].startsWith(KEYLESS);
+}
 
 export type RunKey = [agent: string, digest: string, idempotencyKey: string];
 

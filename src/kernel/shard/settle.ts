@@ -1,6 +1,6 @@
 import type { ReceiptDraft, ReceiptFacts } from "../model/ledger/receipt.ts";
 import { type CallOutcome, describeOutcome, outcomeOfReceipt } from "../model/outcome.ts";
-import { MINUTE } from "../model/time.ts";
+import { MINUTE, SECOND } from "../model/time.ts";
 import { logFault } from "../runtime/log.ts";
 import { saveAction, storedAction } from "./actions.ts";
 import {
@@ -19,11 +19,13 @@ import { returnCounter } from "./counters.ts";
 import { closeWriter, type Lessons } from "./memory.ts";
 import type { DraftEntry } from "./refusals.ts";
 import { placeReply, type SealedReply, saveReply } from "./replies.ts";
-import { findRun, type Run, saveRun, whatBecameOf } from "./runs.ts";
+import { findRun, isKeyless, type Run, saveRun, whatBecameOf } from "./runs.ts";
 import type { ShardScope } from "./scope.ts";
 import { fullness, REFUSE_FROM } from "./storage.ts";
 
 export const SETTLE_WITHIN = 2 * MINUTE;
+/** A Worker tries for this long to deliver a settlement. */
+const TASK_STARTS_WITHIN = 25 * SECOND;
 
 export type Outcome = Pick<ReceiptFacts, "execution_status"> &
   Partial<Pick<ReceiptFacts, "refusal" | "upstream_status" | "upstream_request_id" | "response_hash">>;
@@ -107,7 +109,9 @@ function close(
     matched: actionHash === granted,
   });
 
-  const run = runKey ? findRun(shard, runKey) : undefined;
+  const found = runKey ? findRun(shard, runKey) : undefined;
+  // Without a key, an equal call under another action is no retry of this one, but takes its row.
+  const run = found && isKeyless(found) && found.actionId !== (receipt.action_id ?? null) ? undefined : found;
   // A late outcome may find that the request has been sent again since, on the strength of what this one spent.
   const isLatest = !run || run.outcome.receipt_id === id;
   const returned = isLatest && !resends && giveBack(shard, attempt, settlement);
@@ -160,6 +164,12 @@ function keepOpen(
 
 /** Idempotent. It needs no lease: an outcome must be recorded even when Control is out of reach. */
 export async function settleAttempt(shard: ShardScope, given: Settlement): Promise<void> {
+  // A task's end can overtake the settlement that tells of its start.
+  if (given.endsTask)
+    await shard.waiters.until(given.id, TASK_STARTS_WITHIN, () => {
+      const attempt = findAttempt(shard.sql, given.id);
+      return !attempt || attempt.task !== undefined;
+    });
   const settlement = given.reply
     ? { ...given, reply: await placeReply(shard, given.id, given.reply) }
     : given;

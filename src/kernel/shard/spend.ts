@@ -17,7 +17,7 @@ import { announceWriter } from "./memory.ts";
 import { entryFor, joinable } from "./open-action.ts";
 import type { DraftEntry } from "./refusals.ts";
 import type { Repeat } from "./retries.ts";
-import { KEYLESS, type Resend, type Run, saveRun, whatBecameOf } from "./runs.ts";
+import { type Resend, type Run, runKeyOf, saveRun, whatBecameOf } from "./runs.ts";
 import type { LeasedShard } from "./scope.ts";
 import { endOf, findStanding } from "./standing/table.ts";
 
@@ -86,7 +86,7 @@ function runOf(
   const before = earlier && whatBecameOf(earlier);
   return {
     ...attempt,
-    key: [call.agent, call.digest, idempotencyKey ?? KEYLESS],
+    key: [call.agent, call.digest, runKeyOf(grant.admission)],
     session: call.session,
     intentHash: hashJson(intent),
     isAllowed: counter === null,

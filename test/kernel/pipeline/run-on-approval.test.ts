@@ -163,3 +163,58 @@ test("in a race of a withdrawal with the use exactly one wins, and the approver 
       ]);
   }
 });
+
+test("equal calls with different intents each collect their own reply", async () => {
+  const { held } = service("hold", "hold");
+  const intents = ["a", "b"].map((intent) => ({ "countersign-intent": intent }));
+  const ids = [];
+  for (const headers of intents) {
+    ids.push(await waiting(headers));
+    await world.finance.approve(ids.at(-1));
+    await expect.poll(sent).toBe(ids.length);
+  }
+  for (const [index, id] of ids.entries()) {
+    held[index]();
+    await expect.poll(async () => (await world.agent.action(id)).outcome).not.toBeNull();
+  }
+  const replies = await Promise.all(intents.map((headers) => refund(world.agent, 9000, { headers })));
+  expect([replies.map(({ json }) => json.id), sent()]).toEqual([["re_1", "re_2"], 2]);
+});
+
+test("one action's success is never told as that of an equal action which failed", async () => {
+  const { held } = service("hold", 400);
+  const propose = async () => {
+    const { id } = await world.agent.must("POST", "/actions", {
+      request: refundRequest(9000),
+      run: "on_approval",
+    });
+    await world.finance.approve(id);
+    return id;
+  };
+  const first = await propose();
+  await expect.poll(sent).toBe(1);
+  const second = await propose();
+  await expect.poll(async () => (await world.agent.action(second)).outcome?.upstream_status).toBe(400);
+  held[0]();
+  expect((await replyOf(first)).status).toBe(200);
+  expect((await world.agent.api("POST", `/actions/${second}/execute`)).status).toBe(400);
+});
+
+test("after a 429 the reply route does not say that the grant is used up", async () => {
+  service(429);
+  const { id } = await world.approvedRefund();
+  await world.agent.receipt((await refund(world.agent, 9000)).receiptId);
+  expect((await replyOf(id, 0)).refusal).toBe("conflict");
+  await withdraw(id);
+  expect((await replyOf(id, 0)).refusal).toBe("approval_pending");
+});
+
+test("the reply route never says NOT EXECUTED of a call that ran", async () => {
+  const id = await waiting();
+  await world.finance.approve(id);
+  await replyOf(id);
+  await world.gateway.setPolicy("gateway: acme\nupstreams: {}\nrules: []");
+  const { text } = await replyOf(id);
+  await world.gateway.setPolicy(paymentsPolicy(world.upstream.url, { rules: BY_RULE }));
+  expect(text).toContain("ALREADY EXECUTED");
+});

@@ -74,7 +74,12 @@ function judgedCall(
   const { "idempotency-key": _, ...keyless } = read.request.passed;
   const id = read.message?.id;
   const meta = read.message?.method === undefined ? undefined : read.message.params?._meta;
-  const getsTask = asker.stateless && asker.method === "tools/call" && takesTasks(meta);
+  // A task's result is its call's stored reply.
+  const getsTask =
+    upstream.settings.keep_replies !== false &&
+    asker.stateless &&
+    asker.method === "tools/call" &&
+    takesTasks(meta);
   if (getsTask) asker.task = taskMaker(context, upstream);
   return {
     ...marks,

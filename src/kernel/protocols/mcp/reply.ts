@@ -1,5 +1,5 @@
 import type { CallerContext } from "../../context.ts";
-import { isJsonObject, type JsonObject } from "../../model/json/value.ts";
+import { isJsonObject, type Json, type JsonObject } from "../../model/json/value.ts";
 import type { ExecutionStatus } from "../../model/ledger/receipt.ts";
 import { MAX_REPLY_MESSAGE, type RequestId, SESSION_HEADER } from "../../model/mcp.ts";
 import { type Refusal, refuse } from "../../model/refusal.ts";
@@ -14,6 +14,20 @@ import { seal } from "./seal.ts";
 
 /** Gives what a client is shown of a task, or null if the task is not its own. */
 export type TaskEditor = (task: JsonObject) => Promise<JsonObject | null>;
+
+export type TaskIdsEditor = (ids: Json[]) => string[];
+
+function withTaskIds(message: JsonObject, edit: TaskIdsEditor): JsonObject {
+  const { params } = message;
+  if (
+    !isJsonObject(params) ||
+    !isJsonObject(params.notifications) ||
+    !Array.isArray(params.notifications.taskIds)
+  )
+    return message;
+  const notifications = { ...params.notifications, taskIds: edit(params.notifications.taskIds) };
+  return { ...message, params: { ...params, notifications } };
+}
 
 /** An admitted call, whose answer the reply should hold. */
 interface AwaitedCall {
@@ -79,7 +93,12 @@ export function mcpReader(
   upstream: McpUpstream,
   status: number,
   headers: Headers,
-  { call, editTask, isResumed }: { call?: AwaitedCall; editTask?: TaskEditor; isResumed?: boolean },
+  {
+    call,
+    editTask,
+    editTaskIds,
+    isResumed,
+  }: { call?: AwaitedCall; editTask?: TaskEditor; editTaskIds?: TaskIdsEditor; isResumed?: boolean },
 ): ReplyReader {
   const session = headers.get(SESSION_HEADER);
   if (session) headers.set(SESSION_HEADER, seal(context, upstream, "session", session));
@@ -101,6 +120,8 @@ export function mcpReader(
       // Nothing says which call such a result answers, so `hide` and `remember` could not be applied to it.
       const isStray = isResumed || (call && !isAnswerTo(call.id, message));
       if (isStray && "result" in message && hasGuardedTools(upstream)) return null;
+      if (editTaskIds && message.method === "notifications/subscriptions/acknowledged")
+        return JSON.stringify(withTaskIds(message, editTaskIds));
       const member = message.method === "notifications/tasks" ? "params" : "result";
       const task = message[member];
       if (isJsonObject(task) && (member === "params" || (editTask && "taskId" in task))) {

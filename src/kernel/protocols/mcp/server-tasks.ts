@@ -120,5 +120,6 @@ export function ownSubscription(
   return {
     request: withParams(read, upstream, { ...params, notifications: { ...notifications, taskIds } }),
     editTask: taskEditor(context, upstream, named),
+    editTaskIds: (ids) => [...named].flatMap(([id, { taskId }]) => (ids.includes(taskId) ? [id] : [])),
   };
 }

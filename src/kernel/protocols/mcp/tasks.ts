@@ -6,9 +6,10 @@ import { ask, type CallerContext } from "../../context.ts";
 import { findReceipt } from "../../ledger/receipts.ts";
 import { isJsonObject, type Json, type JsonObject } from "../../model/json/value.ts";
 import { TASKS_EXTENSION } from "../../model/mcp.ts";
-import { isRefusal, type Refusal } from "../../model/refusal.ts";
+import { isRefusal, type Refusal, type RefusalCode, refuse } from "../../model/refusal.ts";
 import { runCall } from "../../pipeline.ts";
 import { CANCELLED_BY_AGENT } from "../../shard/approvals.ts";
+import { closedRefusal } from "../../shard/wording.ts";
 import { approvalUrl } from "../links.ts";
 import { protocolFault } from "./faults.ts";
 import type { ClientRequest } from "./message.ts";
@@ -22,6 +23,16 @@ import { openTask, type ServerTask, taskFields } from "./task-id.ts";
 import { passUnjudged } from "./unjudged.ts";
 
 const NO_SUCH_TASK = protocolFault("invalidParams", "This agent has no such task here.", { status: 200 });
+
+const PASSING: RefusalCode[] = [
+  "unavailable",
+  "rate_limited",
+  "conflict",
+  "approval_pending",
+  "token_not_yet_valid",
+];
+/** The call was sent and its reply is not kept. Any other refusal, such as a kill, fails the poll and does not end the task. */
+const FINAL: RefusalCode[] = ["already_executed", "outcome_unknown", "token_spent"];
 
 /** One request about a task, under the id that the client knows. */
 interface TaskRequest {
@@ -65,8 +76,8 @@ function refusedTask({ context }: TaskRequest, refusal: Refusal): JsonObject {
 async function outcomeOfAction(
   asked: TaskRequest,
   { action }: FoundAction,
-): Promise<{ message: JsonObject } | { state: JsonObject }> {
-  const { context } = asked;
+): Promise<{ message: JsonObject } | { state: JsonObject } | Refusal> {
+  const { context, method } = asked;
   if (action.status === "pending")
     return {
       state: {
@@ -75,18 +86,21 @@ async function outcomeOfAction(
       },
     };
   if (action.voidCause === CANCELLED_BY_AGENT) return { state: { status: "cancelled" } };
+  if (action.uses === 0 && action.status !== "approved")
+    return { state: refusedTask(asked, closedRefusal(action)) };
   // The call joined an action that was opened without a task, and that does not run by itself.
   const mustExecute = action.status === "approved" && !action.run;
   const sent = mustExecute ? await executeAction(context, action.id, NO_MARKS, asked.headers) : null;
   if (sent instanceof Response) await sent.body?.pipeTo(new WritableStream());
-  const reply = isRefusal(sent) ? sent : await storedReply(context, action.id, 0);
-  if (isRefusal(reply))
-    return {
-      state:
-        reply.retryable || reply.refused === "unavailable"
-          ? { status: "working" }
-          : refusedTask(asked, reply),
-    };
+  // Another poll may have sent it first.
+  const reply =
+    isRefusal(sent) && !sent.earlier
+      ? sent
+      : await storedReply(context, action.id, 0, method === "tasks/cancel" ? "cancel" : "poll");
+  if (isRefusal(reply)) {
+    if (reply.retryable || PASSING.includes(reply.refused)) return { state: { status: "working" } };
+    return FINAL.includes(reply.refused) ? { state: refusedTask(asked, reply) } : reply;
+  }
   const error = { code: -32603, message: `The MCP server answered with HTTP ${reply.status} and no result.` };
   return { message: parseMessage(await reply.text()) ?? { error } };
 }
@@ -135,6 +149,7 @@ async function answerForAction(asked: TaskRequest, actionId: string): Promise<Re
   const found = await findAction(context, actionId);
   if (isRefusal(found)) return NO_SUCH_TASK;
   const known = await outcomeOfAction(asked, found);
+  if (isRefusal(known)) return known;
   const { result, error } = "message" in known ? known.message : {};
   const next = isJsonObject(result) ? result : {};
   const inner = next.resultType === "task" ? openTask(context, upstream, next.taskId) : null;
@@ -145,6 +160,20 @@ async function answerForAction(asked: TaskRequest, actionId: string): Promise<Re
 
   const fields = taskFields(taskId, found.action.createdAt, context.clock.now());
   if ("state" in known) return answer(asked, { ...fields, ...known.state });
+  const round = needsInput && openState(context, upstream, next.requestState ?? null);
+  if (
+    round &&
+    !isRefusal(round) &&
+    round.kind === "asked" &&
+    context.clock.now() >= round.continuation.endsAt
+  )
+    return answer(asked, {
+      ...fields,
+      ...refusedTask(
+        asked,
+        refuse("token_expired", "The server's question was not answered in time. Start the call again."),
+      ),
+    });
   if (needsInput)
     return answer(asked, { ...fields, status: "input_required", inputRequests: next.inputRequests ?? {} });
   return answer(asked, {

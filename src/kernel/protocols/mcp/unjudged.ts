@@ -10,7 +10,7 @@ import { timestamp } from "../../model/time.ts";
 import { logFault } from "../../runtime/log.ts";
 import { relayReply } from "../../upstream/relay.ts";
 import { replyHeaders } from "../../upstream/reply-headers.ts";
-import { mcpReader, type TaskEditor, unreadableAnswer } from "./reply.ts";
+import { mcpReader, type TaskEditor, type TaskIdsEditor, unreadableAnswer } from "./reply.ts";
 import type { McpRequest, McpUpstream } from "./request.ts";
 import { protocolSubject, sendUnjudged } from "./transport.ts";
 
@@ -50,6 +50,7 @@ export interface Forwarding {
   request?: UpstreamRequest;
   subjects?: Reach["subjects"];
   editTask?: TaskEditor;
+  editTaskIds?: TaskIdsEditor;
 }
 
 /** Handshakes, listings, notifications, answers and streams: no rule and no receipt, but the kill switch. */
@@ -57,7 +58,7 @@ export async function passUnjudged(
   context: CallerContext,
   upstream: McpUpstream,
   read: McpRequest,
-  { request = read.request, subjects, editTask }: Forwarding = {},
+  { request = read.request, subjects, ...editors }: Forwarding = {},
 ): Promise<Response | Refusal> {
   const { message } = read;
   const agent = context.caller.id;
@@ -91,7 +92,7 @@ export async function passUnjudged(
     if (isRefusal(sent)) return sent;
     const headers = replyHeaders(sent);
     const reader = mcpReader(context, upstream, sent.response.status, headers, {
-      editTask,
+      ...editors,
       isResumed: request.method === "GET",
     });
     const { reply, hash } = await relayReply(context, sent, {

@@ -91,6 +91,21 @@ test("a kill of writes stops answers, and lets the task be read", async () => {
   });
 });
 
+test("a task that ends before the shard has heard of its start still gets its outcome", async () => {
+  await world.gateway.takeAsked();
+  await world.gateway.setFaults({ object: "shard", operation: "settle", when: "before", times: 3 });
+  const task = await payout();
+  const asked = [];
+  const settlements = async () => {
+    asked.push(...(await world.gateway.takeAsked()));
+    return asked.filter((request) => request.endsWith(" settle")).length;
+  };
+  await expect.poll(settlements).toBeGreaterThanOrEqual(3);
+  await task.server.complete(said("Paid."));
+  await task.ended();
+  await expect.poll(outcomes).toEqual(["succeeded"]);
+});
+
 describe("with a server that sends notifications", () => {
   const event = (message) => `data: ${JSON.stringify({ jsonrpc: "2.0", ...message })}\n\n`;
   const ended = (taskId) => ({
@@ -145,8 +160,9 @@ describe("with a server that sends notifications", () => {
       await start(await world.gateway.agent(), "theirs"),
     ];
     await world.gateway.ledger();
-    const [, ...heard] = await listen([mine, theirs, "theirs"]);
+    const [acknowledged, ...heard] = await listen([mine, theirs, "theirs"]);
     expect(JSON.parse(notifier.received.at(-1).text).params.notifications).toEqual({ taskIds: ["mine"] });
+    expect(acknowledged.notifications).toEqual({ taskIds: [mine] });
     expect(heard).toEqual([{ ...ended("mine").params, taskId: mine }]);
     expect(await outcomes()).toEqual(["succeeded"]);
     expect(await listen(undefined)).toHaveLength(1);

@@ -68,10 +68,11 @@ test("a new client can finish a task after the gateway was killed", async () => 
   expect([textOf(result), world.shop.ran]).toEqual(["credit 9000", ["credit 9000"]]);
 });
 
-test("a task that joins an action opened without one sends it when it is polled", async () => {
+test("a task that joins an action opened without one sends it once, however many poll", async () => {
   await (await connectClient(world, NEGOTIATING)).call("issue_credit", LARGE);
   const task = await approved();
-  expect(textOf((await task.ended()).result)).toBe("credit 9000");
+  const ends = await Promise.all([task.ended(), task.ended(), task.ended()]);
+  expect(ends.map(({ result }) => textOf(result))).toEqual(Array(3).fill("credit 9000"));
   expect(world.shop.ran).toEqual(["credit 9000"]);
 });
 
@@ -163,4 +164,55 @@ test("another agent, or another upstream, can neither read nor cancel a task", a
     for (const method of ["tasks/get", "tasks/update", "tasks/cancel"])
       expect((await taskRequest(agent, upstream, method, { taskId })).message.error.code).toBe(-32602);
   expect((await world.agent.action(actionId)).status).toBe("pending");
+});
+
+test("an upstream that keeps no replies gives no task, whose result would be lost", async () => {
+  const client = await connectClient(world, TAKING_TASKS, "forgetful");
+  expect((await client.call("issue_credit", LARGE)).kind).toBe("result");
+  await world.approver.approve(await pendingAction(world.agent));
+  expect(textOf((await client.call("issue_credit", LARGE)).result)).toBe("credit 9000");
+});
+
+async function workingAtServer() {
+  const task = await approved("payout");
+  await expect.poll(() => task.get().then(() => world.shop.sent("tasks/get").length)).toBeGreaterThan(0);
+  return task;
+}
+
+test("under a kill, a server's task behind an approved call is not said to have ended, and can be cancelled", async () => {
+  const task = await workingAtServer();
+  await underKill(world.gateway, { scope: `agent:${world.agent.id}` }, async () => {
+    await expect(task.get()).rejects.toThrow(/OUTCOME UNKNOWN.*still running.*A drill/s);
+    await task.cancel();
+    expect(world.shop.tasks[0].signal.aborted).toBe(true);
+  });
+});
+
+test("a kill withholds a task's result until it is released", async () => {
+  const task = await approved();
+  await task.ended();
+  await underKill(world.gateway, { scope: `agent:${world.agent.id}` }, () =>
+    expect(task.get()).rejects.toThrow("ALREADY EXECUTED"),
+  );
+  expect(textOf((await task.get()).result)).toBe("credit 9000");
+});
+
+test("polling adds nothing to the ledger", async () => {
+  const task = await workingAtServer();
+  const before = (await world.gateway.ledger()).receipts.length;
+  for (let poll = 0; poll < 5; poll++) await task.get();
+  expect((await world.gateway.ledger()).receipts).toHaveLength(before);
+});
+
+// It moves the clock, so it comes last.
+test("a task whose question can no longer be answered ends", async () => {
+  const task = await approved("transfer");
+  await statusOf(task).toBe("input_required");
+  await world.gateway.advanceClock(16 * 60_000);
+  const { status, result } = await task.get();
+  expect([status, result && refusalOf(result).code, world.shop.ran]).toEqual([
+    "completed",
+    "token_expired",
+    [],
+  ]);
 });
