@@ -11,6 +11,7 @@ import { isJsonObject, type Json, keepMembers } from "./model/json/value.ts";
 import { ANY_KEY } from "./model/policy/cel/syntax.ts";
 import { valuesFromFacts } from "./model/policy/knowledge.ts";
 import type { Rule } from "./model/policy/policy.ts";
+import { sharedHolder } from "./model/principal.ts";
 import { protocolOf } from "./protocols/protocol.ts";
 import { receiptDraft } from "./refusals.ts";
 import { type ActionDraft, type Admission, decisionFacts, type RuleInputs } from "./shard/admission.ts";
@@ -115,6 +116,7 @@ export function admissionOf(
   const subjects = decided.description.subjects.map(
     ({ known, sensitivity, summary, facts, awaits, ...subject }) => subject,
   );
+  const onBehalfOf = decided.account?.person ?? (context.caller.connected && context.caller.owner);
   const drafts = draftsOf(context, decided, proposed);
   const receipt = {
     ...receiptDraft(context),
@@ -125,6 +127,7 @@ export function admissionOf(
     action_hash: action.hash,
     request_digest: digest,
     ...(factsSalt && { facts_hash: hashJson({ salt: factsSalt, facts: lookedUp }) }),
+    ...(onBehalfOf && { on_behalf_of: onBehalfOf }),
     work_id: call.workId,
   };
   const notes = {
@@ -156,6 +159,8 @@ export function admissionOf(
       digest,
       shapeHash: shape.hash(),
       session: context.session?.id,
+      holder: sharedHolder(context.caller),
+      account: decided.account?.id,
       ...(factsSalt && { fromFacts: valuesFromFacts(context.snapshot.policy.declared(operation)) }),
     },
     keyId: context.key?.id ?? null,

@@ -2,6 +2,7 @@ import { type Claimed, claimOf } from "./claim.ts";
 import type { CallerContext } from "./context.ts";
 import type { DescribedCall } from "./describe.ts";
 import { type Informed, informCall, memoryNeeded } from "./facts/inform.ts";
+import type { UserAccount } from "./feature.ts";
 import { ActionShape, type DescribedSubject, type Description } from "./model/action/action.ts";
 import { type Decision, decide } from "./model/policy/decide.ts";
 import { exemptions, type Occasion } from "./model/policy/judge.ts";
@@ -9,7 +10,9 @@ import { valuesFromFacts } from "./model/policy/knowledge.ts";
 import type { Agent, Policy } from "./model/policy/policy.ts";
 import type { Principal } from "./model/principal.ts";
 import { isRefusal, type Refusal } from "./model/refusal.ts";
+import { refuseCall } from "./refusals.ts";
 import type { Assessment } from "./shard/actions.ts";
+import { accountFor } from "./upstream/credentials.ts";
 import { metered } from "./work-share.ts";
 /** The policy's decision on a described request, for a number of executions. */
 export interface Judged {
@@ -22,7 +25,9 @@ export interface Judged {
 }
 
 /** A judged call, with the grant that it claims. */
-export interface DecidedCall extends DescribedCall, Informed, Judged, Omit<Claimed, "count"> {}
+export interface DecidedCall extends DescribedCall, Informed, Judged, Omit<Claimed, "count"> {
+  account?: Pick<UserAccount, "id" | "person">;
+}
 
 export function agentOf({ id, roles, owner, record }: Principal): Agent {
   return { id, roles, owner, record };
@@ -101,7 +106,18 @@ export async function decideCall(
     judgeInformed(context, described.upstream.name, informed.description, at(count));
   const judged = isCapped ? withinRules(judge, wanted) : judge(wanted);
   const allowance = claimed.allowance && { ...claimed.allowance, count: judged.count };
-  return { ...described, ...informed, ...claimed, ...judged, allowance };
+  const decided = { ...described, ...informed, ...claimed, ...judged, allowance };
+
+  const account =
+    judged.decision.decision === "BLOCK" || described.call.collects
+      ? null
+      : await accountFor(context, described.upstream);
+  if (!isRefusal(account))
+    return account ? { ...decided, account: { id: account.id, person: account.person } } : decided;
+  // A call takes it to the shard, which says first whether a kill or an earlier run comes before it.
+  return proposedCount
+    ? refuseCall(context, described.call, account)
+    : { ...decided, claim: { kind: "faulty", refusal: account } };
 }
 
 /** Lowers an outside token's count until the rules that match at that count allow it. */

@@ -70,13 +70,14 @@ export async function dispatchCall(context: CallerContext, call: AdmittedCall): 
   try {
     const request = exchange.request(call);
     const sent = await send({
-      isolate: context,
+      context,
       upstream,
       request: admitted.key
         ? { ...request, passed: { ...request.passed, [IDEMPOTENCY_HEADER]: admitted.key } }
         : request,
       description,
       agent: context.caller.id,
+      account: call.account?.id,
       actionHash: grantedHash,
       approvers: admitted.basis.approvals.map(({ approver }) => approver),
       receiptId,
@@ -100,6 +101,15 @@ export async function dispatchCall(context: CallerContext, call: AdmittedCall): 
     const headers = replyHeaders(sent, exchange.links);
     headers.set("Countersign-Receipt", receiptId);
     heard = { upstream_status: sent.response.status, upstream_request_id: upstreamRequestId(headers) };
+    if (sent.rejection) {
+      stopHeartbeat();
+      await sent.response.body?.cancel();
+      const outcome = { ...heard, execution_status: "failed", refusal: sent.rejection.refused } as const;
+      return {
+        reply: refused(sent.rejection),
+        ending: { outcome, actionHash, unread: !call.call.continues },
+      };
+    }
     const { reply, ending } = await receive(context, call, sent, headers, hangUp);
     return {
       reply: isRefusal(reply) ? refused(reply) : reply,

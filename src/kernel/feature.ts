@@ -1,8 +1,11 @@
-import type { CallerContext } from "./context.ts";
+import type { CallerContext, RequestContext } from "./context.ts";
 import type { Change } from "./control/change.ts";
 import type { ControlScope } from "./control/scope.ts";
+import type { Credentials } from "./identify.ts";
 import type { LedgerFollower } from "./ledger/watching.ts";
 import type { PolicyKeys } from "./model/policy/keys.ts";
+import type { UserCredential } from "./model/policy/schema/credential.ts";
+import type { Upstream } from "./model/policy/upstream.ts";
 import type { Refusal } from "./model/refusal.ts";
 import type { McpUpstream } from "./protocols/mcp/request.ts";
 import type { Tool } from "./protocols/mcp/tools.ts";
@@ -22,6 +25,8 @@ export interface Feature {
   shard?(): ShardPart;
   control?(): ControlPart;
   toolGuard?(): ToolGuard;
+  authenticator?(): Authenticator;
+  userAccounts?(): UserAccounts;
 }
 
 /** What a feature adds to every shard. It declares its operations' types by extending `ShardOperations`. */
@@ -62,4 +67,40 @@ export interface ToolGuard {
   ): Promise<Refusal | null>;
   /** The names of the listed tools that no agent may be shown. */
   withheld(context: CallerContext, upstream: McpUpstream, listed: Tool[]): Promise<Set<string>>;
+}
+
+/** Lets a feature identify callers by something other than a Countersign key. */
+export interface Authenticator {
+  /**
+   * Null if the bearer is not of its kind. A made-up one must end here, before it can reach a Durable Object.
+   * It is asked on every request, so it remembers what it has checked.
+   */
+  authenticate(
+    context: RequestContext,
+    bearer: string,
+    request: Request,
+  ): Promise<Credentials | Refusal | null>;
+  /** The `WWW-Authenticate` value that tells an unknown caller how to sign in, if there is a way. */
+  challenge?(context: RequestContext, request: Request): Promise<string | null>;
+}
+
+/** A person's own account at an upstream. */
+export interface UserAccount {
+  /** Differs for another person, and for another account of theirs. Approvals are bound to it. */
+  id: string;
+  person: string;
+  accessToken: string;
+  /** The upstream has answered 401. Gives `connection_required`, or a refusal that says to try again. */
+  onRejected(): Promise<Refusal>;
+}
+
+/** Lets a feature supply the credential of an upstream whose type is `oauth_user`. */
+export interface UserAccounts {
+  /** Asked more than once for a call, so it remembers its tokens. */
+  accountOf(
+    context: CallerContext,
+    agent: string,
+    upstream: Upstream,
+    credential: UserCredential,
+  ): Promise<UserAccount | Refusal>;
 }

@@ -13,6 +13,7 @@ import {
 import { presentedKey } from "./protocols/http/caller-key.ts";
 import type { Env } from "./runtime/env.ts";
 import type { Keyring } from "./runtime/keyring.ts";
+import { logFault } from "./runtime/log.ts";
 import { SESSION_ENDED } from "./shard/sessions.ts";
 
 export interface Identity {
@@ -81,6 +82,36 @@ export function keyCredentials(
   if (known.size >= MAX_REMEMBERED_KEYS) known.clear();
   known.set(presented, credentials);
   return credentials;
+}
+
+/** A key, or else whatever a feature knows callers by. */
+export async function callerCredentials(
+  context: RequestContext,
+  request: Request,
+): Promise<Credentials | Refusal> {
+  const credentials = keyCredentials(context, request.headers);
+  const bearer = credentials === UNKNOWN && presentedKey(request.headers);
+  if (typeof bearer !== "string") return credentials;
+  for (const { authenticate } of context.authenticators) {
+    const found = await authenticate(context, bearer, request);
+    if (found) return found;
+  }
+  return credentials;
+}
+
+/** Tells a caller whom the gateway does not know, or no longer lets in, how to sign in. */
+export async function withChallenge(
+  context: RequestContext,
+  request: Request,
+  reply: Response,
+): Promise<Response> {
+  for (const { challenge } of reply.status === 401 && reply.headers.has("Countersign-Refusal")
+    ? context.authenticators
+    : []) {
+    const value = await challenge?.(context, request).catch((error) => logFault("challenge", error));
+    if (value) reply.headers.append("WWW-Authenticate", value);
+  }
+  return reply;
 }
 
 export function inactivity({ caller, key, session }: Identity, now: number): Refusal | null {

@@ -1,5 +1,5 @@
 import { SnapshotCache } from "./control/snapshot-cache.ts";
-import type { ToolGuard } from "./feature.ts";
+import type { Authenticator, ToolGuard, UserAccounts } from "./feature.ts";
 import type { Credentials } from "./identify.ts";
 import { KeptConnections } from "./protocols/mcp/connections.ts";
 import type { Platform } from "./runtime/host.ts";
@@ -14,6 +14,8 @@ export interface Isolate extends Platform {
   authenticKeys: Map<string, Credentials>;
   accessTokens: AccessTokens;
   toolGuards: ToolGuard[];
+  authenticators: Authenticator[];
+  userAccounts: UserAccounts | undefined;
   /** Each agent's share of CPU for conditions. */
   work: TokenBuckets;
   lookUpConnections: KeptConnections;
@@ -24,6 +26,8 @@ export function createIsolate(platform: Platform): Isolate {
     ...platform,
     cache: new SnapshotCache(platform),
     authenticKeys: new Map(),
+    authenticators: platform.features.flatMap(({ authenticator }) => authenticator?.() ?? []),
+    userAccounts: platform.features.find(({ userAccounts }) => userAccounts)?.userAccounts?.(),
     lookUpConnections: new KeptConnections(),
     work: new TokenBuckets(WORK_RATE),
     accessTokens: new AccessTokens(platform),

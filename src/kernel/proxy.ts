@@ -1,7 +1,7 @@
 import type { Call } from "./call.ts";
 import { type CallerContext, faultRefusal, type RequestContext, retryIfStale } from "./context.ts";
 import { findUpstream } from "./describe.ts";
-import { type Credentials, inactivity, keyCredentials } from "./identify.ts";
+import { type Credentials, callerCredentials, inactivity, withChallenge } from "./identify.ts";
 import { bodyCheck } from "./kill-checks.ts";
 import type { Upstream } from "./model/policy/upstream.ts";
 import { isRefusal, type Refusal, refuse } from "./model/refusal.ts";
@@ -97,7 +97,7 @@ async function runProxied(
   request: Request,
   address: Address,
 ): Promise<Response | Refusal> {
-  const credentials = keyCredentials(context, request.headers);
+  const credentials = await callerCredentials(context, request);
   if (isRefusal(credentials)) return credentials;
   const source = new ProxiedCall(credentials, request, address, new IncomingBody(request, context.memory));
   const outcome = await runCall(context, source).catch((error) => faultRefusal("proxy", error));
@@ -113,7 +113,7 @@ export function proxy(context: RequestContext, request: Request): Promise<Respon
       context.memory.release();
       if (!isRefusal(outcome)) return outcome;
       if (!outcome.receiptId) logDecision(context.id, {}, outcome.refused);
-      return address.protocol.word(outcome, address);
+      return withChallenge(context, request, address.protocol.word(outcome, address));
     });
   context.waitUntil(reply);
   return reply;

@@ -4,6 +4,7 @@ import type { CallerContext } from "./context.ts";
 import { killFault, watchStream } from "./kill-checks.ts";
 import { isWrite } from "./model/kill.ts";
 import type { ExecutionStatus } from "./model/ledger/receipt.ts";
+import { sharedHolder } from "./model/principal.ts";
 import { isRefusal, type Refusal } from "./model/refusal.ts";
 import type { Ending } from "./settle.ts";
 import { ownerOf } from "./shard/memory.ts";
@@ -46,7 +47,11 @@ function replyKeeper(
     seal(isWhole: boolean, secrets: string[]): SealedReply | undefined {
       const answer = isEventStream(headers) ? reader?.answer?.() : null;
       const first = {
-        owner: ownerOf({ agent: context.caller.id, session: session ?? context.session?.id }),
+        owner: ownerOf({
+          agent: context.caller.id,
+          holder: sharedHolder(context.caller),
+          session: session ?? context.session?.id,
+        }),
         at: context.clock.now(),
       };
       const bytes = answer ? Buffer.from(answer) : isWhole && size <= MAX_KEPT_REPLY && Buffer.concat(parts);

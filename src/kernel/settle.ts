@@ -46,7 +46,7 @@ export async function settleCall(
 ): Promise<void> {
   if (!(ending instanceof Promise)) {
     exchange.close?.();
-    await reservation?.giveBack(false);
+    await reservation?.giveBack(ending.outcome.execution_status !== "not_executed");
     return settleUnsent(context, { id: receiptId, ...ending });
   }
   context.waitUntil(

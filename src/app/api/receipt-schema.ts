@@ -36,6 +36,7 @@ export const receiptSchema = z.object({
   supersedes: optional,
   session: optional.optional(),
   facts_hash: optional.optional(),
+  on_behalf_of: optional.optional(),
   work_id: optional,
   details: z.record(text, z.unknown()).nullable(),
   intent_hash: text,

@@ -1,5 +1,5 @@
 import { asCaller, faultRefusal, type RequestContext } from "../../kernel/context.ts";
-import { keyCredentials } from "../../kernel/identify.ts";
+import { callerCredentials } from "../../kernel/identify.ts";
 import { isRefusal, type Refusal } from "../../kernel/model/refusal.ts";
 import { refusalReply } from "../../kernel/protocols/http/refusal-reply.ts";
 import { logDecision } from "../../kernel/refusals.ts";
@@ -17,7 +17,7 @@ async function identifyAndAnswer(
   { route, answer }: Endpoint,
   exchange: RoutedRequest,
 ): Promise<Response | Refusal> {
-  const credentials = keyCredentials(requestContext, exchange.request.headers);
+  const credentials = await callerCredentials(requestContext, exchange.request);
   if (isRefusal(credentials)) return credentials;
   return asCaller(requestContext, credentials, async (context) => {
     const outcome = await answer(context, exchange);

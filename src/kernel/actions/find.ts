@@ -6,6 +6,7 @@ import { type Refusal, refuse } from "../model/refusal.ts";
 import type { ActionView } from "../shard/action-reads.ts";
 import type { ActionStatus } from "../shard/actions.ts";
 import { NO_SUCH_ACTION } from "../shard/approvals.ts";
+import { maySeeAction, seesAll } from "../visibility.ts";
 import type { HeldPayload } from "./held-payloads.ts";
 
 export interface FoundAction extends ActionView {
@@ -37,7 +38,9 @@ export async function findAction(context: CallerContext, id: string): Promise<Fo
   const hidden =
     context.caller.kind === "agent" &&
     !(found && isOwnedBy(context, found.action.agent, found.action.session));
-  return shard === null || !found || hidden ? NO_SUCH_ACTION : { ...found, shard };
+  return shard === null || !found || hidden || !maySeeAction(context.snapshot, context.caller, found.action)
+    ? NO_SUCH_ACTION
+    : { ...found, shard };
 }
 
 export interface ActionSearch {
@@ -70,6 +73,7 @@ export async function listActions(
         status,
         agent,
         session: context.session?.id,
+        seenBy: seesAll(snapshot, caller) ? undefined : caller.id,
         before,
         limit: limit + 1,
       }),

@@ -7,7 +7,7 @@ import type { Budget } from "../model/policy/schema/rules.ts";
 import type { CallFacts } from "../shard/actions.ts";
 import type { Charge } from "../shard/budgets.ts";
 /** A call, as far as budgets go by it. */
-export type Charged = Pick<CallFacts, "agent" | "session" | "subjects">;
+export type Charged = Pick<CallFacts, "agent" | "holder" | "session" | "subjects">;
 
 /** An account's name: the budget's first id, the agent unless it is shared, and what else it is kept by. */
 export type AccountName = [budget: string, agent: string | null, part: string | null];
@@ -24,7 +24,7 @@ function accountOf(
   const part = by === "session" ? (call.session ?? null) : value === null ? null : hashBytes(value);
   return JSON.stringify([
     firstName(snapshot, "budgets", id),
-    shared ? null : call.agent,
+    shared ? null : (call.holder ?? call.agent),
     part,
   ] satisfies AccountName);
 }

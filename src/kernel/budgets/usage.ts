@@ -4,6 +4,7 @@ import { formatUnits } from "../model/action/amount.ts";
 import { hashBytes } from "../model/hash.ts";
 import { selectsAgent } from "../model/policy/policy.ts";
 import type { Budget } from "../model/policy/schema/rules.ts";
+import { sharedHolder } from "../model/principal.ts";
 import type { AccountName } from "./charges.ts";
 import { askBudget } from "./reserve.ts";
 
@@ -33,7 +34,7 @@ export async function budgetUsage(
   const shards = agent ? [agent.shard] : snapshot.shards;
   const totals = await Promise.all([
     ...shards.map((shard) =>
-      ask(context, shard, "budgetAccounts", { agent: agent?.id, limit: MAX_ACCOUNTS }),
+      ask(context, shard, "budgetAccounts", { agent: sharedHolder(agent) ?? agent?.id, limit: MAX_ACCOUNTS }),
     ),
     ...budgets
       .filter(({ shared }) => shared)

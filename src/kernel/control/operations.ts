@@ -10,9 +10,10 @@ import { grantLease, leasesSchema, shardsActiveSince } from "./leases.ts";
 import { controlLedgerReads } from "./ledger-reads.ts";
 import { oauthToken } from "./oauth/tokens.ts";
 import { vaultSchema } from "./oauth/vault.ts";
+import { deactivatePrincipal, editPrincipal } from "./people.ts";
 import { activatePolicy, policiesSchema } from "./policies.ts";
 import { policyByHash, policyByVersion, policyVersions } from "./policy-versions.ts";
-import { addKey, deactivatePrincipal, registerPrincipal, revokeKey } from "./principals.ts";
+import { addKey, registerPrincipal, revokeKey } from "./principals.ts";
 import { publishedSchema, readUpdate, type UpdateRequest } from "./published.ts";
 import { quorumSchema, waitingChanges } from "./quorum.ts";
 import { anchorJob } from "./restore/anchor.ts";
@@ -39,6 +40,7 @@ export const controlSchemas: Schema[] = [
 /** The changes that can wait for a second admin. */
 const quorumChanges: Change<unknown, unknown>[] = [
   registerPrincipal,
+  editPrincipal,
   addKey,
   activatePolicy,
   releaseChange,
@@ -51,6 +53,7 @@ export const controlOperations = {
   shardsActiveSince,
   registerPrincipal: changeOperation(registerPrincipal),
   deactivatePrincipal: changeOperation(deactivatePrincipal),
+  editPrincipal: changeOperation(editPrincipal),
   addKey: changeOperation(addKey),
   revokeKey: changeOperation(revokeKey),
   activatePolicy: changeOperation(activatePolicy),

@@ -40,7 +40,7 @@ export function keyRecord(hash: string, options: KeyOptions, now: number): KeyRe
   };
 }
 
-function issueKey(
+export function issueKey(
   control: ControlScope,
   publication: Publication,
   principal: Principal,
@@ -85,7 +85,14 @@ export function enrol(
   facts: Omit<Principal, "shard" | "active" | "keys">,
 ): Principal {
   const { snapshot } = control;
-  const principal = { ...facts, shard: leastLoadedShard(control, facts.kind), active: true, keys: [] };
+  // A person's connected agents share budgets and memory, and so a shard.
+  const owner = facts.connected ? snapshot.principals.get(facts.owner ?? "") : undefined;
+  const principal = {
+    ...facts,
+    shard: owner?.shard ?? leastLoadedShard(control, facts.kind),
+    active: true,
+    keys: [],
+  };
   if (principal.shard >= snapshot.get(SHARD_COUNT)) publication.set(SHARD_COUNT, principal.shard + 1);
   if (hasAccess(principal, ADMINS))
     publishQuorum(snapshot, publication, snapshot.get(QUORUM).wanted, countAdmins(snapshot) + 1);
@@ -146,28 +153,9 @@ export const registerPrincipal: Change<Registration, IssuedKey> = {
   },
 };
 
-function findPrincipal(snapshot: ControlSnapshot, id: string): Principal | Refusal {
+export function findPrincipal(snapshot: ControlSnapshot, id: string): Principal | Refusal {
   return snapshot.principals.get(id) ?? refuse("not_found", `There is no principal ${quoted(id)}.`);
 }
-
-export const deactivatePrincipal: Change<{ id: string }, null> = {
-  operation: "gate.principal.deactivate",
-  access: ADMINS,
-  plan({ snapshot }, { input }) {
-    const principal = findPrincipal(snapshot, input.id);
-    if (isRefusal(principal)) return principal;
-    if (!principal.active) return { unchanged: null };
-    if (hasAccess(principal, ADMINS) && countAdmins(snapshot) === 1)
-      return refuse("conflict", "The last admin cannot be deactivated.");
-    return {
-      details: { principal: principal.id },
-      apply(publication) {
-        publication.principal({ ...principal, active: false });
-        return null;
-      },
-    };
-  },
-};
 
 export const addKey: Change<{ id: string } & KeyOptions, IssuedKey> = {
   operation: "gate.key.add",

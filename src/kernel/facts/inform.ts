@@ -19,6 +19,7 @@ import {
 import { lookUpExpressions, type Operation } from "../model/policy/operation.ts";
 import type { Policy } from "../model/policy/policy.ts";
 import { MAX_FACTS } from "../model/policy/schema/operation.ts";
+import { sharedHolder } from "../model/principal.ts";
 import { isRefusal, type Refusal, refuse } from "../model/refusal.ts";
 import { MINUTE, SECOND } from "../model/time.ts";
 import { refuseCall } from "../refusals.ts";
@@ -187,7 +188,14 @@ export async function informCall(
   };
   const request = {
     ...repeating,
-    call: { agent: caller.id, session: session?.id, digest, upstream: upstream.name, subjects },
+    call: {
+      agent: caller.id,
+      holder: sharedHolder(caller),
+      session: session?.id,
+      digest,
+      upstream: upstream.name,
+      subjects,
+    },
     memory,
   };
   const briefing = await briefingFor(context, request, caller.shard);
@@ -211,6 +219,7 @@ export async function informAgain(
   if (!names) return { description };
   const known = await ask(context, shard, "readKnowledge", {
     agent: action.agent,
+    holder: action.holder,
     session: action.session,
     names,
   });

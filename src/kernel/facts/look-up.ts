@@ -96,7 +96,7 @@ function limited(response: Response): Response {
   return new Response(response.body?.pipeThrough(counter), response);
 }
 
-type Fetched = { value: Json } | { problem: string };
+type Fetched = { value: Json } | { problem: string } | Refusal;
 
 async function readHttpFact(sent: Sent): Promise<Fetched> {
   const { status, headers, body } = sent.response;
@@ -125,7 +125,7 @@ async function readMcpFact(context: CallerContext, outbound: Outbound): Promise<
     });
     if (isRefusal(sent)) return sent;
     secrets = sent.secrets;
-    return limited(sent.response);
+    return sent.rejection ?? limited(sent.response);
   };
   const { method, params } = parseMessage(decodeUtf8(request.body)) ?? {};
   const answered = await context.lookUpConnections.request(
@@ -134,6 +134,7 @@ async function readMcpFact(context: CallerContext, outbound: Outbound): Promise<
     String(method),
     isJsonObject(params) ? params : {},
   );
+  if (isRefusal(answered) && answered.refused !== "unavailable") return answered;
   if (isRefusal(answered)) return { problem: `it gave no result of at most ${MAX_FACT_BYTES / 1024} KiB` };
   const text = Buffer.from(JSON.stringify(answered.result));
   const result = parseOwnJson<JsonObject>(decodeUtf8(maskEchoes(text, secrets) ?? text));
@@ -188,7 +189,7 @@ export async function lookUpFact(
   const connection = new AbortController();
   const stopTimer = clock.after(LOOK_UP_WITHIN, () => connection.abort());
   const outbound = {
-    isolate: context,
+    context,
     upstream,
     request,
     description,
@@ -202,8 +203,9 @@ export async function lookUpFact(
   try {
     const sent = isMcp(upstream) ? null : await send(outbound);
     if (isRefusal(sent)) return sent;
+    if (sent?.rejection) return sent.rejection;
     const fetched = await (sent ? readHttpFact(sent) : readMcpFact(context, outbound));
-    return "value" in fetched ? fetched : failed("unavailable", fetched.problem);
+    return isRefusal(fetched) || "value" in fetched ? fetched : failed("unavailable", fetched.problem);
   } catch {
     return failed(
       "unavailable",

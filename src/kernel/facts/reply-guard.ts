@@ -7,6 +7,7 @@ import type { Json } from "../model/json/value.ts";
 import { ReplyBindings } from "../model/policy/cel/bindings.ts";
 import type { Bindings, Expression } from "../model/policy/cel/expression.ts";
 import { fromCel } from "../model/policy/cel/values.ts";
+import { sharedHolder } from "../model/principal.ts";
 import { type Refusal, refuse } from "../model/refusal.ts";
 import { logFault } from "../runtime/log.ts";
 import { withBackOff } from "../runtime/stubs.ts";
@@ -43,7 +44,7 @@ export class ReplyGuard {
     const operations = subjects.flatMap(({ operation }) => context.snapshot.policy.declared(operation) ?? []);
     this.hide = operations.flatMap(({ hide }) => hide);
     this.remembers = operations.some(({ remember }) => remember.size > 0);
-    this.owner = { agent: context.caller.id, session };
+    this.owner = { agent: context.caller.id, holder: sharedHolder(context.caller), session };
     this.#context = context;
     this.#subjects = subjects;
   }

@@ -1,4 +1,4 @@
-import { isOwnedBy, shardOf } from "../actions/find.ts";
+import { findAction, isOwnedBy, shardOf } from "../actions/find.ts";
 import { heldActionText } from "../actions/held-request.ts";
 import { ask, type CallerContext } from "../context.ts";
 import { hashBytes } from "../model/hash.ts";
@@ -7,6 +7,7 @@ import { writeProof } from "../model/ledger/proof.ts";
 import type { Receipt } from "../model/ledger/receipt.ts";
 import { isRefusal, type Refusal, refuse } from "../model/refusal.ts";
 import { askControl } from "../runtime/stubs.ts";
+import { ownsAgent, seesAll } from "../visibility.ts";
 import { exportLine } from "./archive.ts";
 import type { LedgerRow } from "./ledger.ts";
 
@@ -15,6 +16,13 @@ async function rowOf(context: CallerContext, id: string): Promise<LedgerRow | nu
     return context.caller.kind === "agent" ? null : askControl(context.stubs, "findRow", { id });
   const shard = shardOf(context, id);
   return shard === null ? null : ask(context, shard, "findRow", { id });
+}
+
+async function isInvolved(context: CallerContext, { requester, action_id }: Receipt): Promise<boolean> {
+  const { snapshot, caller } = context;
+  if (seesAll(snapshot, caller) || requester === caller.id || ownsAgent(snapshot, caller, requester))
+    return true;
+  return action_id !== null && !isRefusal(await findAction(context, action_id));
 }
 
 /** A receipt with what is kept beside it. It waits briefly for one in flight. An agent finds only its own. */
@@ -26,7 +34,7 @@ export async function findReceipt(
   const receipt: Receipt | null = row && JSON.parse(row.receipt);
   const hidden =
     context.caller.kind === "agent" && !(receipt && isOwnedBy(context, receipt.requester, receipt.session));
-  if (row && receipt && !hidden) return { row, receipt };
+  if (row && receipt && !hidden && (await isInvolved(context, receipt))) return { row, receipt };
   return refuse("not_found", "There is no such receipt. A call that is still running has none yet.");
 }
 

@@ -38,6 +38,10 @@ export interface Principal {
   revoked_keys?: string[];
   /** The person who answers for an agent. */
   owner?: string;
+  /** Set on an agent that its owner connected. It has the owner's roles and shard, and stops with the owner. */
+  connected?: true;
+  /** By role: the epoch in which a person last lost it. An approval from before that cannot rely on it. */
+  roles_lost?: Record<string, number>;
   /** A person's address at the company's identity provider. */
   email?: string;
   /** A verifier's own signing key. */
@@ -60,6 +64,7 @@ export const AGENTS_AND_PEOPLE: Access = { kinds: ["agent", "person"] };
 export const EVERYONE: Access = { kinds: [...PRINCIPAL_KINDS] };
 export const ADMINS: Access = { kinds: ["person"], roles: ["admin"] };
 export const RESPONDERS: Access = { kinds: ["person"], roles: ["admin", "security"] };
+export const OVERSEERS: Access = { kinds: ["person"], roles: ["admin", "security", "auditor"] };
 export const AUDITORS: Access = { kinds: ["person"], roles: ["admin", "auditor"] };
 
 export function hasAccess(principal: Principal, { kinds, roles }: Access): boolean {
@@ -75,4 +80,14 @@ export function describeAccess({ kinds, roles }: Access): string {
 /** Whether a principal is active and, if it acted with a key, that key has not been revoked since. */
 export function stillStands(principal: Principal | undefined, keyId: string | null): principal is Principal {
   return !!principal?.active && (keyId === null || principal.keys.some((key) => key.id === keyId));
+}
+
+/** A person's connected agents share their budgets, denials and memory, under this name. */
+export function sharedHolder(agent: Principal | undefined): string | undefined {
+  return agent?.connected ? `person:${agent.owner}` : undefined;
+}
+
+/** The roles that a person has, and has had without a break since an epoch. */
+export function rolesHeldSince({ roles, roles_lost = {} }: Principal, epoch: number): string[] {
+  return roles.filter((role) => !(Object.hasOwn(roles_lost, role) && Number(roles_lost[role]) > epoch));
 }

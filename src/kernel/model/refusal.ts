@@ -11,6 +11,7 @@ export const REFUSALS = {
   budget_exceeded: [403, "Budget exceeded"],
   monitor_stale: [403, "Monitoring is stale"],
   forbidden: [403, "Forbidden"],
+  connection_required: [403, "Connection required"],
   token_invalid: [403, "Invalid token"],
   token_expired: [403, "Expired token"],
   token_not_yet_valid: [403, "Token not yet valid"],

@@ -1,6 +1,7 @@
 import type { HeldPayload } from "../actions/held-payloads.ts";
 import type { Requirement } from "../model/action/quorum.ts";
 import type { CallOutcome } from "../model/outcome.ts";
+import { maySeeAction } from "../visibility.ts";
 import { currentAction, sweepActions, unmetRequirements } from "./action-status.ts";
 import {
   type ActionQuery,
@@ -44,12 +45,30 @@ export function readAction(
   return action ? { ...viewOf(shard, action), payload: payloadOf(shard.sql, id) } : null;
 }
 
+/** Reads on until the page is full, since what a person may see depends on today's roles and owners. */
+function visibleActions(
+  { sql, snapshot }: LeasedShard,
+  query: ActionQuery,
+  seenBy: string | undefined,
+): StoredAction[] {
+  if (seenBy === undefined) return queryActions(sql, query);
+  const person = snapshot.principals.get(seenBy);
+  const visible: StoredAction[] = [];
+  for (let { before } = query; person && visible.length < query.limit; ) {
+    const page = queryActions(sql, { ...query, before, limit: 500 });
+    visible.push(...page.filter((action) => maySeeAction(snapshot, person, action)));
+    before = page[499];
+    if (!before) break;
+  }
+  return visible.slice(0, query.limit);
+}
+
 export function actionViews(
   shard: LeasedShard,
-  query: ActionQuery,
+  { seenBy, ...query }: ActionQuery & { seenBy?: string },
 ): (ActionView & { actionText: string | null })[] {
   sweepActions(shard);
-  return queryActions(shard.sql, query).map((action) => {
+  return visibleActions(shard, query, seenBy).map((action) => {
     const text = actionTextOf(shard.sql, action.id);
     return {
       ...viewOf(shard, action),

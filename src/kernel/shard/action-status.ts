@@ -5,7 +5,7 @@ import { type Approval, emptySeats, type Requirement } from "../model/action/quo
 import type { JsonObject } from "../model/json/value.ts";
 import type { Reach } from "../model/kill.ts";
 import type { ReceiptApproval } from "../model/ledger/receipt.ts";
-import { stillStands } from "../model/principal.ts";
+import { rolesHeldSince, stillStands } from "../model/principal.ts";
 import { MINUTE, timestamp } from "../model/time.ts";
 import { metaValue } from "../runtime/meta.ts";
 import { nextEnding, openActions, type StoredAction, saveAction, storedAction } from "./actions.ts";
@@ -91,10 +91,13 @@ export function unmetRequirements(
   approvals: Approval[],
   requirements: Requirement[],
 ): Requirement[] {
-  const candidates = standingApprovals(snapshot, reach, approvals).map(({ approver, passkey }) => ({
-    person: { id: approver, roles: snapshot.principals.get(approver)?.roles ?? [] },
-    withPasskey: passkey !== null,
-  }));
+  const candidates = standingApprovals(snapshot, reach, approvals).map(({ approver, passkey, epoch }) => {
+    const person = snapshot.principals.get(approver);
+    return {
+      person: { id: approver, roles: person ? rolesHeldSince(person, epoch) : [] },
+      withPasskey: passkey !== null,
+    };
+  });
   return emptySeats(requirements, candidates, snapshot.principals.get(reach.agent)?.owner);
 }
 

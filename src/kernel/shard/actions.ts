@@ -44,6 +44,10 @@ export const actionsSchema: Schema = {
 /** A described request, as far as a shard needs to know it. */
 export interface CallFacts extends Denomination {
   agent: string;
+  /** Set where its budgets, denials and memory are not its agent's alone. */
+  holder?: string;
+  /** The person's own account at the upstream that it goes out with. */
+  account?: string;
   session?: string;
   upstream: string;
   subjects: Subject[];

@@ -181,7 +181,11 @@ export function deny(
   if (action.status !== "pending") return notPending(action);
   const { requirements } = action.decision;
   const added = askedToday.filter(({ role }) => !requirements.some((need) => need.role === role));
-  const deciders = [...requirements, ...added].map((need) => ({ ...need, passkey: false, owner: true }));
+  const deciders = [...requirements, ...added].map((need) => ({
+    ...need,
+    passkey: false,
+    owner: need.owner || true,
+  }));
   const refusal = ineligible(shard, action, vote, deciders);
   if (refusal) return refusal;
   withdrawStanding(shard.sql, action.id);

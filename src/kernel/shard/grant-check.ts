@@ -14,6 +14,8 @@ export interface GrantBasis {
   /** The agent's key that asked for it. */
   keyId: string | null;
   shapeHash: string;
+  /** The person's own upstream account that it was given for. */
+  account?: string;
   approvals: Approval[];
   approvedAt: number | null;
   /** The people and the reviewers that the rules asked for when it was given. */
@@ -52,6 +54,7 @@ export function freshBasis({ epoch }: ControlSnapshot, { keyId, call }: Admissio
     epoch,
     keyId,
     shapeHash: call.shapeHash,
+    account: call.account,
     approvals: [],
     approvedAt: null,
     requirements: [],
@@ -74,6 +77,7 @@ export function whyVoid(snapshot: ControlSnapshot, admission: Admission, basis: 
   const voiding = snapshot.voidingsCovering(call).find(({ epoch }) => epoch > basis.epoch);
   if (voiding) return voiding.cause;
   if (basis.shapeHash !== call.shapeHash) return "the policy now reads its request as a different action";
+  if (basis.account !== call.account) return "it was given for another account at the upstream";
   const change = whatChanged(admission, basis);
   if (change) return change;
   if (basis.issuer !== null) {

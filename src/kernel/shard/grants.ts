@@ -94,6 +94,7 @@ export function grantOf({ snapshot }: LeasedShard, asked: Admission, action: Sto
       epoch,
       keyId,
       shapeHash,
+      account: action.account,
       approvals,
       approvedAt,
       requirements,

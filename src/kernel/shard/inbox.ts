@@ -1,5 +1,6 @@
 import type { ControlSnapshot } from "../control/snapshot.ts";
 import { type Candidate, emptySeats } from "../model/action/quorum.ts";
+import { maySeeAction } from "../visibility.ts";
 import type { ActionView } from "./action-reads.ts";
 import { sweepActions, unmetRequirements } from "./action-status.ts";
 import { queryActions, type StoredAction } from "./actions.ts";
@@ -42,7 +43,10 @@ export function needsPerson(
 export function readInbox(shard: LeasedShard, { person, onlyTheirs, before, limit }: InboxQuery): Inbox {
   const { snapshot, sql } = shard;
   sweepActions(shard);
-  const waiting = queryActions(sql, { status: "pending", limit: NO_LIMIT });
+  const reader = snapshot.principals.get(person);
+  const waiting = queryActions(sql, { status: "pending", limit: NO_LIMIT }).filter(
+    (action) => reader && maySeeAction(snapshot, reader, action),
+  );
   const theirs = waiting.filter((action) => needsPerson(snapshot, person, action));
   const isOnPage = ({ createdAt, id }: StoredAction): boolean =>
     !before || createdAt < before.createdAt || (createdAt === before.createdAt && id < before.id);

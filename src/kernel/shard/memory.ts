@@ -25,11 +25,12 @@ export type Lessons = Record<string, string[] | null>;
 
 export interface MemoryOwner {
   agent: string;
+  holder?: string;
   session?: string | null;
 }
 
-export function ownerOf({ agent, session }: MemoryOwner): string {
-  return session ?? `agent:${agent}`;
+export function ownerOf({ agent, holder, session }: MemoryOwner): string {
+  return session ?? holder ?? `agent:${agent}`;
 }
 
 export function forgetMemory(sql: Sql, owner: string): void {

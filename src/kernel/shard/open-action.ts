@@ -1,4 +1,5 @@
 import type { Decision } from "../model/policy/decide.ts";
+import { sharedHolder } from "../model/principal.ts";
 import { isRefusal, type Refusal, refuse } from "../model/refusal.ts";
 import { refreshAction } from "./action-status.ts";
 import {
@@ -53,6 +54,7 @@ export function joinable(
       (action) =>
         action.intent === intent &&
         action.session === call.session &&
+        action.account === call.account &&
         action.count === allowance.count &&
         action.requestedWindow === requestedWindow,
     )
@@ -69,8 +71,15 @@ export function recentDenial(
   shard: LeasedShard,
   { call, formerDigests }: Admission,
 ): StoredAction | undefined {
-  return [...formerDigests, call.digest]
-    .flatMap((digest) => actionsFor(shard.sql, { ...call, digest }, "denied"))
+  const siblings = call.holder
+    ? [...shard.snapshot.principals.values()]
+        .filter((one) => sharedHolder(one) === call.holder)
+        .map(({ id }) => id)
+    : [call.agent];
+  return siblings
+    .flatMap((agent) =>
+      [...formerDigests, call.digest].flatMap((digest) => actionsFor(shard.sql, { agent, digest }, "denied")),
+    )
     .findLast((action) => answersRepeats(shard, action));
 }
 

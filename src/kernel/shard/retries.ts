@@ -108,7 +108,9 @@ function resendGrant(shard: LeasedShard, asked: Admission, { resend }: Run): Gra
 
 /** As much of a call as says what it repeats. */
 export interface Repeating extends Pick<Admission, "claim" | "idempotencyKey" | "intent" | "byGateway"> {
-  call: Pick<CallFacts, "agent" | "session" | "digest" | "upstream"> & { subjects: Reach["subjects"] };
+  call: Pick<CallFacts, "agent" | "holder" | "session" | "digest" | "upstream"> & {
+    subjects: Reach["subjects"];
+  };
 }
 
 /** Closes an attempt whose Worker should have been heard from, and says whether it did. A task is heard of only when polled. */

@@ -1,4 +1,4 @@
-import type { Isolate } from "../isolate.ts";
+import type { CallerContext } from "../context.ts";
 import type { Description, UpstreamRequest } from "../model/action/action.ts";
 import type { Upstream } from "../model/policy/upstream.ts";
 import type { Refusal } from "../model/refusal.ts";
@@ -8,7 +8,9 @@ import { sendHttp } from "./http.ts";
 
 /** An admitted call on its way out. */
 export interface Outbound {
-  isolate: Isolate;
+  context: CallerContext;
+  /** The person's own account that it was admitted for. */
+  account?: string;
   upstream: Upstream;
   request: UpstreamRequest;
   description: Description;
@@ -27,6 +29,8 @@ export interface Sent {
   response: Response;
   /** The credential in each form in which it left, so that no echo of it is relayed. */
   secrets: string[];
+  /** Set when the upstream turned a person's own account away, unread. */
+  rejection?: Refusal;
 }
 
 /** A refusal means that nothing left the gateway. A throw means that something may have. */

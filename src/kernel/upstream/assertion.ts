@@ -11,7 +11,7 @@ import type { Outbound } from "./adapter.ts";
 
 /** Signs for a call exactly as it leaves, with these headers. */
 export function assertionFor(outbound: Outbound, url: URL, sent: Record<string, string>): string {
-  const { isolate, upstream, request, description } = outbound;
+  const { context, upstream, request, description } = outbound;
   const patterns = boundPatterns(upstream.settings.headers);
   const headers = Object.fromEntries(Object.entries(sent).filter(([name]) => listed(patterns, name)));
   const iat = Math.floor(Date.now() / SECOND);
@@ -29,5 +29,5 @@ export function assertionFor(outbound: Outbound, url: URL, sent: Record<string, 
     bound_headers: patterns,
     forwarded_hash: forwardedHash({ method: request.method, url, headers, body: request.body }),
   };
-  return signJwt(isolate.keyring().signer, ASSERTION_TYPE, claims);
+  return signJwt(context.keyring().signer, ASSERTION_TYPE, claims);
 }

@@ -16,7 +16,7 @@ function offers<Method extends keyof Bindings>(value: unknown, method: Method): 
 
 /** The binding that the upstream names, if any. It is wrapped, since an RPC stub seems to have every member, `refused` too. */
 export function bindingOf<Method extends keyof Bindings>(
-  { isolate: { env }, upstream: { settings } }: Outbound,
+  { context: { env }, upstream: { settings } }: Outbound,
   method: Method,
 ): { binding: Bindings[Method] | null } | Refusal {
   const name = settings.protocol === "http" && settings.binding;

@@ -1,6 +1,7 @@
 import { Buffer } from "node:buffer";
-import type { Isolate } from "../isolate.ts";
-import type { Credential } from "../model/policy/schema/credential.ts";
+import type { CallerContext } from "../context.ts";
+import type { UserAccount } from "../feature.ts";
+import type { Credential, UserCredential } from "../model/policy/schema/credential.ts";
 import type { Upstream } from "../model/policy/upstream.ts";
 import { isRefusal, type Refusal, refuse } from "../model/refusal.ts";
 import { readSecret } from "./secret.ts";
@@ -10,8 +11,10 @@ export interface Injection {
   /** A `name=value` pair for the end of the query. */
   query?: string;
   secrets: string[];
-  /** To be called when the upstream answers 401. */
-  onRejected?(): void;
+  /** To be called when the upstream answers 401. A refusal is what the agent gets in place of that. */
+  onRejected?(): Promise<Refusal> | undefined;
+  /** The id of the person's own account, if it is one. */
+  account?: string;
 }
 
 export const NO_CREDENTIAL: Injection = { secrets: [] };
@@ -35,20 +38,51 @@ const bearer = (token: string): Injection => ({
   secrets: [token],
 });
 
+async function userAccount(
+  context: CallerContext,
+  upstream: Upstream,
+  agent: string,
+  credential: UserCredential,
+): Promise<UserAccount | Refusal> {
+  return (
+    context.userAccounts?.accountOf(context, agent, upstream, credential) ??
+    refuse("unavailable", "This build of the gateway keeps no accounts of people.")
+  );
+}
+
+/** The person's own account that an agent's calls to this upstream use. Null where they use none. */
+export function accountFor(
+  context: CallerContext,
+  upstream: Upstream,
+): Promise<UserAccount | Refusal> | null {
+  const { id } = context.caller;
+  const credential = credentialOf(upstream, id);
+  return !isRefusal(credential) && credential?.type === "oauth_user"
+    ? userAccount(context, upstream, id, credential)
+    : null;
+}
+
 /** What an agent's call to this upstream gets in place of the agent's own key. */
 export async function injectionFor(
-  { env, accessTokens }: Isolate,
+  context: CallerContext,
   upstream: Upstream,
   agent: string,
 ): Promise<Injection | Refusal> {
+  const { env, accessTokens } = context;
   const credential = credentialOf(upstream, agent);
   if (!credential) return NO_CREDENTIAL;
   if (isRefusal(credential)) return credential;
+  if (credential.type === "oauth_user") {
+    const account = await userAccount(context, upstream, agent, credential);
+    return isRefusal(account)
+      ? account
+      : { ...bearer(account.accessToken), account: account.id, onRejected: () => account.onRejected() };
+  }
   if ("token_url" in credential) {
     const token = await accessTokens.get(credential);
     return isRefusal(token)
       ? token
-      : { ...bearer(token), onRejected: () => accessTokens.reject(credential, token) };
+      : { ...bearer(token), onRejected: () => void accessTokens.reject(credential, token) };
   }
   const secret = readSecret(env, credential.secret);
   if (isRefusal(secret)) return secret;

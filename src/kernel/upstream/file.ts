@@ -64,7 +64,7 @@ export const sendFile: Adapter = async (outbound) => {
   // The gateway's bucket also holds the ledger's archive and held requests.
   const root = own.binding ? "" : `files/${outbound.upstream.name}/`;
   return {
-    response: await operate(own.binding ?? outbound.isolate.env.BUCKET, root, scope, outbound),
+    response: await operate(own.binding ?? outbound.context.env.BUCKET, root, scope, outbound),
     secrets: [],
   };
 };

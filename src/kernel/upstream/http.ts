@@ -3,7 +3,7 @@ import type { UpstreamRequest } from "../model/action/action.ts";
 import { isWrite } from "../model/kill.ts";
 import { destinationOf } from "../model/policy/destination.ts";
 import { treatmentOf } from "../model/policy/headers.ts";
-import { isRefusal } from "../model/refusal.ts";
+import { isRefusal, refuse } from "../model/refusal.ts";
 import { ASSERTION_HEADER } from "../model/token/assertion.ts";
 import { inspectableEncodings } from "../protocols/http/encoding.ts";
 import type { Adapter, Outbound } from "./adapter.ts";
@@ -59,12 +59,14 @@ function readBack(
 
 /** Sends over the network, or through the upstream's service binding if it has one. */
 export const sendHttp: Adapter = async (outbound) => {
-  const { isolate, upstream, request, description, agent, signal } = outbound;
+  const { context, upstream, request, description, agent, signal } = outbound;
   const service = bindingOf(outbound, "fetch");
   if (isRefusal(service)) return service;
   const { baseUrl, takesCredential } = destinationOf(upstream, description.subjects[0].operation);
-  const injection = takesCredential ? await injectionFor(isolate, upstream, agent) : NO_CREDENTIAL;
+  const injection = takesCredential ? await injectionFor(context, upstream, agent) : NO_CREDENTIAL;
   if (isRefusal(injection)) return injection;
+  if (outbound.account && takesCredential && injection.account !== outbound.account)
+    return refuse("unavailable", "The person's account at the upstream has changed. Send the call again.");
 
   const query = [request.query, injection.query].filter(Boolean).join("&");
   const url = new URL(`${baseUrl}${request.path}${query && "?"}${query}`);
@@ -95,6 +97,6 @@ export const sendHttp: Adapter = async (outbound) => {
     await response.body?.cancel();
     throw new Error(`The connection to the origin failed with ${response.status}.`);
   }
-  if (response.status === 401) injection.onRejected?.();
-  return { response, secrets: injection.secrets };
+  const rejection = response.status === 401 ? await injection.onRejected?.() : undefined;
+  return { response, secrets: injection.secrets, rejection };
 };

@@ -3,7 +3,7 @@ import { shardOf } from "../../../kernel/actions/find.ts";
 import { ask, type CallerContext } from "../../../kernel/context.ts";
 import { newHomedId } from "../../../kernel/model/ids.ts";
 import { duration } from "../../../kernel/model/policy/schema/common.ts";
-import { ADMINS, AGENTS, type Principal, RESPONDERS } from "../../../kernel/model/principal.ts";
+import { ADMINS, AGENTS, type Principal, RESPONDERS, sharedHolder } from "../../../kernel/model/principal.ts";
 import { isRefusal, type Refusal, refuse } from "../../../kernel/model/refusal.ts";
 import { quoted } from "../../../kernel/model/text.ts";
 import { DAY, HOUR, SECOND, timestamp } from "../../../kernel/model/time.ts";
@@ -120,7 +120,13 @@ const readMemory = endpoint(
     const agent = agentNamed(context, param("id"));
     return isRefusal(agent)
       ? agent
-      : { memory: await ask(context, agent.shard, "listMemory", { agent: agent.id, ...query }) };
+      : {
+          memory: await ask(context, agent.shard, "listMemory", {
+            agent: agent.id,
+            holder: sharedHolder(agent),
+            ...query,
+          }),
+        };
   },
 );
 
@@ -139,6 +145,7 @@ const forget = endpoint(
     if (isRefusal(agent)) return agent;
     const { receiptId } = await ask(context, agent.shard, "clearMemory", {
       agent: agent.id,
+      holder: sharedHolder(agent),
       ...query,
       by: context.caller.id,
     });

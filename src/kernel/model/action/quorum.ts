@@ -7,8 +7,8 @@ export interface Requirement {
   role: string;
   count: number;
   passkey: boolean;
-  /** Whether the agent's owner may be one of them. */
-  owner: boolean;
+  /** Whether the agent's owner may be one of them. With "only" it is the owner, whatever the role, and nobody else. */
+  owner: boolean | "only";
 }
 
 export interface Approval {
@@ -39,6 +39,7 @@ export function qualifies(
   requirement: Requirement,
   owner?: string,
 ): boolean {
+  if (requirement.owner === "only") return isOwner(person.id, owner) && (withPasskey || !requirement.passkey);
   return (
     person.roles.includes(requirement.role) &&
     (withPasskey || !requirement.passkey) &&
@@ -74,7 +75,8 @@ export function emptySeats(
 
 export function describeRequirements(requirements: Requirement[]): string {
   return requirements
-    .map(({ count, role, passkey }) => {
+    .map(({ count, role, passkey, owner }) => {
+      if (owner === "only") return `the agent's owner${passkey ? ", using a passkey" : ""}`;
       const people = count === 1 ? "1 person" : `${count} people`;
       return `${people} with the role ${role}${passkey ? ", using a passkey" : ""}`;
     })

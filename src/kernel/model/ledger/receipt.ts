@@ -45,10 +45,12 @@ export interface ReceiptFacts {
   approved_at: string | null;
   executed_at: string | null;
   supersedes: string | null;
-  /** The session that the call belongs to. Release 0.1.0 wrote neither this nor the next. */
+  /** The session that the call belongs to. Release 0.1.0 wrote neither this nor the next two. */
   session?: string | null;
   /** Of the facts that were looked up, with a salt that is kept beside the receipt. */
   facts_hash?: string | null;
+  /** The person whose connected agent made the call, or whose own upstream account it used. */
+  on_behalf_of?: string | null;
   /** The work that the agent said this call belongs to. */
   work_id: string | null;
   /** What a `gate.*` receipt changed, or what shadow rules and observe mode saw. Never a call's parameters. */
@@ -94,6 +96,7 @@ const NOTHING_KNOWN = {
   supersedes: null,
   session: null,
   facts_hash: null,
+  on_behalf_of: null,
   work_id: null,
   details: null,
 } satisfies Partial<ReceiptFacts>;

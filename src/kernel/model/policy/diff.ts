@@ -28,6 +28,10 @@ const WATCHED = new Set([
   "assertion",
   "mode",
   "sessions",
+  "visibility",
+  "sign_in",
+  "workloads",
+  "credentials",
 ]);
 /** Maps whose keys are the author's own names, and which hold nothing that is watched. */
 const UNWATCHED = new Set(["rules", "budgets", "risk", "fields", "pins", "conditions", "remember", "facts"]);

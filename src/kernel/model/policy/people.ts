@@ -40,7 +40,7 @@ export function unknownNames(
       for (const [place, role] of (one.roles ?? []).entries()) agentRole(role, [key, index, "roles", place]);
       for (const [place, id] of (one.agents ?? []).entries()) agent(id, [key, index, "agents", place]);
       const asksPeople = ("decision" in one ? one.decision : one.on_exceed) === "REQUIRE_APPROVAL";
-      if (asksPeople)
+      if (asksPeople && one.approvers?.owner !== "only")
         approverRole((one.approvers ?? DEFAULT_APPROVERS).role, [key, index, "approvers", "role"]);
     }
   }

@@ -127,7 +127,13 @@ export async function openMcp(context: CallerContext, decided: DecidedCall): Pro
   const isStored = !call.mcp && !stateless;
   const guard = context.toolGuards.find((one) => one.isDue(context, upstream, operation));
   // Admission refuses a blocked call, so the upstream need not hear of it.
-  if ((!isStored && !guard) || call.collects || decided.decision.decision === "BLOCK") return exchange;
+  if (
+    (!isStored && !guard) ||
+    call.collects ||
+    decided.claim.kind === "faulty" ||
+    decided.decision.decision === "BLOCK"
+  )
+    return exchange;
   const killed = await killFault(context, upstream.name, subjects);
   // The session that a stored request came in may have expired while it waited.
   const mustConnect =

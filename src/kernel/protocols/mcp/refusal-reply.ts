@@ -23,6 +23,8 @@ const NEXT_STEPS: Partial<Record<RefusalCode, string>> = {
   policy_blocked: "The same call will be refused again. Do not work around the rule: tell the user.",
   approval_denied: "Do not work around the denial: tell the user.",
   budget_exceeded: "Do not split the call or work around the budget: tell the user.",
+  connection_required:
+    "Give the user that link, and call this tool again once they have connected their account.",
   killed: "Stop, and tell the user.",
   bad_request: "Correct the call and send it again.",
   ambiguous_request: "Correct the call and send it again.",

@@ -35,8 +35,8 @@ export async function sendUnjudged(
   };
   const scopes = { filesystemScope: [], networkScope: upstream.networkScope };
   try {
-    return await send({
-      isolate: context,
+    const sent = await send({
+      context,
       upstream,
       request,
       description: { subjects: [subject], parameters, ...scopes, digest: digestOf(request) },
@@ -47,6 +47,7 @@ export async function sendUnjudged(
       onLeaving() {},
       signal,
     });
+    return (!isRefusal(sent) && sent.rejection) || sent;
   } catch {
     return refuse("unavailable", `The MCP server "${upstream.name}" gave no answer.`);
   }

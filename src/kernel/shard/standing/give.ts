@@ -64,7 +64,8 @@ function giveStanding(
   const limits = grantableLimits(shard, action, asked);
   if (isRefusal(limits)) return limits;
 
-  const { agent, upstream, subjects, operation, target, keyId, session, currency, decimals } = action;
+  const { agent, upstream, subjects, operation, target, keyId, session, account, currency, decimals } =
+    action;
   const id = grantIdOf(actionId);
   const rules = action.decision.requirements.map(({ rule }) => rule);
   const unused = {
@@ -85,6 +86,7 @@ function giveStanding(
     target,
     keyId,
     session,
+    account,
     currency,
     decimals,
     rules,

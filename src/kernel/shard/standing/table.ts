@@ -16,7 +16,15 @@ export const standingTables: Schema = {
 export interface StandingGrant
   extends Pick<
     CallFacts,
-    "agent" | "upstream" | "subjects" | "operation" | "target" | "session" | "currency" | "decimals"
+    | "agent"
+    | "upstream"
+    | "subjects"
+    | "operation"
+    | "target"
+    | "session"
+    | "account"
+    | "currency"
+    | "decimals"
   > {
   id: string;
   /** The action that it was given with. */

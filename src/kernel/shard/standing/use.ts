@@ -29,7 +29,12 @@ function coversCall(
   decision: Decision,
 ): boolean {
   if (!decision.standing || grant.operation !== call.operation || grant.target !== call.target) return false;
-  if (grant.session !== call.session || (grant.currency ?? null) !== (call.currency ?? null)) return false;
+  if (
+    grant.session !== call.session ||
+    grant.account !== call.account ||
+    (grant.currency ?? null) !== (call.currency ?? null)
+  )
+    return false;
   const limits = narrowest([grant.limits, ...decision.standing]);
   const fitsAmount =
     limits.amount === undefined ||

@@ -45,6 +45,16 @@ export const credentialSchema = z.discriminatedUnion("type", [
     scope: z.string().min(1).optional(),
     audience: z.string().min(1).optional(),
   }),
+  // Each person's own account. An MCP server's endpoints are discovered.
+  z.strictObject({
+    type: z.literal("oauth_user"),
+    authorize_url: secureUrl.optional(),
+    token_url: secureUrl.optional(),
+    client_id: oauthClient.client_id.optional(),
+    client_auth: oauthClient.client_auth,
+    secret: secretName.optional(),
+    scope: z.string().min(1).optional(),
+  }),
   // `secret` is the client's, which a public client does not have.
   z.strictObject({
     type: z.literal("oauth_refresh_token"),
@@ -56,3 +66,5 @@ export const credentialSchema = z.discriminatedUnion("type", [
 
 export type Credential = z.infer<typeof credentialSchema>;
 export type OAuthCredential = Extract<Credential, { token_url: string }>;
+
+export type UserCredential = Extract<Credential, { type: "oauth_user" }>;

@@ -40,6 +40,7 @@ export const policySchema = z.strictObject({
   budgets: z.array(budgetSchema).default([]),
   issuers: z.array(issuerSchema).default([]),
   admin_quorum: z.int().min(1).max(5).default(1),
+  visibility: z.enum(["everyone", "involved"]).default("everyone"),
   max_pending: z.int().min(1).max(10_000).default(100),
   deny_for: duration(30 * DAY).default(HOUR),
   ...retentionKeys,

@@ -16,11 +16,18 @@ import {
 export const DEFAULT_TERMS = { expiresIn: 24 * HOUR, useWithin: HOUR, maxExecutions: 1 };
 export const DEFAULT_APPROVERS = { role: "approver", count: 1, owner: false };
 
-const approvers = z.strictObject({
-  role: role.default(DEFAULT_APPROVERS.role),
-  count: z.int().min(1).max(10).default(DEFAULT_APPROVERS.count),
-  owner: z.boolean().default(DEFAULT_APPROVERS.owner),
-});
+const approvers = z
+  .strictObject({
+    role: role.default(DEFAULT_APPROVERS.role),
+    count: z.int().min(1).max(10).default(DEFAULT_APPROVERS.count),
+    owner: z
+      .union([z.boolean(), z.literal("only")], { error: 'must be true, false or "only"' })
+      .default(DEFAULT_APPROVERS.owner),
+  })
+  .refine(({ owner, count }) => owner !== "only" || count === 1, {
+    path: ["count"],
+    error: "must be 1 with owner: only",
+  });
 
 /** Which calls a rule or a budget is about. */
 const selector = {
