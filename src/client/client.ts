@@ -1,4 +1,4 @@
-import { actionPath, Connection, receiptPath } from "./connection.ts";
+import { actionPath, GatewayConnection, receiptPath } from "./connection.ts";
 import { CountersignError, errorOf } from "./refusal-error.ts";
 import { encodeRequest } from "./request.ts";
 import { resumeCall, startCall } from "./tool-calls.ts";
@@ -13,7 +13,7 @@ import type {
   ToolCall,
   WaitOptions,
 } from "./types.ts";
-import { awaitDecision, awaitReply } from "./waiting.ts";
+import { pollAction, pollReply } from "./waiting.ts";
 import { waitingFetch } from "./waiting-fetch.ts";
 
 export type * from "./types.ts";
@@ -23,11 +23,11 @@ const JSON_BODY = { "content-type": "application/json" };
 
 /** An agent's view of a gateway. */
 export class Countersign {
-  readonly #connection: Connection;
+  readonly #connection: GatewayConnection;
   readonly #options: ClientOptions;
 
   constructor(options: ClientOptions = {}) {
-    this.#connection = new Connection(options);
+    this.#connection = new GatewayConnection(options);
     this.#options = options;
   }
 
@@ -60,7 +60,7 @@ export class Countersign {
 
   /** The action once it is decided, or still pending when the time is up. It rides out a restart of the gateway. */
   wait(id: string, options: WaitOptions = {}): Promise<Action> {
-    return awaitDecision(this.#connection, id, options);
+    return pollAction(this.#connection, id, options);
   }
 
   /** Sends an approved action's stored request. The reply is the upstream's, error or not; a refusal throws. */
@@ -72,7 +72,7 @@ export class Countersign {
 
   /** The upstream's stored reply, once the action is approved and has run. It sends nothing; a refusal throws. */
   reply(id: string, options: WaitOptions = {}): Promise<Response> {
-    return awaitReply(this.#connection, id, options);
+    return pollReply(this.#connection, id, options);
   }
 
   cancel(id: string): Promise<Action> {

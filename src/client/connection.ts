@@ -4,7 +4,7 @@ import { errorOf } from "./refusal-error.ts";
 import type { ClientOptions } from "./types.ts";
 
 /** A gateway's address, and the key that goes there and nowhere else. */
-export class Connection {
+export class GatewayConnection {
   readonly origin: string;
   readonly timeout: number;
   readonly #key: string;

@@ -1,10 +1,10 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { MINUTE, SECOND } from "../kernel/model/time.ts";
-import { actionPath, type Connection, receiptPath } from "./connection.ts";
+import { actionPath, type GatewayConnection, receiptPath } from "./connection.ts";
 import { CountersignError, errorOf } from "./refusal-error.ts";
 import { plainRequest } from "./request.ts";
 import type { ExecutionStatus, ProposedRequest, Receipt, ToolCall, WaitOptions } from "./types.ts";
-import { awaitDecision, awaitReply, readAction } from "./waiting.ts";
+import { fetchAction, pollAction, pollReply } from "./waiting.ts";
 
 /** As many as the services' own SDKs make. */
 const RETRIES = 2;
@@ -30,7 +30,11 @@ function refused({ code, message, actionId, earlierAttempt }: CountersignError):
 }
 
 /** The receipt has the last word: a 200 can be a failure, and a 400 after a lost reply settles nothing. */
-async function answered(connection: Connection, reply: Response, actionId: string | null): Promise<ToolCall> {
+async function answered(
+  connection: GatewayConnection,
+  reply: Response,
+  actionId: string | null,
+): Promise<ToolCall> {
   const receiptId = reply.headers.get("countersign-receipt");
   const body = await reply.text();
   if (!receiptId) return { ...NO_ANSWER, actionId };
@@ -46,7 +50,7 @@ async function answered(connection: Connection, reply: Response, actionId: strin
 
 /** Sends it again only where the gateway says that this is safe. */
 async function settle(
-  connection: Connection,
+  connection: GatewayConnection,
   send: () => Promise<Response>,
   actionId: string | null,
   signal: AbortSignal | undefined,
@@ -67,7 +71,7 @@ async function settle(
 }
 
 export async function startCall(
-  connection: Connection,
+  connection: GatewayConnection,
   id: string,
   asked: ProposedRequest,
   signal: AbortSignal | undefined,
@@ -88,22 +92,22 @@ export async function startCall(
 }
 
 export async function resumeCall(
-  connection: Connection,
+  connection: GatewayConnection,
   call: ToolCall,
   { timeout = 0, signal }: WaitOptions,
 ): Promise<ToolCall> {
   const { actionId } = call;
   if (call.status !== "pending" || !actionId) return call;
-  const action = await awaitDecision(connection, actionId, { timeout, signal });
+  const action = await pollAction(connection, actionId, { timeout, signal });
   if (action.status === "pending") return call;
 
   let ended: ToolCall;
   try {
-    const reply = await awaitReply(connection, actionId, { timeout: RUN_TIMEOUT, signal });
+    const reply = await pollReply(connection, actionId, { timeout: RUN_TIMEOUT, signal });
     ended = await answered(connection, reply, actionId);
   } catch (error) {
     if (!(error instanceof CountersignError)) throw error;
-    const { status, outcome, void_cause } = await readAction(connection, actionId, { signal });
+    const { status, outcome, void_cause } = await fetchAction(connection, actionId, { signal });
     if (status === "pending" || status === "approved" || error.retryable) return call;
     if (error.earlierAttempt || error.actionId) ended = refused(error);
     else if (status === "executed" || outcome) throw error;

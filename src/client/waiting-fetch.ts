@@ -1,12 +1,12 @@
-import type { Connection } from "./connection.ts";
+import type { GatewayConnection } from "./connection.ts";
 import { CountersignError } from "./refusal-error.ts";
 import type { ClientOptions } from "./types.ts";
-import { awaitDecision, awaitReply, readAction } from "./waiting.ts";
+import { fetchAction, pollAction, pollReply } from "./waiting.ts";
 
 const REDIRECTS = [301, 302, 303, 307, 308];
 
 /** The key goes to the gateway and nowhere else, whatever host an SDK has built in. */
-function routed(connection: Connection, { upstreams = {} }: ClientOptions, url: string): string {
+function routed(connection: GatewayConnection, { upstreams = {} }: ClientOptions, url: string): string {
   const { origin } = new URL(url);
   if (origin === connection.origin) return url;
   for (const [written, upstream] of Object.entries(upstreams)) {
@@ -23,18 +23,18 @@ function pendingAction({ headers }: Response): string | null {
 
 /** The answer to a call that waits for people. `repeat` sends it under its action. */
 async function answerOnceDecided(
-  connection: Connection,
+  connection: GatewayConnection,
   id: string,
   signal: AbortSignal,
   repeat: () => Promise<Response>,
 ): Promise<Response> {
   const deadline = Date.now() + connection.timeout;
   for (;;) {
-    const { run, status } = await awaitDecision(connection, id, { timeout: deadline - Date.now(), signal });
+    const { run, status } = await pollAction(connection, id, { timeout: deadline - Date.now(), signal });
     // A repeat that overtook the gateway's own run could get a 429, and report a failure of a call that then runs.
     if (run && (status === "approved" || status === "executed")) {
       try {
-        return await awaitReply(connection, id, { timeout: deadline - Date.now(), signal });
+        return await pollReply(connection, id, { timeout: deadline - Date.now(), signal });
       } catch (error) {
         // The repeat gets the refusal in its SDK's dialect, or recovers a lost reply.
         if (!(error instanceof CountersignError)) throw error;
@@ -48,7 +48,7 @@ async function answerOnceDecided(
 }
 
 export async function waitingFetch(
-  connection: Connection,
+  connection: GatewayConnection,
   options: ClientOptions,
   input: string | URL | Request,
   init?: RequestInit,
@@ -67,7 +67,7 @@ export async function waitingFetch(
   if (!id) return first;
 
   await first.body?.cancel();
-  await options.onPending?.(await readAction(connection, id, { signal }));
+  await options.onPending?.(await fetchAction(connection, id, { signal }));
   // Naming the action keeps the repeat from opening a new one, whatever became of it.
   const named = new Headers(headers);
   named.set("countersign-action", id);

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { SECOND } from "../kernel/model/time.ts";
-import { actionPath, type Connection } from "./connection.ts";
+import { actionPath, type GatewayConnection } from "./connection.ts";
 import { CountersignError, errorOf, unread } from "./refusal-error.ts";
 import type { Action, WaitOptions } from "./types.ts";
 
@@ -33,29 +33,29 @@ async function poll<Answer>(
   }
 }
 
-export function readAction(connection: Connection, id: string, init: RequestInit): Promise<Action> {
+export function fetchAction(connection: GatewayConnection, id: string, init: RequestInit): Promise<Action> {
   return connection.api<Action>("GET", actionPath(id), init).catch((error) => {
     throw error instanceof CountersignError ? unread(error, id) : error;
   });
 }
 
-export function awaitDecision(
-  connection: Connection,
+export function pollAction(
+  connection: GatewayConnection,
   id: string,
   { timeout = connection.timeout, signal }: WaitOptions,
 ): Promise<Action> {
-  const read = (init: RequestInit): Promise<Action> => readAction(connection, id, init);
+  const read = (init: RequestInit): Promise<Action> => fetchAction(connection, id, init);
   return poll(Date.now() + timeout, signal, read, ({ status }) => status !== "pending");
 }
 
-export async function awaitReply(
-  connection: Connection,
+export async function pollReply(
+  connection: GatewayConnection,
   id: string,
   { timeout = connection.timeout, signal }: WaitOptions,
 ): Promise<Response> {
   const deadline = Date.now() + timeout;
   // Each request for a reply leaves a receipt, and reading the action leaves none.
-  await awaitDecision(connection, id, { timeout, signal });
+  await pollAction(connection, id, { timeout, signal });
   return poll(deadline, signal, async (init) => {
     const reply = await connection.call("GET", `${actionPath(id)}/reply`, init);
     // The mark tells the upstream's own 502 from that of a proxy in front of the gateway.
