@@ -28,7 +28,10 @@ const FRAMINGS = [
   ["a chunked body", { "transfer-encoding": "chunked" }],
 ];
 
-describe.each([["a call", {}]])("%s is refused before its body has come", (_name, options) => {
+describe.each([
+  ["a call", {}],
+  ["a proposal", { path: "/gate/v1/actions", type: { "content-type": "application/json" } }],
+])("%s is refused before its body has come", (_name, options) => {
   test.each([
     ["killed", ({ id }) => engageKill(world.gateway, `agent:${id}`)],
     ["inactive_caller", ({ id }) => world.gateway.admin.must("DELETE", `/principals/${id}`)],
