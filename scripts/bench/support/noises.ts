@@ -69,9 +69,10 @@ function posting(connections, path, body, headers) {
 async function addPrincipals({ admin, agent, size, signal, count }) {
   const perSecond = 100 * size;
   const start = performance.now();
-  const paced = { signal, count };
-  await loop(8, paced, async (serial) => {
-    await setTimeout(start + (serial * 2000) / perSecond - performance.now() + 1, undefined, { signal });
+  await loop(8, { signal, count }, async (serial) => {
+    await setTimeout(Math.max(0, start + (serial * 2000) / perSecond - performance.now()), undefined, {
+      signal,
+    });
     const id = `${agent.id}-${serial}`;
     count((await admin.api("POST", "/principals", { id, kind: "agent", roles: ["support"] })).status);
     return admin.api("POST", `/principals/${id}/keys`, {});
