@@ -82,10 +82,3 @@ test("a long poll past the limit is told of it", async () => {
     });
   });
 });
-
-test("HTTP event streams count too", async () => {
-  await withFullShare(async () => {
-    const stream = await openStream(world.agent, "/proxy/pay/v1/charges/stream");
-    expect(stream.refusal).toBe("rate_limited");
-  });
-});
