@@ -21,27 +21,35 @@ import type { ScannedRow } from "./scan.ts";
 const FORM = "application/x-www-form-urlencoded";
 
 /** A call as the ledger kept it. Its body is the gateway's reading of it, since the bytes are not kept. */
-export interface RecordedCall {
+export interface RecordedCall extends Pick<CallNotes, "knowledge" | "subjects">, Pick<Receipt, "session"> {
   request: NonNullable<CallNotes["request"]>;
   action: Action;
   isUnreadable: boolean;
   occasion: Occasion;
 }
 
-/** Whether a receipt is the one that stands for its call: an action's repeats, votes and runs have their own. */
+/** Whether a receipt is the one that stands for its call: an action's repeats, votes and runs have their own, as has a stored reply. */
 export function isFirstOfCall(receipt: Receipt): boolean {
-  if (receipt.supersedes) return false;
+  if (receipt.supersedes || receipt.details?.replayed) return false;
   if (receipt.policy_decision === null && receipt.operation?.startsWith("gate.")) return false;
   return receipt.action_id === null || receipt.details?.opened === true;
 }
 
 export function recordedCall({ receipt, ...row }: ScannedRow): RecordedCall | Unjudged {
   if (receipt.policy_decision === null) return "never_read";
-  const { request, agent, unreadable }: CallNotes = JSON.parse(row.notes ?? "{}");
+  const { request, agent, unreadable, knowledge, subjects }: CallNotes = JSON.parse(row.notes ?? "{}");
   if (!request || !agent || row.action === null) return "not_kept";
   const action = parseOwnJson<Action>(row.action);
   const occasion = { agent, count: action.execution_count, now: Date.parse(receipt.requested_at) };
-  return { request, action, isUnreadable: unreadable !== undefined, occasion };
+  return {
+    request,
+    action,
+    isUnreadable: unreadable !== undefined,
+    occasion,
+    knowledge,
+    subjects,
+    session: receipt.session,
+  };
 }
 
 export function wasForm({ request }: RecordedCall): boolean {

@@ -1,3 +1,4 @@
+import { informOffline } from "../../app/knowledge.ts";
 import type { DescribedSubject } from "../../kernel/model/action/action.ts";
 import { describeRequirements } from "../../kernel/model/action/quorum.ts";
 import { counted } from "../../kernel/model/plural.ts";
@@ -6,7 +7,8 @@ import { judge } from "../../kernel/model/policy/judge.ts";
 import type { Policy } from "../../kernel/model/policy/policy.ts";
 import type { Budget } from "../../kernel/model/policy/schema/rules.ts";
 import { isRefusal, type Refusal } from "../../kernel/model/refusal.ts";
-import type { ReplayOutcome } from "./model/report.ts";
+import type { ReplayOutcome, Unjudged } from "./model/report.ts";
+import { recalledFor } from "./recalled.ts";
 import { describeRecorded, type RecordedCall } from "./recorded.ts";
 
 /** What one policy makes of a recorded call. */
@@ -17,10 +19,20 @@ export class ReplayedCall {
   readonly #result: Decision | Refusal;
   readonly #call: RecordedCall;
 
-  static async of(policy: Policy, call: RecordedCall): Promise<ReplayedCall> {
+  /** `original` is the policy that decided the call, if that is still kept. */
+  static async of(
+    policy: Policy,
+    call: RecordedCall,
+    original: Policy | null,
+  ): Promise<ReplayedCall | Unjudged> {
     const description = await describeRecorded(policy, call);
-    if (isRefusal(description)) return new ReplayedCall(policy, call, [], description);
-    const { subjects } = description;
+    const informed = isRefusal(description)
+      ? description
+      : informOffline(policy, description, call.occasion, recalledFor(policy, original, call));
+    if (isRefusal(informed)) return new ReplayedCall(policy, call, [], informed);
+    const { subjects, lacking } = informed;
+    if (lacking.length > 0)
+      return lacking.some((name) => name.startsWith("facts.")) ? "no_facts" : "no_context";
     return new ReplayedCall(
       policy,
       call,

@@ -1,6 +1,8 @@
 import type { CallerContext } from "../../kernel/context.ts";
+import type { Subject } from "../../kernel/model/action/action.ts";
 import { fieldValue } from "../../kernel/model/action/fields.ts";
 import type { Receipt } from "../../kernel/model/ledger/receipt.ts";
+import { formatMoney } from "../../kernel/model/money.ts";
 import { ANY_KEY } from "../../kernel/model/policy/cel/syntax.ts";
 import { loadPolicy } from "../../kernel/model/policy/load.ts";
 import type { Operation } from "../../kernel/model/policy/operation.ts";
@@ -70,9 +72,21 @@ function exampleOf(
   before: ReplayedCall,
   after: ReplayedCall,
 ): Example {
-  const { operation, target, amount } = after.subjects[0] ?? before.subjects[0] ?? { ...action, amount: "0" };
+  const subject: Omit<Subject, "type"> = after.subjects[0] ??
+    before.subjects[0] ?? { ...action, amount: "0" };
+  const { operation, target, amount } = subject;
+  const money = amount !== null && subject.currency ? formatMoney(amount, subject) : null;
   const { id, requested_at, requester } = receipt;
-  return { receipt_id: id, requested_at, agent: requester, operation, target, amount, reason: after.reason };
+  return {
+    receipt_id: id,
+    requested_at,
+    agent: requester,
+    operation,
+    target,
+    amount,
+    money,
+    reason: after.reason,
+  };
 }
 
 interface Replay {
@@ -87,9 +101,11 @@ async function replayCall(replay: Replay, row: ScannedRow): Promise<Unjudged | n
   const { receipt } = row;
   const call = recordedCall(row);
   if (typeof call === "string") return call;
-  const before = await ReplayedCall.of(active, call);
-  const after = await ReplayedCall.of(candidate, call);
   const original = await replay.findPolicy(receipt.policy_hash);
+  const before = await ReplayedCall.of(active, call, original);
+  if (typeof before === "string") return before;
+  const after = await ReplayedCall.of(candidate, call, original);
+  if (typeof after === "string") return after;
   if (original === active && !reproduces(receipt, before)) return "not_reproduced";
   if (original && [before, after].some((one) => readsRetyped(call, original, one))) return "retyped";
 

@@ -6,16 +6,18 @@ import type { DescribedSubject, Description } from "../../kernel/model/action/ac
 import { hashJson } from "../../kernel/model/hash.ts";
 import { canonicalJson } from "../../kernel/model/json/canonical.ts";
 import { isJsonObject, type Json } from "../../kernel/model/json/value.ts";
+import type { NamedConditions } from "../../kernel/model/policy/cel/named.ts";
 import type { Decision } from "../../kernel/model/policy/decide.ts";
 import { describeBudget } from "../../kernel/model/policy/escalate.ts";
 import { loadPolicy } from "../../kernel/model/policy/load.ts";
-import type { Policy } from "../../kernel/model/policy/policy.ts";
+import type { Policy, Rule } from "../../kernel/model/policy/policy.ts";
 import { YamlFile } from "../../kernel/model/policy/yaml-file.ts";
 import { isRefusal } from "../../kernel/model/refusal.ts";
 import { timestamp } from "../../kernel/model/time.ts";
 import { ownIssuer } from "../../kernel/model/token/token.ts";
 import { askControl } from "../../kernel/runtime/stubs.ts";
 import type { StoredAction } from "../../kernel/shard/actions.ts";
+import { asJudged } from "./known.ts";
 import { EVALUATOR, type Inputs, resultOf } from "./model/evaluator.ts";
 import type { ReviewInputs } from "./shard/inputs.ts";
 
@@ -52,20 +54,38 @@ function entriesNamed(list: Json | undefined, ids: string[]): Json[] {
   return Array.isArray(list) ? list.filter((entry) => isJsonObject(entry) && named.has(entry.id)) : [];
 }
 
+/** The named conditions that these rules use, and those that they use in turn. */
+function conditionsUsed({ settings }: Policy, rules: Rule[]): NamedConditions {
+  const namesIn = (source = ""): string[] =>
+    [...source.matchAll(/\bconditions\W+(\w+)/g)].map(([, name = ""]) => name);
+  const used = new Set(rules.flatMap(({ when }) => namesIn(when)));
+  const named = new Map(Object.entries(settings.conditions));
+  for (const name of used) for (const inner of namesIn(named.get(name))) used.add(inner);
+  return Object.fromEntries([...named].filter(([name]) => used.has(name)));
+}
+
 /** Only what the decision can read. People who may not see the policy get no address, credential or comment. */
 function excerptOf({ policy, written }: Source, { upstream, subjects, decision }: StoredAction): object {
   const { risk = {}, rules, budgets } = isJsonObject(written) ? written : {};
   const { settings, operations } = policy.upstreams.get(upstream) ?? {};
-  const amounts = subjects.flatMap(({ operation }) => {
-    const amount = operations?.get(operation.slice(upstream.length + 1))?.amount;
-    return amount ? [[operation, amount.source]] : [];
-  });
-  const ruleIds = subjects.flatMap((subject) => policy.rulesFor(subject).map(({ id }) => id));
+  const sources = (value: "amount" | "currency"): object =>
+    Object.fromEntries(
+      subjects.flatMap(({ operation }) => {
+        const expression = operations?.get(operation.slice(upstream.length + 1))?.[value];
+        return expression ? [[operation, expression.source]] : [];
+      }),
+    );
+  const relevant = subjects.flatMap((subject) => policy.rulesFor(subject));
   return {
     mode: settings?.mode,
-    amounts: Object.fromEntries(amounts),
+    amounts: sources("amount"),
+    currencies: sources("currency"),
+    conditions: conditionsUsed(policy, relevant),
     risk,
-    rules: entriesNamed(rules, ruleIds),
+    rules: entriesNamed(
+      rules,
+      relevant.map(({ id }) => id),
+    ),
     budgets: entriesNamed(budgets, exceededBudgets(policy, decision)),
   };
 }
@@ -73,13 +93,14 @@ function excerptOf({ policy, written }: Source, { upstream, subjects, decision }
 function declaredSubjects({ subjects, parameters }: Description): Inputs["subjects"] {
   const shared = canonicalJson(parameters);
   const declared = ({ summary, facts, ...subject }: DescribedSubject): Inputs["subjects"][0] => {
-    const { method, headers, unreadable, path, query, body } = facts;
+    const { method, headers, unreadable, knowledge, path, query, body } = facts;
     const own = { path, query, body };
     return {
       ...subject,
       method,
       headers,
       unreadable,
+      knowledge,
       parameters: canonicalJson(own) === shared ? undefined : own,
     };
   };
@@ -90,17 +111,21 @@ function declaredSubjects({ subjects, parameters }: Description): Inputs["subjec
 async function inputsOf(
   { env }: CallerContext,
   policy: Policy,
-  { action, payload }: ReviewInputs,
+  inputs: ReviewInputs,
 ): Promise<Inputs | undefined> {
+  const { action, payload } = inputs;
   const description = payload && (await describeRequest(policy, await heldRequest(env, action.id, payload)));
   if (!description || isRefusal(description)) return undefined;
+  const judged = asJudged(policy, description, inputs);
+  if (isRefusal(judged)) return undefined;
   const { policyHash, at, agent } = action.assessment;
   return {
     action_hash: action.actionHash,
     policy_hash: policyHash,
     at: timestamp(at),
     agent,
-    subjects: declaredSubjects(description),
+    subjects: declaredSubjects({ ...description, subjects: judged.subjects }),
+    ...(judged.lacking.length > 0 && { not_kept: judged.lacking }),
     exceeded_budgets: exceededBudgets(policy, action.decision),
   };
 }

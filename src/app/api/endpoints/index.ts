@@ -1,5 +1,6 @@
 import type { Endpoint } from "../endpoint.ts";
 import { actionEndpoints } from "./actions.ts";
+import { callEndpoints } from "./calls.ts";
 import { changeEndpoints } from "./changes.ts";
 import { grantEndpoints } from "./grants.ts";
 import { killEndpoints } from "./kills.ts";
@@ -18,5 +19,6 @@ export const endpoints: Endpoint[] = [
   ...killEndpoints,
   ...changeEndpoints,
   ...ledgerEndpoints,
+  ...callEndpoints,
   ...statusEndpoints,
 ];

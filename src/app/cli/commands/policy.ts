@@ -52,6 +52,13 @@ function addFileCommands(policy: Command): void {
     .option("--role <role>", "one of the agent's roles", collect)
     .option("--count <n>", "how many times it would run", wholeNumber(1, 10_000))
     .option("--now <time>", "the time, such as 2026-01-31T09:00:00Z")
+    .option("--facts <json>", 'what the look-ups answer, as {"charge":{"amount":900}}, or @FILE')
+    .option("--session <json>", "the session's context, or @FILE")
+    .option("--memory <json>", 'what has been remembered, as {"emails":["a@example.com"]}, or @FILE')
+    .option(
+      "--spent <json>",
+      'count budgets, from this spending: {"daily":{"calls":2,"amount":900}}, or @FILE',
+    )
     .action(
       async (file: string, upstream: string, word: string, path: string | undefined, flags: ExplainFlags) =>
         (await import("../policy/explain.ts")).explainRequest(file, [upstream, word, path], flags),

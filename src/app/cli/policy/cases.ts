@@ -44,6 +44,16 @@ export const requestSchema = z
 export const trialSchema = z.strictObject({
   agent: agentSchema.prefault({}),
   request: requestSchema,
+  facts: fields.default({}).describe("What each look-up answers. Null is a 404."),
+  session: fields.default({}).describe("The session's context."),
+  memory: z
+    .record(z.string(), z.array(text).nullable())
+    .default({})
+    .describe("Null is a list that is incomplete."),
+  spent: z
+    .record(z.string(), z.strictObject({ calls: z.int().min(0).optional(), amount: amount.optional() }))
+    .optional()
+    .describe("What the call's account of each budget has spent. Budgets count only when this is given."),
   execution_count: z.int().min(1).max(10_000).default(1),
   now: z.iso.datetime({ offset: true, error: "must be a time such as 2026-01-31T09:00:00Z" }).optional(),
 });
@@ -57,6 +67,7 @@ const expectationSchema = z
     operation: z.string().optional(),
     target: text.nullable().optional(),
     amount: amount.nullable().optional(),
+    currency: z.string().nullable().optional(),
     rules: z.array(text).optional().describe("All the enforced rules that match, in any order."),
     approvers: z.array(role).optional().describe("A role for each person who must approve."),
     risk: z.int().optional(),

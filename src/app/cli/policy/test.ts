@@ -6,7 +6,7 @@ import { readText } from "../files.ts";
 import { show } from "../output.ts";
 import { problemsFailure, readPolicyFile } from "../policy-file.ts";
 import { casesSchema, type Expectation } from "./cases.ts";
-import { type Tried, tryRequest } from "./trial.ts";
+import { finalDecision, type Tried, tryRequest } from "./trial.ts";
 
 interface CaseResult {
   file: string;
@@ -19,17 +19,18 @@ interface CaseResult {
 function factsOf(tried: Tried | Refusal): Expectation {
   if (isRefusal(tried))
     return { refusal: tried.refused, ...(tried.refused === "policy_blocked" && { decision: "BLOCK" }) };
-  const { decision, rules, risk, shadow, observed, requirements, subject } = tried.decision;
-  const { subjects } = tried.description;
-  const { operation, target, amount } = subjects[subject] ?? subjects[0];
+  const { decision, rules, risk, shadow, observed, requirements, subject } = finalDecision(tried);
+  const { subjects, over } = tried;
+  const { operation, target, amount, currency = null } = subjects[subject] ?? subjects[0];
   const approvers = requirements.flatMap(({ role, count }) => Array<string>(count).fill(role));
-  const refusal = decision === "BLOCK" ? "policy_blocked" : undefined;
+  const blocked = decision === "BLOCK" ? "policy_blocked" : undefined;
   return {
     decision,
-    refusal,
+    refusal: over ? "budget_exceeded" : blocked,
     operation,
     target,
     amount,
+    currency,
     rules,
     approvers,
     risk: risk.score,
@@ -44,12 +45,16 @@ function spelled(value: unknown): string {
 }
 
 function mismatches(expected: Expectation, tried: Tried | Refusal): string[] {
+  if (!isRefusal(tried) && tried.mistakes.length > 0) return tried.mistakes;
   const actual = new Map(Object.entries(factsOf(tried)));
   const wrong = Object.entries(expected)
     .filter(([key, value]) => spelled(value) !== spelled(actual.get(key)))
     .map(([key, value]) => `${key}: expected ${spelled(value)}, got ${spelled(actual.get(key))}`);
   if (wrong.length === 0) return wrong;
-  return [...wrong, ...(isRefusal(tried) ? [`${tried.refused}: ${tried.detail}`] : tried.decision.reasons)];
+  return [
+    ...wrong,
+    ...(isRefusal(tried) ? [`${tried.refused}: ${tried.detail}`] : finalDecision(tried).reasons),
+  ];
 }
 
 function resultText({ file, line, name, ok, problems }: CaseResult): string {
@@ -82,7 +87,7 @@ export async function testPolicy(policyPath: string, casePaths: string[]): Promi
         ok: problems.length === 0,
         problems,
       });
-      if (isRefusal(tried)) continue;
+      if (isRefusal(tried) || tried.mistakes.length > 0) continue;
       for (const id of [...tried.decision.rules, ...Object.keys(tried.decision.shadow)]) exercised.add(id);
     }
   }

@@ -31,8 +31,14 @@ export interface SuggestFlags {
   out?: string;
 }
 
-function exampleLine({ requested_at, agent, operation, target, amount, receipt_id }: Example): string {
-  const words = [requested_at, agent, operation, target, amount !== "0" && `amount ${amount ?? "not given"}`];
+function exampleLine({ requested_at, agent, operation, target, amount, money, receipt_id }: Example): string {
+  const words = [
+    requested_at,
+    agent,
+    operation,
+    target,
+    amount !== "0" && `amount ${money ?? amount ?? "not given"}`,
+  ];
   return `    ${visible([...words, receipt_id].filter(Boolean).join("  "))}`;
 }
 

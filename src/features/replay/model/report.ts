@@ -7,6 +7,8 @@ const MAX_EXAMPLES = 3;
 export const UNJUDGED = {
   never_read: "refused before it was read as an action, so its body was not kept",
   not_kept: "its action was too large to keep, or has been erased",
+  no_facts: "a policy reads a fact that was not looked up for it, or a part of one that was not kept",
+  no_context: "a policy reads session context or memory that was not kept with it",
   retyped: "a field was kept as the type it was declared to be, and a policy now reads it as another",
   not_reproduced: "what was kept does not give the recorded decision under the policy that made it",
 };
@@ -27,6 +29,7 @@ const exampleSchema = z.object({
   operation: text,
   target: text.nullable(),
   amount: text.nullable(),
+  money: text.nullable().describe("The amount as people read it, where its currency is known."),
   reason: text.describe("The candidate's."),
 });
 

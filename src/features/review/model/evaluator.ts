@@ -1,9 +1,14 @@
 import * as z from "zod";
 import type { DescribedSubject, RequestFacts } from "../../../kernel/model/action/action.ts";
 import { parseUnits } from "../../../kernel/model/action/amount.ts";
-import { describeSubject } from "../../../kernel/model/action/subject.ts";
+import { describeSubject, unreadFacts } from "../../../kernel/model/action/subject.ts";
 import { isJsonObject, type Json, type JsonObject } from "../../../kernel/model/json/value.ts";
-import { REQUEST_VARIABLES, RULE_VARIABLES } from "../../../kernel/model/policy/cel/bindings.ts";
+import {
+  REQUEST_VARIABLES,
+  RequestBindings,
+  RULE_VARIABLES,
+} from "../../../kernel/model/policy/cel/bindings.ts";
+import type { Expression } from "../../../kernel/model/policy/cel/expression.ts";
 import { type Decision, decide } from "../../../kernel/model/policy/decide.ts";
 import { escalate } from "../../../kernel/model/policy/escalate.ts";
 import { compileAt, undeclaredOperation } from "../../../kernel/model/policy/operation.ts";
@@ -30,16 +35,27 @@ const parametersSchema = z.object({
   body: z.custom<Json>((value) => value !== undefined, "is absent"),
 });
 
+const knowledgeSchema = z.object({
+  facts: jsonObject,
+  unread: z.array(text),
+  session: jsonObject,
+  memory: z.record(text, z.array(text).nullable()),
+  skipped: z.literal(true).optional(),
+});
+
 const subjectSchema = z.object({
   operation: text,
   type: text,
   target: text.nullable(),
   amount: text.refine((amount) => parseUnits(amount) !== null, "must be a decimal").nullable(),
+  currency: text.nullish(),
   known: z.boolean(),
   sensitivity: z.int(),
   method: text,
   headers: z.record(text, text),
   unreadable: text.nullable(),
+  knowledge: knowledgeSchema.optional(),
+  awaits: z.array(text).optional(),
   /** Only where the rules saw other parameters than the action's. */
   parameters: parametersSchema.optional(),
 });
@@ -51,9 +67,11 @@ const inputsSchema = z.object({
   agent: z.object({ id: text, roles: z.array(text), owner: text.optional(), record: jsonObject.optional() }),
   subjects: z.tuple([subjectSchema], subjectSchema),
   exceeded_budgets: z.array(text),
+  /** What the rules read and the gateway no longer has. */
+  not_kept: z.array(text).optional(),
 });
 
-const { risk, rules, budgets } = policySchema.shape;
+const { risk, rules, budgets, conditions } = policySchema.shape;
 
 const evaluationSchema = z.object({
   assessment: z.object({ inputs: inputsSchema }),
@@ -61,6 +79,8 @@ const evaluationSchema = z.object({
   policy: z.object({
     mode: z.enum(["enforce", "observe"]),
     amounts: z.record(text, text),
+    currencies: z.record(text, text).default({}),
+    conditions,
     risk: z.custom(isJsonObject, "must be an object").pipe(risk),
     rules: rules.unwrap(),
     budgets: budgets.unwrap(),
@@ -70,11 +90,13 @@ const evaluationSchema = z.object({
 export type Inputs = z.infer<typeof inputsSchema>;
 type Excerpt = z.infer<typeof evaluationSchema>["policy"];
 
+type MoneyValue = "amount" | "currency";
+
 export interface PacketEvaluation {
   inputs: Inputs;
   decision: Decision;
-  /** The operations whose declared amount is not what the policy reads from the parameters. */
-  misstated: string[];
+  /** The declared values that are not what the policy reads from the parameters and the facts. */
+  misstated: { operation: string; value: MoneyValue }[];
 }
 
 /** A decision in the packet's spelling. */
@@ -93,7 +115,7 @@ export function resultOf({ monitorEvery, terms, ...decision }: Decision): object
 const UPSTREAM = "reviewed";
 
 /** A decision reads nothing of an upstream but its mode, so the excerpt has no address and gets a stand-in. */
-function policyOf({ mode, amounts, ...excerpt }: Excerpt, report: Report): Policy {
+function policyOf({ mode, amounts, currencies, ...excerpt }: Excerpt, report: Report): Policy {
   const frame = policySchema.parse({
     gateway: "review",
     upstreams: { [UPSTREAM]: { url: "https://upstream.invalid", mode } },
@@ -103,16 +125,28 @@ function policyOf({ mode, amounts, ...excerpt }: Excerpt, report: Report): Polic
   );
   const compiled = excerpt.rules.map((rule, index) => ({
     ...rule,
-    condition: compileAt(rule.when, RULE_VARIABLES, ["rules", index, "when"], report),
+    condition: compileAt(rule.when, RULE_VARIABLES, ["rules", index, "when"], report, excerpt.conditions),
   }));
   return new Policy("", { ...frame, ...excerpt }, new Map(upstreams), compiled);
 }
 
-function misstatesAmount(policy: Policy, subject: DescribedSubject, source: string, report: Report): boolean {
-  const amount = compileAt(source, REQUEST_VARIABLES, ["amounts", subject.operation], report);
-  const operation = { ...undeclaredOperation(subject.operation, 0, subject.type), amount };
-  const read = describeSubject(policy, operation, subject.facts);
-  return isRefusal(read) || read.amount !== subject.amount;
+function misstates(
+  policy: Policy,
+  subject: DescribedSubject,
+  value: MoneyValue,
+  expression: Expression,
+): boolean {
+  const { facts } = subject;
+  const declared = subject[value] ?? null;
+  // A call that is blocked whatever its facts are has no value that would come from them.
+  if (
+    facts.knowledge?.skipped &&
+    unreadFacts(expression, new RequestBindings(facts), facts.knowledge).length > 0
+  )
+    return declared !== null;
+  const operation = { ...undeclaredOperation(subject.operation, 0, subject.type), [value]: expression };
+  const read = describeSubject(policy, operation, facts);
+  return isRefusal(read) || (read[value] ?? null) !== declared;
 }
 
 /** Decides again from the packet alone. Gives what is wrong with the inputs if it cannot. */
@@ -124,6 +158,8 @@ export function evaluate(packet: JsonObject): PacketEvaluation | string {
   }
   const { action, assessment, policy: excerpt } = parsed.data;
   const { inputs } = assessment;
+  if (inputs.not_kept)
+    return `the rules read ${inputs.not_kept.join(" and ")}, which the gateway has not kept`;
   if (inputs.subjects.length * (excerpt.rules.length + 1) > MAX_EVALUATIONS)
     return `policy.rules: rules times subjects may be at most ${MAX_EVALUATIONS}`;
 
@@ -132,17 +168,24 @@ export function evaluate(packet: JsonObject): PacketEvaluation | string {
     problems.push(`${placeOf(["policy", ...location])}: ${message}`);
   const policy = policyOf(excerpt, report);
   const described = (declared: Inputs["subjects"][0]): DescribedSubject => {
-    const { method, headers, unreadable, parameters = action.parameters, ...subject } = declared;
-    const facts: RequestFacts = { ...parameters, method, headers, unreadable };
+    const { method, headers, unreadable, knowledge, parameters = action.parameters, ...subject } = declared;
+    const facts: RequestFacts = { ...parameters, method, headers, unreadable, knowledge };
     return { ...subject, summary: null, facts };
   };
   const [first, ...rest] = inputs.subjects;
   const subjects: [DescribedSubject, ...DescribedSubject[]] = [described(first), ...rest.map(described)];
-  const amounts = new Map(Object.entries(excerpt.amounts));
-  const misstated = subjects.filter((subject) => {
-    const source = amounts.get(subject.operation);
-    return source !== undefined && misstatesAmount(policy, subject, source, report);
-  });
+  const misstatedIn = (
+    member: "amounts" | "currencies",
+    value: MoneyValue,
+  ): PacketEvaluation["misstated"] => {
+    const sources = new Map(Object.entries(excerpt[member]));
+    return subjects.flatMap((subject) => {
+      const { operation } = subject;
+      const expression = compileAt(sources.get(operation), REQUEST_VARIABLES, [member, operation], report);
+      return expression && misstates(policy, subject, value, expression) ? [{ operation, value }] : [];
+    });
+  };
+  const misstated = [...misstatedIn("amounts", "amount"), ...misstatedIn("currencies", "currency")];
   if (problems[0]) return problems[0];
 
   const occasion = { agent: inputs.agent, count: action.execution_count, now: Date.parse(inputs.at) };
@@ -152,6 +195,6 @@ export function evaluate(packet: JsonObject): PacketEvaluation | string {
   return {
     inputs,
     decision: escalate(decide(policy, UPSTREAM, subjects, occasion), exceeded),
-    misstated: misstated.map(({ operation }) => operation),
+    misstated,
   };
 }

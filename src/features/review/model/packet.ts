@@ -35,6 +35,7 @@ export const actionSchema = z.looseObject({
   not_before: statementTime,
   expires_at: statementTime,
   request_digest: digest,
+  run: z.literal("on_approval").optional(),
 });
 
 export const assessmentSchema = z

@@ -22,10 +22,12 @@ function compareInputs(
 ): void {
   const { action, actionHash, policy, request } = reading;
   const lead = inputs.subjects[decision.subject];
+  // A blocked action leaves out a target that comes from a fact, since its agent can read it.
+  const isWithheld = decision.decision === "BLOCK" && action.target === null && lead?.knowledge !== undefined;
   found.expect(
     inputs.action_hash === actionHash &&
       lead?.operation === action.operation &&
-      lead?.target === action.target,
+      (lead?.target === action.target || isWithheld),
     `It is about this action, ${actionHash}.`,
     "The assessment is about another action.",
   );
@@ -33,8 +35,8 @@ function compareInputs(
     found.fail(`The assessment is about ${quoted(inputs.agent.id)}, who is not the requester.`);
   if (found.has(policy.hash, "policy.hash") && inputs.policy_hash !== policy.hash)
     found.fail("The assessment was made under another policy than the packet's.");
-  for (const operation of misstated)
-    found.fail(`The declared amount of ${quoted(operation)} is not what its parameters say.`);
+  for (const { operation, value } of misstated)
+    found.fail(`The declared ${value} of ${quoted(operation)} is not what its parameters say.`);
   for (const budget of inputs.exceeded_budgets) found.note(`Declared as exceeded: budget ${quoted(budget)}.`);
 }
 
