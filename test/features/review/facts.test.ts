@@ -55,7 +55,7 @@ const assessmentOf = async (action) => (await world.reviewOf(action)).controls.a
 test("an action that runs on approval and was judged on facts and context passes review, and its proof verifies", async () => {
   const session = await sessionWith({ customer: "cus_private", phone: "555-0100" });
   const action = await propose(session, {}, { run: "on_approval", not_before: world.later(600_000) });
-  expect((await world.reviewOf(action)).result).toBe("ELIGIBLE_FOR_HUMAN_DECISION");
+  expect((await world.reviewOf(action)).result).toBe("ELIGIBLE_WITH_CONTROLS");
   // It is not due yet, so its approval stays unspent.
   await world.finance.approve(action.id);
   const packet = await world.packetOf(action);
