@@ -88,9 +88,10 @@ export function keyCredentials(
 export async function callerCredentials(
   context: RequestContext,
   request: Request,
+  headers = request.headers,
 ): Promise<Credentials | Refusal> {
-  const credentials = keyCredentials(context, request.headers);
-  const bearer = credentials === UNKNOWN && presentedKey(request.headers);
+  const credentials = keyCredentials(context, headers);
+  const bearer = credentials === UNKNOWN && presentedKey(headers);
   if (typeof bearer !== "string") return credentials;
   for (const { authenticate } of context.authenticators) {
     const found = await authenticate(context, bearer, request);
@@ -111,6 +112,9 @@ export async function withChallenge(
     const value = await challenge?.(context, request).catch((error) => logFault("challenge", error));
     if (value) reply.headers.append("WWW-Authenticate", value);
   }
+  // Clients such as git send their password only once they have been asked for one.
+  if (reply.status === 401 && !reply.headers.has("WWW-Authenticate"))
+    reply.headers.set("WWW-Authenticate", 'Basic realm="Countersign"');
   return reply;
 }
 

@@ -7,6 +7,7 @@ import { SECOND } from "./model/time.ts";
 import { every, within } from "./runtime/clock.ts";
 import type { BodyCheck } from "./runtime/incoming-body.ts";
 import { killedRefusal } from "./shard/wording.ts";
+import { workRefusal } from "./work-share.ts";
 
 /** With the time that a check may take, a stream outlives a kill by less than 10 s. */
 const CHECK_EVERY = 3 * SECOND;
@@ -45,8 +46,8 @@ export async function killFault(
   return kill ? killedRefusal(kill) : inactivity(context, context.clock.now());
 }
 
-/** Turns away a killed or revoked agent before its body is read. Only the kills that cover any call can be judged so early. */
+/** Turns away an agent that is killed, revoked or past its share before its body is read. Only the kills that cover any call can be judged so early. */
 export function bodyCheck(context: CallerContext, upstream = ""): BodyCheck | undefined {
   if (context.caller.kind !== "agent") return undefined;
-  return () => killFault(context, upstream, [{ operation: "", type: "read" }]);
+  return async () => workRefusal(context) ?? killFault(context, upstream, [{ operation: "", type: "read" }]);
 }

@@ -6,6 +6,8 @@ import { bodyCheck } from "./kill-checks.ts";
 import type { Upstream } from "./model/policy/upstream.ts";
 import { isRefusal, type Refusal, refuse } from "./model/refusal.ts";
 import { type CallSource, runCall } from "./pipeline.ts";
+import { awsProtocolOf } from "./protocols/http/aws.ts";
+import { type KeyPlace, keyPlaceFault, moveKey, presentedKey } from "./protocols/http/caller-key.ts";
 import { clientDialect, dialectOf } from "./protocols/http/dialect.ts";
 import { type PathAndQuery, rawPathAndQuery } from "./protocols/http/path.ts";
 import { http } from "./protocols/http/protocol.ts";
@@ -44,9 +46,17 @@ class ProxiedCall implements CallSource {
     const upstream = destination(context, address);
     if (isRefusal(upstream)) return upstream;
     address.protocol = protocolOf(upstream);
+    const misplaced = address.keyPlace && keyPlaceFault(upstream, address.keyPlace);
+    if (misplaced) return misplaced;
+    if (/\bwebsocket\b/i.test(address.headers.get("upgrade") ?? ""))
+      return refuse(
+        "bad_request",
+        "WebSockets are not forwarded, since their messages could not be judged. Use the service's HTTP API.",
+      );
     const body = await this.#body.read(upstream.settings.max_body, bodyCheck(context, upstream.name));
     if (isRefusal(body)) return body;
-    const { method, headers } = this.#request;
+    const { method } = this.#request;
+    const { headers } = address;
     return address.protocol.read(
       context,
       upstream,
@@ -60,10 +70,14 @@ class ProxiedCall implements CallSource {
 interface Address extends Asker, PathAndQuery {
   name: string | undefined;
   protocol: Protocol;
+  /** With the key in its usual place, and where it was if it has been moved there. */
+  headers: Headers;
+  keyPlace?: KeyPlace;
 }
 
 function addressOf({ url, headers }: Request, origin: string): Address {
   const { path, query } = rawPathAndQuery(url);
+  const moved = isRefusal(presentedKey(headers)) ? moveKey(headers, query) : null;
   const [prefix = "", name] = /^\/proxy\/([^/]*)/.exec(path) ?? [];
   return {
     name,
@@ -71,7 +85,10 @@ function addressOf({ url, headers }: Request, origin: string): Address {
     dialect: clientDialect(headers),
     origin,
     path: path.slice(prefix.length),
-    query,
+    query: moved?.query ?? query,
+    headers: moved?.headers ?? headers,
+    keyPlace: moved?.place,
+    aws: awsProtocolOf(headers),
   };
 }
 
@@ -79,7 +96,7 @@ function destination(context: CallerContext, address: Address): Upstream | Refus
   const { policy } = context.snapshot;
   const name = address.name ?? context.key?.upstream;
   const upstream = policy.upstreams.get(name ?? "");
-  if (upstream) address.dialect = dialectOf(upstream);
+  if (upstream && !address.aws) address.dialect = dialectOf(upstream);
   const inactive = inactivity(context, context.requestedAt);
   if (inactive) return inactive;
   if (context.caller.kind !== "agent")
@@ -97,7 +114,7 @@ async function runProxied(
   request: Request,
   address: Address,
 ): Promise<Response | Refusal> {
-  const credentials = await callerCredentials(context, request);
+  const credentials = await callerCredentials(context, request, address.headers);
   if (isRefusal(credentials)) return credentials;
   const source = new ProxiedCall(credentials, request, address, new IncomingBody(request, context.memory));
   const outcome = await runCall(context, source).catch((error) => faultRefusal("proxy", error));

@@ -1,6 +1,6 @@
 import { createHash } from "node:crypto";
 import type { AdmittedCall } from "./admit.ts";
-import type { CallerContext } from "./context.ts";
+import { ask, type CallerContext } from "./context.ts";
 import { killFault, watchStream } from "./kill-checks.ts";
 import { isWrite } from "./model/kill.ts";
 import type { ExecutionStatus } from "./model/ledger/receipt.ts";
@@ -103,7 +103,15 @@ export async function receive(
   });
   const isEndless = method === "GET" && isEventStream(headers);
   const stopWatching =
-    isEndless && watchStream(context, upstream, (now) => killFault(now, upstream.name, subjects), hangUp);
+    isEndless &&
+    watchStream(
+      context,
+      upstream,
+      async (now) =>
+        (await killFault(now, upstream.name, subjects)) ??
+        ask(now, now.caller.shard, "countStream", { agent: now.caller.id, id: call.receiptId }),
+      hangUp,
+    );
   const ending = hash.then((whole) => {
     if (stopWatching) stopWatching();
     const isWhole = whole !== null;

@@ -17,10 +17,14 @@ function accountOf(
   snapshot: ControlSnapshot,
   { id, by, shared }: Budget,
   call: Charged,
-  { operation, target }: Subject,
+  { operation, target, formerly }: Subject,
 ): string {
   const value =
-    by === "operation" ? firstName(snapshot, "operations", operation) : by === "target" ? target : null;
+    by === "operation"
+      ? firstName(snapshot, "operations", formerly?.operation ?? operation)
+      : by === "target"
+        ? target
+        : null;
   const part = by === "session" ? (call.session ?? null) : value === null ? null : hashBytes(value);
   return JSON.stringify([
     firstName(snapshot, "budgets", id),

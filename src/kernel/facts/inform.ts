@@ -179,7 +179,11 @@ export async function informCall(
 ): Promise<Informed | Refusal> {
   const { caller, session } = context;
   const { digest } = description;
-  const subjects = description.subjects.map(({ operation, type }) => ({ operation, type }));
+  const subjects = description.subjects.map(({ operation, type, formerly }) => ({
+    operation,
+    type,
+    formerly,
+  }));
   const repeating = {
     claim,
     idempotencyKey: idempotencyKeyOf(call),

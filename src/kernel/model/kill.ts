@@ -1,3 +1,4 @@
+import type { Subject } from "./action/action.ts";
 export const KILL_SCOPE = /^(all|(agent|upstream|operation):.+)$/;
 
 export interface Coverage {
@@ -29,7 +30,7 @@ export interface Voiding extends Coverage {
 export interface Reach {
   agent: string;
   upstream: string;
-  subjects: { operation: string; type: string }[];
+  subjects: Pick<Subject, "operation" | "type" | "formerly">[];
 }
 
 export function isWrite(type: string): boolean {
@@ -40,7 +41,10 @@ export function covers({ scope, mode }: Coverage, reach: Reach): boolean {
   const coversCall =
     scope === "all" || scope === `agent:${reach.agent}` || scope === `upstream:${reach.upstream}`;
   return reach.subjects.some(
-    ({ operation, type }) =>
-      (coversCall || scope === `operation:${operation}`) && (mode === "all" || isWrite(type)),
+    ({ operation, type, formerly }) =>
+      (coversCall ||
+        scope === `operation:${operation}` ||
+        (formerly && scope === `operation:${formerly.operation}`)) &&
+      (mode === "all" || isWrite(type)),
   );
 }

@@ -11,6 +11,8 @@ import type { Refusal } from "../model/refusal.ts";
 import type { KeptReply } from "../upstream/kept-reply.ts";
 import type { ReplyReader } from "../upstream/relay.ts";
 import { graphql } from "./graphql/protocol.ts";
+import type { AwsProtocol } from "./http/aws.ts";
+import type { Push } from "./http/git.ts";
 import { http } from "./http/protocol.ts";
 import type { ReplyLinks } from "./http/reply-links.ts";
 import type { SentRequest } from "./http/request.ts";
@@ -25,6 +27,8 @@ export interface Asker {
   path: string;
   dialect: Dialect;
   rpc?: RpcAsker;
+  push?: Push;
+  aws?: AwsProtocol;
 }
 
 /** One call's dealings with its upstream, from just before admission until its reply has ended. */

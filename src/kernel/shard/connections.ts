@@ -87,3 +87,11 @@ export async function countedWait<Result>(
     wait().finally(() => connections.close(caller, request))
   );
 }
+
+/** Counts an admitted call's endless reply against its agent's share. It is in flight already, for a kill. */
+export function countStream(
+  { connections, clock }: ShardScope,
+  { agent, id }: { agent: string; id: string },
+): Refusal | null {
+  return connections.open(agent, id, { until: clock.now() + STREAM_LAPSES_AFTER });
+}

@@ -15,7 +15,7 @@ import { autoRunsSchema, startDueRuns, stopRun } from "./auto-runs.ts";
 import { brief, readKnowledge } from "./briefing.ts";
 import { accountTotals, budgetsSchema, pruneBudgets } from "./budgets.ts";
 import { checkpointJob } from "./checkpoints.ts";
-import { countedWait, noteStream, type Wait } from "./connections.ts";
+import { countedWait, countStream, noteStream, type Wait } from "./connections.ts";
 import { closeFloods, floodsSchema } from "./floods.ts";
 import { readInbox } from "./inbox.ts";
 import { countKillEffects } from "./kill-preview.ts";
@@ -108,6 +108,7 @@ export const shardOperations = {
   stopRun: unleased(stopRun),
   withdraw: leased(withdraw),
   noteStream: leased(noteStream),
+  countStream: unleased(countStream),
   endStream: unleased(({ connections }, { agent, id }: { agent: string; id: string }) =>
     connections.close(agent, id),
   ),

@@ -125,7 +125,8 @@ function close(
         ? "nothing"
         : (succeeded && settlement.lessons) || {},
     );
-  if (reply && !returned) saveReply(shard, trace.receipt, reply);
+  const isErased = receipt.action_id && storedAction(shard.sql, receipt.action_id)?.erased;
+  if (reply && !returned && !isErased) saveReply(shard, trace.receipt, reply);
   shard.waiters.wake(id);
 }
 

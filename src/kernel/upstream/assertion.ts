@@ -12,7 +12,11 @@ import type { Outbound } from "./adapter.ts";
 /** Signs for a call exactly as it leaves, with these headers. */
 export function assertionFor(outbound: Outbound, url: URL, sent: Record<string, string>): string {
   const { context, upstream, request, description } = outbound;
-  const patterns = boundPatterns(upstream.settings.headers);
+  const listedPatterns = boundPatterns(upstream.settings.headers);
+  const patterns = [
+    ...listedPatterns,
+    ...Object.keys(request.bound).filter((name) => !listed(listedPatterns, name)),
+  ];
   const headers = Object.fromEntries(Object.entries(sent).filter(([name]) => listed(patterns, name)));
   const iat = Math.floor(Date.now() / SECOND);
   const claims: AssertionClaims = {

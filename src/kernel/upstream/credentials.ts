@@ -5,12 +5,15 @@ import type { Credential, UserCredential } from "../model/policy/schema/credenti
 import type { Upstream } from "../model/policy/upstream.ts";
 import { isRefusal, type Refusal, refuse } from "../model/refusal.ts";
 import { readSecret } from "./secret.ts";
+import type { AwsSigner } from "./sigv4.ts";
 
 export interface Injection {
   headers?: Record<string, string>;
   /** A `name=value` pair for the end of the query. */
   query?: string;
   secrets: string[];
+  /** Signs the finished request. */
+  aws?: AwsSigner;
   /** To be called when the upstream answers 401. A refusal is what the agent gets in place of that. */
   onRejected?(): Promise<Refusal> | undefined;
   /** The id of the person's own account, if it is one. */
@@ -20,9 +23,9 @@ export interface Injection {
 export const NO_CREDENTIAL: Injection = { secrets: [] };
 
 function credentialOf({ name, settings }: Upstream, agent: string): Credential | Refusal | undefined {
-  const { credential, agent_credentials: byAgent } = settings;
+  const { credential, credentials, agent_credentials: byAgent } = settings;
   if (Object.hasOwn(byAgent, agent)) return byAgent[agent];
-  if (credential || Object.keys(byAgent).length === 0) return credential;
+  if (credential || credentials || Object.keys(byAgent).length === 0) return credential;
   return refuse("forbidden", `"${name}" has a credential for each agent, and none for "${agent}".`);
 }
 
@@ -68,10 +71,34 @@ export async function injectionFor(
   upstream: Upstream,
   agent: string,
 ): Promise<Injection | Refusal> {
+  const { credentials, agent_credentials } = upstream.settings;
+  if (!credentials || Object.hasOwn(agent_credentials, agent)) {
+    const credential = credentialOf(upstream, agent);
+    return !credential || isRefusal(credential)
+      ? (credential ?? NO_CREDENTIAL)
+      : inject(context, upstream, agent, credential);
+  }
+  const all: Injection[] = [];
+  for (const credential of credentials) {
+    const injection = await inject(context, upstream, agent, credential);
+    if (isRefusal(injection)) return injection;
+    all.push(injection);
+  }
+  return {
+    headers: Object.assign({}, ...all.map(({ headers }) => headers)),
+    query: all.flatMap(({ query }) => query ?? []).join("&"),
+    secrets: all.flatMap(({ secrets }) => secrets),
+    onRejected: all.find(({ onRejected }) => onRejected)?.onRejected,
+  };
+}
+
+async function inject(
+  context: CallerContext,
+  upstream: Upstream,
+  agent: string,
+  credential: Credential,
+): Promise<Injection | Refusal> {
   const { env, accessTokens } = context;
-  const credential = credentialOf(upstream, agent);
-  if (!credential) return NO_CREDENTIAL;
-  if (isRefusal(credential)) return credential;
   if (credential.type === "oauth_user") {
     const account = await userAccount(context, upstream, agent, credential);
     return isRefusal(account)
@@ -87,6 +114,14 @@ export async function injectionFor(
   const secret = readSecret(env, credential.secret);
   if (isRefusal(secret)) return secret;
   switch (credential.type) {
+    case "aws_sigv4": {
+      const keyId = readSecret(env, credential.key_id);
+      const sessionToken = credential.session_token ? readSecret(env, credential.session_token) : null;
+      if (isRefusal(keyId)) return keyId;
+      if (isRefusal(sessionToken)) return sessionToken;
+      const { region, service } = credential;
+      return { aws: { keyId, secret, sessionToken, region, service }, secrets: [secret, sessionToken ?? ""] };
+    }
     case "bearer":
       return bearer(secret);
     case "header":

@@ -5,11 +5,14 @@ import { destinationOf } from "../model/policy/destination.ts";
 import { treatmentOf } from "../model/policy/headers.ts";
 import { isRefusal, refuse } from "../model/refusal.ts";
 import { ASSERTION_HEADER } from "../model/token/assertion.ts";
+import { signsForAws } from "../protocols/http/aws.ts";
+import { dialectOf } from "../protocols/http/dialect.ts";
 import { inspectableEncodings } from "../protocols/http/encoding.ts";
 import type { Adapter, Outbound } from "./adapter.ts";
 import { assertionFor } from "./assertion.ts";
 import { bindingOf } from "./binding.ts";
 import { injectionFor, NO_CREDENTIAL } from "./credentials.ts";
+import { sigv4Headers } from "./sigv4.ts";
 
 /**
  * workerd sends a bodiless DELETE or PUT a second time when a reused connection drops, also with
@@ -19,7 +22,9 @@ function bodyOf({ upstream, request: { method, body }, description }: Outbound):
   if (body.byteLength > 0) return body;
   const isResent = method === "DELETE" || method === "PUT" || method === "OPTIONS";
   const writes = description.subjects.some(({ type }) => isWrite(type));
-  const isChunked = isResent && writes && upstream.settings.empty_writes === "chunked";
+  // GitHub wants a length on a PUT, and S3 on any write. Both have the same effect if they arrive twice.
+  const needsLength = signsForAws(upstream) || (method === "PUT" && dialectOf(upstream) === "github");
+  const isChunked = isResent && writes && !needsLength && upstream.settings.empty_writes === "chunked";
   return isChunked ? new ReadableStream({ pull: (controller) => controller.close() }) : null;
 }
 
@@ -68,7 +73,10 @@ export const sendHttp: Adapter = async (outbound) => {
   if (outbound.account && takesCredential && injection.account !== outbound.account)
     return refuse("unavailable", "The person's account at the upstream has changed. Send the call again.");
 
-  const query = [request.query, injection.query].filter(Boolean).join("&");
+  const ownQuery = [baseUrl === upstream.baseUrl && upstream.fixedQuery, injection.query]
+    .filter(Boolean)
+    .join("&");
+  const query = [request.query, ownQuery].filter(Boolean).join("&");
   const url = new URL(`${baseUrl}${request.path}${query && "?"}${query}`);
   // The zone's cache knows nothing of agents, so it could answer one with what was fetched for another.
   const isCacheable = !service.binding && (request.method === "GET" || request.method === "HEAD");
@@ -80,6 +88,14 @@ export const sendHttp: Adapter = async (outbound) => {
   };
   if (headers["accept-encoding"])
     headers["accept-encoding"] = inspectableEncodings(headers["accept-encoding"]);
+  const signature =
+    injection.aws &&
+    sigv4Headers(
+      injection.aws,
+      { method: request.method, url, headers, body: request.body },
+      context.clock.now(),
+    );
+  Object.assign(headers, signature);
   if (upstream.settings.assertion) headers[ASSERTION_HEADER] = assertionFor(outbound, url, headers);
   const init = {
     method: request.method,
@@ -90,8 +106,12 @@ export const sendHttp: Adapter = async (outbound) => {
     signal,
     ...(isCacheable && { cache: "no-store" }),
   } satisfies RequestInit;
-  const own = [ASSERTION_HEADER, IDEMPOTENCY_HEADER, ...Object.keys({ ...UNCACHED, ...injection.headers })];
-  outbound.onLeaving(readBack(outbound, url.href, init, { baseUrl, query: injection.query, headers: own }));
+  const own = [
+    ASSERTION_HEADER,
+    IDEMPOTENCY_HEADER,
+    ...Object.keys({ ...UNCACHED, ...injection.headers, ...signature }),
+  ];
+  outbound.onLeaving(readBack(outbound, url.href, init, { baseUrl, query: ownQuery, headers: own }));
   const response = await (service.binding ? service.binding.fetch(url.href, init) : fetch(url.href, init));
   if (!service.binding && response.status >= ORIGIN_FAILURES.from && response.status <= ORIGIN_FAILURES.to) {
     await response.body?.cancel();

@@ -8,7 +8,9 @@ const NEVER_RELAYED =
 
 function relinked(name: string, value: string, links: ReplyLinks): string {
   if (name === "link") return links.links(value);
-  return name === "location" || name === "content-location" ? links.location(value) : value;
+  return name === "location" || name === "content-location"
+    ? links.location(value)
+    : links.header(name, value);
 }
 
 /** The upstream's headers as the agent gets them. */

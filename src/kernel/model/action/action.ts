@@ -59,6 +59,8 @@ export interface Subject extends Denomination {
   type: string;
   target: string | null;
   amount: Amount;
+  /** What its operation was before a preset split or retyped it. */
+  formerly?: { operation: string; type: string };
   /** The budgets whose `when` is false of it. */
   exempt?: string[];
 }

@@ -123,6 +123,7 @@ export function valuesOf(
     type: operation.type,
     target,
     amount,
+    ...(operation.formerly && { formerly: operation.formerly }),
     ...(currency && { currency }),
     ...(decimals !== undefined && { decimals }),
   };

@@ -17,7 +17,7 @@ export function destinationAt(address: string, takesCredential: boolean): Destin
   const url = new URL(address);
   const port = url.port || (url.protocol === "https:" ? 443 : 80);
   const networkScope = address === BINDING_URL ? [] : [`${url.hostname}:${port}`];
-  return { baseUrl: url.href.replace(/\/+$/, ""), networkScope, takesCredential };
+  return { baseUrl: (url.origin + url.pathname).replace(/\/+$/, ""), networkScope, takesCredential };
 }
 
 /** What the policy says of a matched HTTP operation, by its full name. */
@@ -34,15 +34,22 @@ export function destinationOf(upstream: Upstream, operation: string): Destinatio
 
 /** The names under which the gateway puts a credential into a request, so that no agent can. */
 export function credentialNames(settings: UpstreamDocument, type: "header" | "query"): string[] {
-  return [settings.credential, ...Object.values(settings.agent_credentials)].flatMap(
-    (credential: Credential | undefined) => (credential?.type === type ? credential.name : []),
-  );
+  return [
+    settings.credential,
+    ...(settings.credentials ?? []),
+    ...Object.values(settings.agent_credentials),
+  ].flatMap((credential: Credential | undefined) => (credential?.type === type ? credential.name : []));
 }
 
 /** Everything that decides where a call goes and as whom. */
 export function identityOf(settings: UpstreamDocument): object {
-  const { url, credential, agent_credentials } = settings;
-  const basics = { url: new URL(url).href, credential, agent_credentials };
+  const { url, credential, credentials, agent_credentials } = settings;
+  const basics = {
+    url: new URL(url).href,
+    credential,
+    ...(credentials && { credentials }),
+    agent_credentials,
+  };
   if (settings.protocol !== "http") return basics;
   const { adapter, binding, from, hosts, operations } = settings;
   const elsewhere = Object.values(operations).flatMap(({ match, host }) => (host ? `${host} ${match}` : []));
@@ -60,7 +67,7 @@ export function checkAdapter(settings: HttpUpstreamDocument, report: Report): vo
     url: isLocal && settings.url !== BINDING_URL,
     preset: isLocal && settings.preset,
     graphql: isLocal && settings.graphql,
-    credential: isLocal && settings.credential,
+    credential: isLocal && (settings.credential || settings.credentials),
     agent_credentials: isLocal && Object.keys(settings.agent_credentials).length > 0,
   };
   for (const [key, isGiven] of Object.entries(unused)) {

@@ -24,6 +24,19 @@ const DEFAULTS: HeaderLists = {
   `),
 };
 
+/** Where clients other than the usual ones put their key. */
+export const KEY_HEADERS = list("private-token api-key apikey x-auth-token x-goog-api-key x-access-token");
+
+/** These come after an upstream's own lists, so that a policy which names one keeps its meaning. */
+const LATER_DEFAULTS: HeaderLists = {
+  bind: list("content-range content-md5 content-disposition anthropic-beta x-amz-* x-amzn-query-mode"),
+  pass: list("range git-protocol x-client-request-id x-ms-client-request-id amz-sdk-*"),
+  drop: list("x-anthropic-* x-openai-* x-gh-cache-*"),
+};
+
+/** Such as `anthropic-version`, `Notion-Version` or `X-API-Version`. */
+const API_VERSION = /(^|-)version$/;
+
 export function listed(patterns: string[], name: string): boolean {
   return patterns.some((pattern) =>
     pattern.endsWith("*") ? name.startsWith(pattern.slice(0, -1)) : pattern === name,
@@ -45,7 +58,12 @@ export function headerListProblem(treatment: HeaderTreatment, name: string): str
 export function treatmentOf(name: string, upstream: HeaderLists): HeaderTreatment | null {
   if (listed(NEVER_FORWARDED, name)) return "drop";
   if (listed(DEFAULTS.bind, name)) return "bind";
-  return treatmentIn(upstream, name) ?? treatmentIn(DEFAULTS, name);
+  return (
+    treatmentIn(upstream, name) ??
+    treatmentIn(DEFAULTS, name) ??
+    treatmentIn(LATER_DEFAULTS, name) ??
+    (API_VERSION.test(name) ? "bind" : null)
+  );
 }
 
 /** Patterns for every header that is part of an upstream's digests. */

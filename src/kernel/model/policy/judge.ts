@@ -59,7 +59,17 @@ export function judge(policy: Policy, subject: DescribedSubject, occasion: Occas
   for (const rule of subject.known ? policy.rulesFor(subject) : []) {
     if (!selectsAgent(rule, agent) || (subject.facts.knowledge?.skipped && waitsForFacts(rule, subject)))
       continue;
-    const evaluation = rule.condition?.evaluate(bindings) ?? { value: true };
+    let evaluation = rule.condition?.evaluate(bindings) ?? { value: true };
+    if (
+      subject.formerly &&
+      rule.condition &&
+      rule.decision !== "ALLOW" &&
+      "value" in evaluation &&
+      evaluation.value === false
+    )
+      evaluation = rule.condition.evaluate(
+        circumstancesOf(policy, { ...subject, operation: subject.formerly.operation }, occasion).bindings,
+      );
     if ("error" in evaluation) results.push({ rule, error: evaluation.error });
     else if (typeof evaluation.value !== "boolean")
       results.push({ rule, error: "its condition is not true or false" });

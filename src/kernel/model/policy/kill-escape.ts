@@ -3,13 +3,15 @@ import { type Operation, undeclaredOperation } from "./operation.ts";
 import type { Policy } from "./policy.ts";
 import { parseRoute, type Route } from "./routes.ts";
 import { defaultTypeOf } from "./schema/mcp.ts";
-import { graphqlType, type Upstream } from "./upstream.ts";
+import { graphqlOperation, type Upstream } from "./upstream.ts";
 
 /** A request as far as routing reads it. `key` is an MCP tool's or a GraphQL field's name. */
 interface Probe {
   method: string;
   segments: string[];
   key?: string;
+  /** Which of its route's operations it is taken for, among these values of `only`. */
+  variant?: { among: string; index: number };
 }
 
 /** Stands for any value of a parameter, and any name that no policy declares. */
@@ -49,8 +51,29 @@ function blend(a: string[], b: string[]): string[] {
   });
 }
 
+function conditionsOf(variants: Operation[]): string {
+  return JSON.stringify(variants.map(({ only }) => only?.source));
+}
+
+/** A probe once for each operation that its route has. */
+function* withVariants(upstream: Upstream, given: Iterable<Probe>): Generator<Probe> {
+  for (const probe of given) {
+    const operation = upstream.routes.match(probe.method, probe.segments.length > 0 ? probe.segments : [""])
+      ?.route.value;
+    const variants = operation && upstream.variants.get(operation);
+    if (variants)
+      for (const index of variants.keys())
+        yield { ...probe, variant: { among: conditionsOf(variants), index } };
+    else yield probe;
+  }
+}
+
 /** The operation that an upstream takes a request for. Null if it blocks it as unmatched. */
-function operationFor(upstream: Upstream, { method, segments, key }: Probe): Operation | null {
+function operationFor(
+  upstream: Upstream,
+  { method, segments, key, variant }: Probe,
+  prefer?: (one: Operation) => boolean,
+): Operation | null {
   const { name, operations, settings } = upstream;
   const named = (one: string, type: string): Operation =>
     operations.get(one) ?? undeclaredOperation(`${name}.${one}`, 0, type);
@@ -58,7 +81,15 @@ function operationFor(upstream: Upstream, { method, segments, key }: Probe): Ope
     return segments.join("") === "" ? named(key ?? ANYTHING, defaultTypeOf(key ?? "")) : null;
   const operation = upstream.routes.match(method, segments.length > 0 ? segments : [""])?.route.value;
   if (operation && operation === upstream.graphql)
-    return named(key ?? `mutation.${ANYTHING}`, graphqlType(key ?? ""));
+    return graphqlOperation(upstream, key ?? `mutation.${ANYTHING}`);
+  const variants = operation && upstream.variants.get(operation);
+  // Once a route's conditions have changed, any of its operations could take the request.
+  if (variants)
+    return (
+      (variant?.among === conditionsOf(variants)
+        ? variants[variant.index]
+        : variants.find((one) => prefer?.(one))) ?? operation
+    );
   return operation ?? (settings.mode === "observe" ? upstream.unmatched : null);
 }
 
@@ -115,15 +146,24 @@ export function escapeFrom(kill: Coverage, before: Policy, after: Policy): strin
   const agent = kill.scope.replace(/^agent:/, "");
   const stops = ({ name }: Upstream, operation: Operation | null): boolean =>
     operation !== null &&
-    covers(kill, { agent, upstream: name, subjects: [{ operation: operation.name, type: operation.type }] });
+    covers(kill, {
+      agent,
+      upstream: name,
+      subjects: [{ operation: operation.name, type: operation.type, formerly: operation.formerly }],
+    });
   for (const old of [...before.upstreams.values()].flatMap(placesOf)) {
-    const isStopped = (probe: Probe): boolean => stops(old, operationFor(old, probe));
+    const isStopped = (probe: Probe): boolean =>
+      stops(
+        old,
+        operationFor(old, probe, (one) => stops(old, one)),
+      );
     for (const now of [...after.upstreams.values()].flatMap(placesOf)) {
       const twin = before.upstreams.get(now.name);
-      for (const probe of probes(old, now, isStopped, kill.scope)) {
+      for (const probe of withVariants(old, probes(old, now, isStopped, kill.scope))) {
         const passes = (upstream: Upstream): Operation | null => {
           const segments = rebase(old, upstream, probe.segments);
-          const operation = segments && operationFor(upstream, { ...probe, segments });
+          const operation =
+            segments && operationFor(upstream, { ...probe, segments }, (one) => !stops(upstream, one));
           return stops(upstream, operation) ? null : operation;
         };
         const operation = isStopped(probe) && passes(now);

@@ -1,3 +1,4 @@
+import type { Subject } from "../action/action.ts";
 import { keysOf } from "../json/paths.ts";
 import { REQUEST_VARIABLES, SUMMARY_VARIABLES } from "./cel/bindings.ts";
 import { compileExpression, type Expression } from "./cel/expression.ts";
@@ -20,6 +21,10 @@ export interface Operation
   amount: Expression | undefined;
   currency: Expression | undefined;
   summary: Expression | undefined;
+  formerly?: Subject["formerly"];
+  only?: Expression;
+  /** The `only` of every operation on its route, all of which choose it. */
+  selectors?: (Expression | undefined)[];
   lookUps: Map<string, LookUp>;
   remember: Map<string, Expression | undefined>;
   /** The keys of each member that is hidden in its replies. */
@@ -51,6 +56,7 @@ export function describingExpressions({
 
 export function allExpressions(operation: Operation): (Expression | undefined)[] {
   return [
+    ...(operation.selectors ?? []),
     ...describingExpressions(operation),
     ...operation.remember.values(),
     ...[...operation.lookUps.values()].flatMap(lookUpExpressions),
@@ -124,6 +130,12 @@ export function compileOperation(
     amount: compile("amount", REQUEST_VARIABLES),
     currency: compile("currency", REQUEST_VARIABLES),
     summary: compile("summary", SUMMARY_VARIABLES),
+    ...(document.formerly && {
+      formerly: {
+        operation: document.formerly.name ? `${name.split(".")[0]}.${document.formerly.name}` : name,
+        type: document.formerly.type ?? document.type,
+      },
+    }),
     lookUps: new Map(lookUps),
     remember: new Map(remember),
     hide: document.hide.map(keysOf),
@@ -140,6 +152,7 @@ export function undeclaredOperation(
 ): Operation {
   return {
     ...NOTHING_DECLARED,
+    formerly: undefined,
     name,
     known: true,
     type,

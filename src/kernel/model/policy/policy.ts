@@ -23,6 +23,8 @@ export interface Needs {
   expressions: (Expression | undefined)[];
 }
 
+type Selected = Pick<Subject, "operation" | "type" | "formerly">;
+
 interface Relevant {
   rules: Rule[];
   budgets: Budget[];
@@ -101,8 +103,9 @@ export class Policy {
   }
 
   /** Null when the request is all that its operation's rules and budgets go by. */
-  needsOf({ operation, type }: Pick<Subject, "operation" | "type">): Needs | null {
-    const relevant = this.#relevantTo(operation, type);
+  needsOf(subject: Selected): Needs | null {
+    const { operation } = subject;
+    const relevant = this.#relevantTo(subject);
     if (relevant.needs === undefined) {
       const declared = this.declared(operation);
       const conditions = [
@@ -128,19 +131,17 @@ export class Policy {
     );
   }
 
-  rulesFor(subject: Pick<Subject, "operation" | "type">): Rule[] {
-    return this.#relevantTo(subject.operation, subject.type).rules;
+  rulesFor(subject: Selected): Rule[] {
+    return this.#relevantTo(subject).rules;
   }
 
-  budgetsFor(subject: Pick<Subject, "operation" | "type">, agent: Agent): Budget[] {
-    return this.#relevantTo(subject.operation, subject.type).budgets.filter((budget) =>
-      selectsAgent(budget, agent),
-    );
+  budgetsFor(subject: Selected, agent: Agent): Budget[] {
+    return this.#relevantTo(subject).budgets.filter((budget) => selectsAgent(budget, agent));
   }
 
   /** Whether a budget or a rule tells this operation's calls apart by their target. */
-  goesByTarget({ name, type }: Operation): boolean {
-    const { rules, budgets } = this.#relevantTo(name, type);
+  goesByTarget({ name, type, formerly }: Operation): boolean {
+    const { rules, budgets } = this.#relevantTo({ operation: name, type, formerly });
     return (
       budgets.some(({ by }) => by === "target") ||
       rules.some(({ condition }) => condition?.reads.some(([variable]) => variable === "target"))
@@ -149,7 +150,7 @@ export class Policy {
 
   /** Every name in the query or body that can sway a decision on this operation. */
   readsOf(operation: Operation): Read[] {
-    const relevant = this.#relevantTo(operation.name, operation.type);
+    const relevant = this.#relevantTo({ ...operation, operation: operation.name });
     if (!relevant.reads) {
       const enforced = relevant.rules.filter((rule) => !rule.shadow).map((rule) => rule.condition);
       const reads = [
@@ -164,12 +165,16 @@ export class Policy {
     return relevant.reads;
   }
 
-  #relevantTo(operation: string, type: string): Relevant {
-    const key = `${type} ${operation}`;
+  #relevantTo({ operation, type, formerly = this.declared(operation)?.formerly }: Selected): Relevant {
+    const key = `${type} ${operation} ${formerly?.type}`;
     let relevant = this.#relevant.get(key);
     if (!relevant) {
       const selects = (selector: Selector): boolean => selectsOperation(selector, operation, type);
-      relevant = { rules: this.rules.filter(selects), budgets: this.settings.budgets.filter(selects) };
+      // What restricted it under its old name and type still does, so that an upgrade loosens nothing.
+      const selected = (selector: Selector): boolean =>
+        selects(selector) || (!!formerly && selectsOperation(selector, formerly.operation, formerly.type));
+      const rules = this.rules.filter((rule) => (rule.decision === "ALLOW" ? selects(rule) : selected(rule)));
+      relevant = { rules, budgets: this.settings.budgets.filter(selected) };
       if (this.#relevant.size >= MAX_REMEMBERED_OPERATIONS) this.#relevant.clear();
       this.#relevant.set(key, relevant);
     }

@@ -31,7 +31,11 @@ function shapesOf(upstream: Upstream): Map<string, string> {
   return new Map(
     routesOf(upstream).map(({ value, method, segments }) => [
       `${upstream.name}.${value}`,
-      JSON.stringify([method, segments.map(({ literals, rest }) => [literals, rest])]),
+      JSON.stringify([
+        method,
+        upstream.operations.get(value)?.only?.source,
+        segments.map(({ literals, rest }) => [literals, rest]),
+      ]),
     ]),
   );
 }

@@ -2,7 +2,8 @@ import { canonicalJson } from "../json/canonical.ts";
 import { DAY } from "../time.ts";
 import { checkAdapter, type Destination, destinationAt, identityOf } from "./destination.ts";
 import { headerListProblem } from "./headers.ts";
-import { compileOperation, type Operation, undeclaredOperation } from "./operation.ts";
+import { compileAt, compileOperation, type Operation, undeclaredOperation } from "./operation.ts";
+import { matchesAny } from "./pattern.ts";
 import { parseRoute, RouteTable } from "./routes.ts";
 import type { OperationDocument } from "./schema/operation.ts";
 import type { UpstreamDocument } from "./schema/policy.ts";
@@ -14,6 +15,10 @@ export interface Upstream extends Destination {
   /** The name of the gateway whose policy declares it. */
   gateway: string;
   settings: UpstreamDocument;
+  /** The query in its URL, without the `?`. */
+  fixedQuery: string;
+  /** By the operation that a route leads to: all of that route's, if any has an `only`. */
+  variants: Map<Operation, Operation[]>;
   /** Where some of its operations go in place of `baseUrl`. */
   hosts: Map<string, Destination>;
   /** Where calls go and as whom. When it changes, earlier grants are void. */
@@ -94,12 +99,40 @@ function addHttp(upstream: Upstream, settings: HttpUpstreamDocument, report: Rep
       continue;
     }
     const pathNames = route.segments.flatMap((segment) => segment.names);
-    const twin = upstream.routes.add({
-      ...route,
-      value: declare(upstream, key, { document, pathNames }, within),
-    });
-    if (twin) within(["match"], `matches the same requests as ${twin.value.name}, and a tie has no winner`);
+    const operation = declare(upstream, key, { document, pathNames }, within);
+    operation.only = compileAt(
+      document.only,
+      { method: null, path: pathNames, query: null, headers: null, body: null },
+      ["only"],
+      within,
+    );
+    const twin = upstream.routes.add({ ...route, value: operation });
+    const variants = twin ? (upstream.variants.get(twin.value) ?? [twin.value]) : [];
+    const tie = document.only ? undefined : variants.find(({ only }) => !only);
+    if (twin && (tie || twin.value === upstream.graphql))
+      within(
+        ["match"],
+        `matches the same requests as ${(tie ?? twin.value).name}, and a tie has no winner. Tell them apart with "only"`,
+      );
+    else if (twin && twin.segments.flatMap(({ names }) => names).join() !== pathNames.join())
+      within(["match"], `must name its parameters as ${twin.value.name} does, whose route it shares`);
+    else if (twin || document.only) upstream.variants.set(twin?.value ?? operation, [...variants, operation]);
   }
+  for (const variants of upstream.variants.values())
+    for (const one of variants) one.selectors = variants.map(({ only }) => only);
+}
+
+/** A GraphQL field's operation, declared or not. */
+export function graphqlOperation({ name, operations, settings }: Upstream, key: string): Operation {
+  const declared = operations.get(key);
+  if (declared) return declared;
+  const types =
+    (settings.protocol === "http" && key.startsWith("mutation.") && settings.graphql?.types) || {};
+  const type = Object.entries(types).find(([, patterns]) =>
+    matchesAny(patterns, key.slice("mutation.".length)),
+  )?.[0];
+  const operation = undeclaredOperation(`${name}.${key}`, settings.sensitivity, type ?? graphqlType(key));
+  return type ? { ...operation, formerly: { operation: operation.name, type: "write" } } : operation;
 }
 
 /** `report` takes locations within the upstream. Only one that is called needs its gateway's name. */
@@ -114,6 +147,8 @@ export function compileUpstream(
     gateway,
     settings,
     ...destinationAt(settings.url, true),
+    fixedQuery: new URL(settings.url).search.slice(1),
+    variants: new Map(),
     hosts: new Map(),
     identity: canonicalJson(identityOf(settings)),
     operations: new Map(),
@@ -130,6 +165,14 @@ export function compileUpstream(
     }
   }
 
+  if (settings.credential && settings.credentials)
+    report(["credentials"], "give credential or credentials, not both");
+  const places = (settings.credentials ?? []).map((one) =>
+    "name" in one ? `${one.type} ${one.name}` : "header authorization",
+  );
+  if (new Set(places).size < places.length) report(["credentials"], "has two that go in the same place");
+  if (settings.credentials?.some(({ type }) => type === "oauth_user" || type === "aws_sigv4"))
+    report(["credentials"], "cannot hold oauth_user or aws_sigv4: give that as credential");
   if (settings.protocol === "http") addHttp(upstream, settings, report);
   else {
     for (const [key, document] of Object.entries(settings.operations)) {

@@ -8,9 +8,8 @@ import type {
 import { describeSubject } from "../../model/action/subject.ts";
 import { parseJson } from "../../model/json/parse.ts";
 import { isJsonObject, type Json, type JsonObject } from "../../model/json/value.ts";
-import { undeclaredOperation } from "../../model/policy/operation.ts";
 import type { Policy } from "../../model/policy/policy.ts";
-import { graphqlType, type Upstream } from "../../model/policy/upstream.ts";
+import { graphqlOperation, graphqlType, type Upstream } from "../../model/policy/upstream.ts";
 import { isRefusal, type Refusal, refuse } from "../../model/refusal.ts";
 import { quoted } from "../../model/text.ts";
 import { type GraphqlRequest, rootFields } from "./root-fields.ts";
@@ -86,9 +85,7 @@ export function describeGraphql(
   for (const { key, parameters } of fields) {
     if (facts.method === "GET" && graphqlType(key) !== "read")
       return refuse("bad_request", "Send a mutation as a POST.");
-    const operation =
-      upstream.operations.get(key) ??
-      undeclaredOperation(`${upstream.name}.${key}`, upstream.settings.sensitivity, graphqlType(key));
+    const operation = graphqlOperation(upstream, key);
     const subject = describeSubject(policy, operation, { ...facts, query: {}, body: parameters });
     if (isRefusal(subject)) return subject;
     subjects.push(subject);

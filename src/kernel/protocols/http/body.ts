@@ -1,6 +1,6 @@
 import type { UpstreamRequest } from "../../model/action/action.ts";
 import { collectFields, type Doubts, parseForm } from "../../model/action/form.ts";
-import { parseJsonBytes } from "../../model/json/parse.ts";
+import { parseJson, parseJsonBytes } from "../../model/json/parse.ts";
 import type { Json } from "../../model/json/value.ts";
 import { isRefusal, type Refusal, refuse } from "../../model/refusal.ts";
 import { decodeUtf8, quoted } from "../../model/text.ts";
@@ -64,7 +64,7 @@ export function parseBody(request: UpstreamRequest, limit: number, doubts: Doubt
   if (bound["content-type"]?.replace(/"[^"]*"/g, "").includes(",")) {
     return refuse("ambiguous_request", "The request has more than one Content-Type.");
   }
-  const isJson = /^(application|text)\/([\w.+-]+\+)?json$/.test(type);
+  const isJson = /^(application|text)\/(([\w.+-]+\+)?json|x-amz-json-1\.[01])$/.test(type);
   if (!isJson && type !== "application/x-www-form-urlencoded")
     return unreadable(`its type is ${quoted(type)}`);
   const charset = parameters.find(
@@ -77,4 +77,15 @@ export function parseBody(request: UpstreamRequest, limit: number, doubts: Doubt
   if (!isJson) return readForm(bytes, doubts);
   const json = parseJsonBytes(bytes, "The body");
   return isRefusal(json) ? json : { ...json, unreadable: null };
+}
+
+/** As bulk APIs take it, and as some clients label it: one JSON text on each of several lines. */
+export function isJsonLines({ body, bound }: UpstreamRequest, limit: number): boolean {
+  const bytes = decompress(body, bound["content-encoding"], limit);
+  if (!(bytes instanceof Uint8Array) || !/json/i.test(bound["content-type"] ?? "")) return false;
+  const lines = new TextDecoder()
+    .decode(bytes)
+    .split("\n")
+    .filter((line) => line.trim() !== "");
+  return lines.length > 1 && lines.every((line) => !isRefusal(parseJson(line, "A line")));
 }

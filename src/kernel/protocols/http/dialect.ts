@@ -3,6 +3,8 @@ import type { Dialect } from "../../model/policy/schema/upstream.ts";
 import type { Upstream } from "../../model/policy/upstream.ts";
 import { type Refusal, refusalStatus } from "../../model/refusal.ts";
 import type { Asker } from "../protocol.ts";
+import { awsRefusal } from "./aws.ts";
+import { gitRefusal } from "./git.ts";
 import type { ReplyJudge } from "./protocol.ts";
 import { refusalBody, refusalError, refusalHeaders, refusalReply } from "./refusal-reply.ts";
 
@@ -14,6 +16,7 @@ export function dialectOf({ settings }: Upstream): Dialect {
 export function clientDialect(headers: Headers): Dialect {
   const client = headers.get("user-agent") ?? "";
   if (/@slack:web-api\/|slackclient\//.test(client)) return "slack";
+  if (client.startsWith("git/")) return "git";
   return client.startsWith("resend-") ? "resend" : "standard";
 }
 
@@ -34,7 +37,9 @@ function slackRefusal(refusal: Refusal, origin: string, path: string): Response 
 }
 
 /** Words a refusal so that the upstream's own SDK raises it.  */
-export function dialectRefusal(refusal: Refusal, { dialect, origin, path }: Asker): Response {
+export function dialectRefusal(refusal: Refusal, { dialect, origin, path, push, aws }: Asker): Response {
+  if (aws) return awsRefusal(refusal, origin, aws);
+  if (dialect === "git") return gitRefusal(refusal, origin, push);
   if (dialect === "slack") return slackRefusal(refusal, origin, path);
   if (dialect !== "resend") return refusalReply(refusal, origin);
   const status = refusalStatus(refusal);

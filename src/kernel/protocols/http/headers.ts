@@ -1,10 +1,11 @@
 import type { UpstreamRequest } from "../../model/action/action.ts";
 import { credentialNames } from "../../model/policy/destination.ts";
-import { treatmentOf } from "../../model/policy/headers.ts";
+import { KEY_HEADERS, treatmentOf } from "../../model/policy/headers.ts";
 import type { Upstream } from "../../model/policy/upstream.ts";
 import { type Refusal, refuse } from "../../model/refusal.ts";
 import { quoted } from "../../model/text.ts";
 import { SECOND } from "../../model/time.ts";
+import { API_KEY_PREFIX } from "../../model/token/api-key.ts";
 
 const MAX_WAIT = 45 * SECOND;
 
@@ -46,7 +47,8 @@ export function sortHeaders(
   const credentials = credentialNames(settings, "header");
   for (const [name, sent] of headers) {
     const value = name === "prefer" ? withoutWait(sent) : sent;
-    if (credentials.includes(name) || (name === "prefer" && value === "")) continue;
+    const isKey = KEY_HEADERS.includes(name) && value.startsWith(API_KEY_PREFIX);
+    if (isKey || credentials.includes(name) || (name === "prefer" && value === "")) continue;
     const treatment = treatmentOf(name, settings.headers);
     if (treatment === "bind" && hopByHop.includes(name)) {
       return refuse(

@@ -1,4 +1,4 @@
-import { Buffer, isUtf8 } from "node:buffer";
+import { Buffer, isAscii, isUtf8 } from "node:buffer";
 import type { UpstreamRequest } from "../../model/action/action.ts";
 import { MAX_FORM_FIELDS } from "../../model/action/form.ts";
 import { hashBytes } from "../../model/hash.ts";
@@ -17,7 +17,8 @@ const DISPOSITION = new RegExp(
   "i",
 );
 /** Any other header could tell a server to decode or name the part in a way that the rules did not. */
-const HEADER = /^(content-disposition|content-type|content-length|content-transfer-encoding): *([^\r\n]*)$/i;
+const HEADER =
+  /^(content-disposition|content-type|content-length|content-transfer-encoding|content-id|content-description|content-language|content-md5|mime-version): *([^\r\n]*)$/i;
 
 export interface Part {
   name: string;
@@ -31,6 +32,9 @@ export interface Part {
 export interface Multipart {
   boundary: string;
   parts: Part[];
+  /** What stands before the first boundary and after the last. Servers ignore it. */
+  preamble: Buffer;
+  epilogue: Buffer;
 }
 
 const unclear = (problem: string): Refusal => refuse("ambiguous_request", `The multipart body ${problem}.`);
@@ -55,8 +59,17 @@ function readPart(bytes: Buffer): Part | Refusal {
   if (Number(headers.get("content-length") ?? content.length) !== content.length)
     return unclear("has a part whose Content-Length is wrong");
   const type = headers.get("content-type") ?? null;
-  const isUtf8Text = !/^multipart\/|charset\s*=(?!\s*"?(utf-?8|us-ascii))/i.test(type ?? "");
-  if (unquote(name) === "_charset_" || (filename === undefined && !isUtf8Text))
+  const charset = /charset\s*=\s*"?([^";\s]*)/i.exec(type ?? "")?.[1] ?? "utf-8";
+  // These all read ASCII as UTF-8 does.
+  const isPlain =
+    /^(utf-?8|us-ascii)$/i.test(charset) ||
+    (/^(iso-?8859-\d+|latin-?1|windows-125\d)$/i.test(charset) && isAscii(content));
+  const setsCharset = unquote(name) === "_charset_" && !/^utf-?8$/i.test(content.toString());
+  if (
+    setsCharset ||
+    (filename === undefined &&
+      (!isPlain || /^multipart\//i.test(type ?? "") || (type?.match(/charset/gi)?.length ?? 0) > 1))
+  )
     return unclear("has a field that is not plain UTF-8");
   return {
     name: unquote(name),
@@ -67,12 +80,25 @@ function readPart(bytes: Buffer): Part | Refusal {
   };
 }
 
-function split(body: Buffer, boundary: string): Part[] | Refusal {
+/** A lenient server takes text with headers for a part, even outside the boundaries. */
+function isComment(text: Buffer): boolean {
+  return text.length <= MAX_PART_HEAD && !/content-|name\s*=|--/i.test(text.toString("latin1"));
+}
+
+function split(body: Buffer, boundary: string): Multipart | Refusal {
   const mark = `--${boundary}`;
-  if (body.toString("latin1", 0, mark.length) !== mark) return unclear("does not start with its boundary");
+  const start = body.indexOf(mark);
+  const preamble = body.subarray(0, Math.max(start, 0));
+  if (start === -1 || (start > 0 && !preamble.toString("latin1").endsWith("\r\n")) || !isComment(preamble))
+    return unclear("does not start with its boundary");
   const parts: Part[] = [];
-  for (let at = mark.length; parts.length <= MAX_FORM_FIELDS; ) {
-    if (/^--(\r\n)?$/.test(body.toString("latin1", at, at + 5))) return parts;
+  for (let at = start + mark.length; parts.length <= MAX_FORM_FIELDS; ) {
+    if (/^--(\r\n)?$/.test(body.toString("latin1", at, at + 4))) {
+      const epilogue = body.subarray(at + 4);
+      return epilogue.includes(mark) || !isComment(epilogue)
+        ? unclear("goes on after its closing boundary")
+        : { boundary, parts, preamble, epilogue };
+    }
     // Found wherever it stands, since lenient servers split on it without a CRLF too.
     const next = body.indexOf(mark, at);
     if (next === -1) return unclear("does not end with its closing boundary");
@@ -93,8 +119,7 @@ export function readMultipart({ bound, body }: UpstreamRequest): Multipart | Ref
     return null;
   const boundary = TYPE.exec(type)?.[2];
   if (!boundary) return unclear("needs one boundary in its Content-Type, and nothing else");
-  const parts = split(Buffer.from(body.buffer, body.byteOffset, body.byteLength), boundary);
-  return isRefusal(parts) ? parts : { boundary, parts };
+  return split(Buffer.from(body.buffer, body.byteOffset, body.byteLength), boundary);
 }
 
 export function writeMultipart({ boundary, parts }: Multipart): Uint8Array {

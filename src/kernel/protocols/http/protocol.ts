@@ -7,15 +7,16 @@ import { destinationOf, httpOperation } from "../../model/policy/destination.ts"
 import type { Upstream } from "../../model/policy/upstream.ts";
 import { isRefusal, type Refusal } from "../../model/refusal.ts";
 import type { ReplyReader } from "../../upstream/relay.ts";
-import type { Exchange, Protocol } from "../protocol.ts";
+import type { Asker, Exchange, Protocol } from "../protocol.ts";
 import { presentedKeyLeak } from "./agent-credentials.ts";
 import { describeHttp, digestOf } from "./describe.ts";
 import { dialectOf, dialectRefusal, slackOutcome } from "./dialect.ts";
+import { isPush, pushOutcome, readPush } from "./git.ts";
 import { guardedReader, guardedReplay, withoutRange } from "./guard.ts";
 import { ReplyLinks } from "./reply-links.ts";
 import { readRequest, type SentRequest } from "./request.ts";
 /** Reads a 2xx reply's JSON. Null leaves the outcome to the HTTP status. */
-export type ReplyJudge = (reply: unknown) => ExecutionStatus | null;
+export type ReplyJudge = (reply: unknown, text: string) => ExecutionStatus | null;
 
 function parsed(text: string): unknown {
   try {
@@ -48,7 +49,7 @@ export function httpExchange(
       mustRead: hasUrls,
       read(text) {
         const json = parsed(text);
-        outcome = judge?.(json) ?? null;
+        outcome = judge?.(json, text) ?? null;
         return hasUrls && json ? links.members(text, urlMembers) : text;
       },
       outcome: () => outcome,
@@ -70,11 +71,15 @@ async function readHttpCall(
   _context: CallerContext,
   upstream: Upstream,
   sent: SentRequest,
+  asker: Asker,
 ): Promise<Call | Refusal> {
   const marks = readMarks(sent.headers);
   if (isRefusal(marks)) return marks;
   const request = readRequest(upstream, sent);
   if (isRefusal(request)) return request;
+  const push =
+    dialectOf(upstream) === "git" && isPush(request) && readPush(request, upstream.settings.max_body);
+  if (push && !isRefusal(push)) asker.push = push;
   return (
     presentedKeyLeak(request, sent.headers) ?? {
       ...marks,
@@ -84,11 +89,16 @@ async function readHttpCall(
   );
 }
 
+function judgeOf({ upstream, call }: DecidedCall): ReplyJudge | null {
+  const dialect = dialectOf(upstream);
+  if (dialect === "git" && isPush(call.request)) return (_json, text) => pushOutcome(text);
+  return dialect === "slack" ? slackOutcome : null;
+}
+
 export const http: Protocol = {
   read: readHttpCall,
   describe: describeHttp,
   digest: digestOf,
-  open: async (context, call) =>
-    httpExchange(context, call, dialectOf(call.upstream) === "slack" ? slackOutcome : null),
+  open: async (context, call) => httpExchange(context, call, judgeOf(call)),
   word: dialectRefusal,
 };

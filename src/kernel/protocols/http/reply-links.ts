@@ -44,6 +44,15 @@ export class ReplyLinks {
     return this.#inside(url) ?? (URL.canParse(text) ? text : url.href);
   }
 
+  /** For any other header. A client polls a URL in one such as `Operation-Location` with its key, wherever it points. */
+  header(name: string, value: string): string {
+    const isPolled = /-location$|^azure-asyncoperation$/.test(name) && /^(https?:)?\//i.test(value);
+    if (isPolled) return this.#followed(value);
+    const url =
+      /^https?:\/\/\S+$/i.test(value) && name !== "access-control-allow-origin" ? URL.parse(value) : null;
+    return (url && this.#inside(url)) ?? value;
+  }
+
   /** For a `Link` header. */
   links(header: string): string {
     return header.replace(LINK, (_, target: string, parameters: string) => {
@@ -87,7 +96,10 @@ export class ReplyLinks {
   }
 
   #search(url: URL): string {
-    const query = withoutPairs(url.search.slice(1), credentialNames(this.#upstream.settings, "query"));
+    const query = withoutPairs(url.search.slice(1), [
+      ...credentialNames(this.#upstream.settings, "query"),
+      ...new URLSearchParams(this.#upstream.fixedQuery).keys(),
+    ]);
     return query && `?${query}`;
   }
 }

@@ -16,6 +16,7 @@ import {
 import { isRefusal, type Refusal, refuse } from "../../model/refusal.ts";
 import { quoted } from "../../model/text.ts";
 import { readAnswer } from "./replies.ts";
+import { cookiesAfter } from "./seal.ts";
 import { isTool, type Tool } from "./tools.ts";
 
 const MAX_PAGES = 100;
@@ -82,7 +83,12 @@ async function openSession(transport: Transport): Promise<Connection | Refusal> 
   const revision = SESSION_REVISIONS.find((one) => one === opened.result.protocolVersion);
   if (!revision) return refuse("unavailable", "The MCP server speaks no revision that is known here.");
   const session = opened.headers.get(SESSION_HEADER);
-  const headers = { [VERSION_HEADER]: revision, ...(session && { [SESSION_HEADER]: session }) };
+  const cookie = cookiesAfter(undefined, opened.headers);
+  const headers = {
+    [VERSION_HEADER]: revision,
+    ...(cookie && { cookie }),
+    ...(session && { [SESSION_HEADER]: session }),
+  };
   const connection = { headers, meta: {} };
   const reply = await transport(parcelOf(connection, { method: "notifications/initialized" }));
   if (isRefusal(reply)) return reply;

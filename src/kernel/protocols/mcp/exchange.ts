@@ -56,7 +56,7 @@ function outgoing(admitted: AdmittedCall, message: CallMessage, own: Connection 
   const { passed } = call.request;
   if (own) {
     const { headers, body } = parcelOf(own, message);
-    const { [SESSION_HEADER]: _, ...kept } = passed;
+    const { [SESSION_HEADER]: _, cookie, ...kept } = passed;
     return endpointRequest(upstream, "POST", { ...kept, ...headers }, new TextEncoder().encode(body));
   }
   const params = { ...message.params, ...roundOf(admitted) };
@@ -94,6 +94,7 @@ export async function openMcp(context: CallerContext, decided: DecidedCall): Pro
     onLeaving: call.mcp && stateless ? "cancel" : "drain",
     readReply: (status, headers, admitted) =>
       mcpReader(context, upstream, status, headers, {
+        cookie: call.request.passed.cookie,
         call: {
           id,
           async editResult(result) {

@@ -21,7 +21,7 @@ import { originFault } from "./origin.ts";
 import { mcpRefusalReply, type RpcAsker } from "./refusal-reply.ts";
 import { asMcp, type McpRequest, type McpUpstream, readMcpRequest } from "./request.ts";
 import { type InputRound, nextWait, openState } from "./rounds.ts";
-import { unseal } from "./seal.ts";
+import { unsealSession } from "./seal.ts";
 import { ownSubscription } from "./server-tasks.ts";
 import { taskMaker } from "./task-id.ts";
 import { passTaskRequest } from "./tasks.ts";
@@ -41,18 +41,18 @@ function withUpstreamSession(
   context: CallerContext,
   upstream: McpUpstream,
   sent: Headers,
-): Headers | Refusal {
+): { headers: Headers; cookie?: string } | Refusal {
   const sealed = sent.get(SESSION_HEADER);
-  if (sealed === null) return sent;
-  const session = unseal(context, upstream, "session", sealed);
+  if (sealed === null) return { headers: sent };
+  const session = unsealSession(context, upstream, sealed);
   if (session === null) {
     // The status on which a client opens a new session.
     const detail = "This agent has no such session here. Initialize a new one.";
     return protocolFault("invalidRequest", detail, { code: "forbidden", status: 404 });
   }
   const headers = new Headers(sent);
-  headers.set(SESSION_HEADER, session);
-  return headers;
+  headers.set(SESSION_HEADER, session.id);
+  return { headers, cookie: session.cookie };
 }
 
 function judgedCall(
@@ -97,14 +97,17 @@ export const mcp: Protocol = {
     const upstream = asMcp(anyUpstream);
     const rpc: RpcAsker = { id: null, stateless: isStateless(sent.headers.get(VERSION_HEADER)) };
     asker.rpc = rpc;
-    const headers =
+    const session =
       originFault(upstream, sent.headers.get("origin"), context.origin) ??
       withUpstreamSession(context, upstream, sent.headers);
-    const read = isRefusal(headers) ? headers : readMcpRequest(upstream, { ...sent, headers });
+    const read = isRefusal(session)
+      ? session
+      : readMcpRequest(upstream, { ...sent, headers: session.headers });
     if (isRefusal(read)) {
       rpc.id = idOf(sent.body);
       return read;
     }
+    if (!isRefusal(session) && session.cookie) read.request.passed.cookie = session.cookie;
     rpc.method = read.message?.method;
     if (rpc.method !== undefined) rpc.id = read.message?.id ?? null;
     const leak = presentedKeyLeak(read.request, sent.headers);

@@ -10,7 +10,7 @@ import { shownTools } from "./listing.ts";
 import { withoutTasks, withTasks } from "./meta.ts";
 import { isAnswerTo, parseMessage } from "./replies.ts";
 import type { McpUpstream } from "./request.ts";
-import { seal } from "./seal.ts";
+import { sealSession } from "./seal.ts";
 
 /** Gives what a client is shown of a task, or null if the task is not its own. */
 export type TaskEditor = (task: JsonObject) => Promise<JsonObject | null>;
@@ -98,10 +98,17 @@ export function mcpReader(
     editTask,
     editTaskIds,
     isResumed,
-  }: { call?: AwaitedCall; editTask?: TaskEditor; editTaskIds?: TaskIdsEditor; isResumed?: boolean },
+    cookie,
+  }: {
+    call?: AwaitedCall;
+    editTask?: TaskEditor;
+    editTaskIds?: TaskIdsEditor;
+    isResumed?: boolean;
+    cookie?: string;
+  },
 ): ReplyReader {
-  const session = headers.get(SESSION_HEADER);
-  if (session) headers.set(SESSION_HEADER, seal(context, upstream, "session", session));
+  const id = headers.get(SESSION_HEADER);
+  if (id) headers.set(SESSION_HEADER, sealSession(context, upstream, { id, cookie }));
   for (const name of ["content-digest", "etag"]) headers.delete(name);
   const isCompressed = (headers.get("content-encoding") ?? "identity") !== "identity";
   const failure = unreadableAnswer(upstream, call !== undefined);

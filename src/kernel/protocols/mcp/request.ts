@@ -6,7 +6,7 @@ import type { Upstream } from "../../model/policy/upstream.ts";
 import { isRefusal, type Refusal } from "../../model/refusal.ts";
 import { quoted } from "../../model/text.ts";
 import { sortHeaders } from "../http/headers.ts";
-import type { SentRequest } from "../http/request.ts";
+import { type SentRequest, withoutFixedQuery } from "../http/request.ts";
 import { protocolFault } from "./faults.ts";
 import { type ClientRequest, type McpMessage, readMessage, writeMessage } from "./message.ts";
 import { strippedMeta, withoutTasks } from "./meta.ts";
@@ -50,7 +50,7 @@ export function endpointRequest(
 ): UpstreamRequest {
   // Replies are read on their way through, so they may not be compressed.
   const passed = { ...headers, "accept-encoding": "identity" };
-  const path = settings.url.endsWith("/") ? "/" : "";
+  const path = settings.url.replace(/\?.*/s, "").endsWith("/") ? "/" : "";
   return { upstream: name, method, path, query: "", bound: {}, passed, body };
 }
 
@@ -58,7 +58,10 @@ function forwardedHeaders(upstream: Upstream, sent: Headers): Record<string, str
   const all = [...sent];
   const sorted = sortHeaders(upstream, new Headers(all.filter(([name]) => !PROTOCOL_HEADER.test(name))));
   if (isRefusal(sorted)) return protocolFault("invalidRequest", sorted.detail, { code: sorted.refused });
-  const unbindable = Object.keys(sorted.bound).find((name) => name !== "content-type");
+  // A host's own version headers say nothing about the call, and are left out.
+  const unbindable = Object.keys(sorted.bound).find(
+    (name) => name !== "content-type" && !name.endsWith("version"),
+  );
   if (unbindable)
     return protocolFault("invalidRequest", `MCP has no use for the header ${quoted(unbindable)}.`);
   return { ...sorted.passed, ...Object.fromEntries(all.filter(([name]) => PROTOCOL_HEADER.test(name))) };
@@ -104,7 +107,7 @@ function readPosted(upstream: McpUpstream, sent: SentRequest): Omit<McpRequest, 
 /** Puts a client's request into the one form that is judged, digested, stored and forwarded. */
 export function readMcpRequest(upstream: McpUpstream, sent: SentRequest): McpRequest | Refusal {
   const method = sent.method.toUpperCase();
-  if (!ENDPOINTS.includes(sent.path) || sent.query !== "") {
+  if (!ENDPOINTS.includes(sent.path) || withoutFixedQuery(upstream, sent.query) !== "") {
     const detail = `The MCP endpoint is /proxy/${upstream.name}, with no further path and no query.`;
     return protocolFault("invalidRequest", detail, { status: 404 });
   }

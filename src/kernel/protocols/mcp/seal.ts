@@ -1,9 +1,9 @@
 import { Buffer } from "node:buffer";
-import { createHmac, timingSafeEqual } from "node:crypto";
+import { createCipheriv, createHmac, timingSafeEqual } from "node:crypto";
 import type { CallerContext } from "../../context.ts";
 import type { Upstream } from "../../model/policy/upstream.ts";
 
-type Purpose = "session" | "state" | "task";
+type Purpose = "session" | "state" | "task" | "cookie";
 
 function macOf(
   secret: string,
@@ -42,4 +42,55 @@ export function unseal(
       timingSafeEqual(Buffer.from(macOf(secret, context, upstream, purpose, text)), Buffer.from(presented)),
     );
   return isAuthentic ? text : null;
+}
+
+/** An MCP session as its server knows it, with the cookies that a balancer set for it. */
+export interface UpstreamSession {
+  id: string;
+  cookie?: string;
+}
+
+const WITH_COOKIE = "cookie:";
+
+/** The cookies to send from now on: those that were sent, and those that the reply sets. */
+export function cookiesAfter(sent: string | undefined, reply: Headers): string | undefined {
+  const pairs = [
+    ...(sent?.split("; ") ?? []),
+    ...reply.getSetCookie().map((line) => line.replace(/;.*/s, "").trim()),
+  ];
+  const byName = new Map(
+    pairs.filter((pair) => pair.includes("=")).map((pair) => [pair.slice(0, pair.indexOf("=")), pair]),
+  );
+  return [...byName.values()].join("; ") || undefined;
+}
+
+/** Its key stream comes from the MAC of the text, so equal sessions get equal ids and no two share a stream. */
+function crypt(secret: string, mac: string, bytes: Buffer): Buffer {
+  const key = createHmac("sha256", secret).update(`mcp cookie ${mac}`).digest();
+  const cipher = createCipheriv("aes-256-ctr", key, Buffer.alloc(16));
+  return Buffer.concat([cipher.update(bytes), cipher.final()]);
+}
+
+/** The session id that a client holds. A cookie in it is encrypted, since it may be a credential. */
+export function sealSession(context: CallerContext, upstream: Upstream, session: UpstreamSession): string {
+  if (!session.cookie) return seal(context, upstream, "session", session.id);
+  const { macKey } = context.keyring();
+  const text = JSON.stringify(session);
+  const mac = macOf(macKey, context, upstream, "cookie", text);
+  return `${WITH_COOKIE}${crypt(macKey, mac, Buffer.from(text)).toString("base64url")}.${mac}`;
+}
+
+export function unsealSession(
+  context: CallerContext,
+  upstream: Upstream,
+  sealed: string,
+): UpstreamSession | null {
+  const id = unseal(context, upstream, "session", sealed);
+  if (id !== null) return { id };
+  const [encrypted = "", mac = ""] = sealed.slice(WITH_COOKIE.length).split(".");
+  for (const secret of context.keyring().macKeys) {
+    const text = crypt(secret, mac, Buffer.from(encrypted, "base64url")).toString();
+    if (unseal(context, upstream, "cookie", `${text}.${mac}`) !== null) return JSON.parse(text);
+  }
+  return null;
 }

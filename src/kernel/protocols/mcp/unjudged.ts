@@ -12,6 +12,7 @@ import { relayReply } from "../../upstream/relay.ts";
 import { replyHeaders } from "../../upstream/reply-headers.ts";
 import { mcpReader, type TaskEditor, type TaskIdsEditor, unreadableAnswer } from "./reply.ts";
 import type { McpRequest, McpUpstream } from "./request.ts";
+import { cookiesAfter } from "./seal.ts";
 import { protocolSubject, sendUnjudged } from "./transport.ts";
 
 /** Names one request of one client, as a cancellation does. */
@@ -93,6 +94,7 @@ export async function passUnjudged(
     const headers = replyHeaders(sent);
     const reader = mcpReader(context, upstream, sent.response.status, headers, {
       ...editors,
+      cookie: cookiesAfter(request.passed.cookie, sent.response.headers),
       isResumed: request.method === "GET",
     });
     const { reply, hash } = await relayReply(context, sent, {

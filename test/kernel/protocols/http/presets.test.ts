@@ -32,9 +32,11 @@ function read(policy, line, body = "") {
 }
 
 const shape = (match) => match.replace(/\{[^}]*\}/g, "{}");
-/** The operations that stand for one method of the SDK, and not for a group of reads. */
+/** The operations that stand for one method of the SDK, and not for a group of reads or a part of one method. */
 const methodsOf = (name) =>
-  Object.entries(PRESETS[name].operations).filter(([, { match }]) => !/\{(rest\*|kind)\}/.test(match));
+  Object.entries(PRESETS[name].operations).filter(
+    ([, { match, only }]) => !only && !/\{(rest\*|kind)\}/.test(match),
+  );
 afterEach(() => vi.unstubAllGlobals());
 
 describe("each operation has the route of the vendor's method of that name", () => {

@@ -24,9 +24,15 @@ function routeOf(operation: Json): string | null {
 /** The preset's operations, without those whose route the policy has declared under another name. */
 function keptOperations({ operations = {} }: Preset, own: Json | undefined): JsonObject {
   if (!isJsonObject(own)) return operations;
-  const taken = new Set(Object.values(own).map(routeOf));
+  const taken = new Set(
+    Object.entries(own).map(([name, one]) =>
+      Object.hasOwn(operations, name) || (isJsonObject(one) && one.only) ? null : routeOf(one),
+    ),
+  );
   return Object.fromEntries(
-    Object.entries(operations).filter(([name, one]) => Object.hasOwn(own, name) || !taken.has(routeOf(one))),
+    Object.entries(operations).filter(
+      ([name, one]) => Object.hasOwn(own, name) || !taken.has(routeOf(one) ?? ""),
+    ),
   );
 }
 
@@ -47,7 +53,8 @@ export function withPreset(own: unknown): unknown {
   const lookUps = own.look_ups === true ? keepMembers(look_ups, (name) => name in operations) : {};
   const givesOnlySecret = isJsonObject(own.credential) && own.credential.type === undefined;
   // With credentials by agent, a shared one exists only if the policy names it.
-  const usesDefault = own.credential === undefined && own.agent_credentials === undefined;
+  const usesDefault =
+    own.credential === undefined && own.credentials === undefined && own.agent_credentials === undefined;
   const base = {
     ...rest,
     ...(credential && (givesOnlySecret || usesDefault) && { credential }),

@@ -1,5 +1,5 @@
 import type { JsonObject } from "../../json/value.ts";
-import { described, ofType, type Preset, read } from "./preset.ts";
+import { described, ofType, type Preset, READ_SECRET, read, splitOff } from "./preset.ts";
 
 // GitHub reads these names in any case, so a target has them in lower case.
 const REPO = '(path.owner + "/" + path.repo).lowerAscii()';
@@ -22,6 +22,9 @@ const message = inRepo("send_message");
 const permit = inRepo("change_permissions");
 const merge = inRepo("merge");
 const permitInOrg = inOrg("change_permissions");
+const SECRET_SCANNING = 'path.rest.lowerAscii().contains("secret-scanning")';
+const WAS_A_WRITE = { formerly: { type: "write" } };
+const REVIEW = write("POST", "/pulls/{pull_number}/reviews", "Review a pull request");
 const UPLOAD_URL = { reply_urls: ["upload_url"] };
 
 const mutation = (type: string, title: string, id: string): JsonObject =>
@@ -43,6 +46,7 @@ export const github: Preset = {
   hosts: { uploads: { url: "https://uploads.github.com", credential: true } },
   operations: {
     "repos.read": readRepo("/{rest*}"),
+    "secretScanning.readForRepo": splitOff("repos.read", readRepo("/{rest*}"), SECRET_SCANNING, READ_SECRET),
     "repos.get": readRepo(""),
     "repos.getContent": readRepo("/contents/{path*}"),
     "repos.readReleases": readRepo("/releases/{rest*}", UPLOAD_URL),
@@ -51,6 +55,12 @@ export const github: Preset = {
     "pulls.list": readRepo("/pulls"),
     "pulls.get": readRepo("/pulls/{pull_number}"),
     "orgs.read": read("GET /orgs/{org}/{rest*}", ORG),
+    "secretScanning.readForOrg": splitOff(
+      "orgs.read",
+      read("GET /orgs/{org}/{rest*}", ORG),
+      SECRET_SCANNING,
+      READ_SECRET,
+    ),
     "users.read": read("GET /users/{username}/{rest*}", "path.username.lowerAscii()"),
     "user.read": read("GET /user/{rest*}"),
     "search.read": read("GET /search/{kind}"),
@@ -73,7 +83,14 @@ export const github: Preset = {
       "Update a pull request's branch",
     ),
     "pulls.requestReviewers": write("POST", "/pulls/{pull_number}/requested_reviewers", "Ask for reviews"),
-    "pulls.createReview": write("POST", "/pulls/{pull_number}/reviews", "Review a pull request"),
+    "pulls.createReview": REVIEW,
+    // An approval and a status can each be all that a merge is waiting for.
+    "pulls.approve": splitOff(
+      "pulls.createReview",
+      REVIEW,
+      'body.event != null && body.event.trim().upperAscii() == "APPROVE"',
+      described("merge", "Approve a pull request", REPO),
+    ),
     "pulls.createReviewComment": message("POST", "/pulls/{pull_number}/comments", "Comment on a change"),
     "pulls.merge": merge("PUT", "/pulls/{pull_number}/merge", "Merge", {
       summary: '"Merge " + target + "#" + path.pull_number',
@@ -82,7 +99,7 @@ export const github: Preset = {
 
     "repos.createOrUpdateFileContents": write("PUT", "/contents/{path*}", "Commit a file"),
     "repos.deleteFile": remove("DELETE", "/contents/{path*}", "Delete a file"),
-    "repos.createCommitStatus": write("POST", "/statuses/{sha}", "Set a commit's status"),
+    "repos.createCommitStatus": merge("POST", "/statuses/{sha}", "Set a commit's status", WAS_A_WRITE),
     "git.createBlob": write("POST", "/git/blobs", "Store a blob"),
     "git.createTree": write("POST", "/git/trees", "Store a tree"),
     "git.createCommit": write("POST", "/git/commits", "Store a commit"),
@@ -135,6 +152,45 @@ export const github: Preset = {
   },
   graphql: {
     path: "/graphql",
+    // By name, so that a mutation which GitHub adds later is no plain write either.
+    types: {
+      change_permissions: [
+        "*BranchProtectionRule",
+        "*Ruleset",
+        "*IpAllowList*",
+        "updateTeamsRepository",
+        "*Collaborator*",
+        "*Enterprise*",
+        "*MigratorRole",
+        "*OrganizationMember*",
+        "*VerifiableDomain*",
+        "update*Setting",
+        "set*InteractionLimit",
+        "updateEnvironment",
+        "transfer*",
+        "*DeployKey",
+        "*Invitation",
+        "grant*",
+        "revoke*",
+        "*archiveRepository",
+        "*ProjectV2ToTeam",
+        "*ProjectV2FromTeam",
+        "accessUserNamespaceRepository",
+        "*RepositoryCustomProperty",
+        "setRepositoryCustomPropertyValues",
+      ],
+      // `updateRefs` deletes a ref that it sets to zeros, and a commit can delete files.
+      delete: ["delete*", "updateRefs", "createCommitOnBranch"],
+      merge: [
+        "addPullRequestReview",
+        "submitPullRequestReview",
+        "dismissPullRequestReview",
+        "*CheckRun",
+        "approveDeployments",
+        "createDeploymentStatus",
+      ],
+      transfer_funds: ["*Sponsorship", "*Sponsorships"],
+    },
     operations: {
       "query.repository": { target: '(body.owner + "/" + body.name).lowerAscii()' },
       "mutation.addComment": mutation("send_message", "Comment", "subjectId"),

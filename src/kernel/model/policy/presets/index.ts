@@ -1,3 +1,4 @@
+import { git } from "./git.ts";
 import { github } from "./github.ts";
 import { openai } from "./openai.ts";
 import { message, type Preset, read, remove, write } from "./preset.ts";
@@ -5,7 +6,7 @@ import { resend } from "./resend.ts";
 import { slack } from "./slack.ts";
 import { stripe } from "./stripe.ts";
 
-export const PRESETS: Record<string, Preset> = { stripe, github, slack, resend, openai };
+export const PRESETS: Record<string, Preset> = { stripe, github, slack, resend, openai, git };
 
 /** Stands in for the URL of an upstream that is reached through a binding. */
 export const BINDING_URL = "https://binding.invalid";

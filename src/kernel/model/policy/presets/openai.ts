@@ -1,7 +1,9 @@
-import { ofType, type Preset, read, remove, write } from "./preset.ts";
+import { described, ofType, type Preset, read, remove, splitOff, write } from "./preset.ts";
 
 const generate = ofType("generate");
 const MODEL = "body.model";
+
+const RESPOND = generate("POST /responses", "Run a model", MODEL);
 
 /** Names follow the `openai` package's. */
 export const openai: Preset = {
@@ -14,7 +16,14 @@ export const openai: Preset = {
     "models.read": read("GET /models/{rest*}", "path.rest"),
     "files.read": read("GET /files/{rest*}", "path.rest"),
     "responses.read": read("GET /responses/{rest*}", "path.rest"),
-    "responses.create": generate("POST /responses", "Run a model", MODEL),
+    "responses.create": RESPOND,
+    // OpenAI then calls that server by itself, where no rule sees it.
+    "responses.createWithMcp": splitOff(
+      "responses.create",
+      RESPOND,
+      'body.tools != null && body.tools.exists(tool, tool.type == "mcp")',
+      described("delegate", "Run a model that calls an MCP server", MODEL),
+    ),
     "chat.completions.create": generate("POST /chat/completions", "Run a model", MODEL),
     "embeddings.create": generate("POST /embeddings", "Embed text", MODEL),
     "moderations.create": generate("POST /moderations", "Moderate content", MODEL),

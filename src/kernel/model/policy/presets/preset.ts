@@ -30,3 +30,11 @@ export const write = ofType("write");
 export const remove = ofType("delete");
 export const message = ofType("send_message");
 export const permit = ofType("change_permissions");
+
+/** The calls of a preset's operation that `only` picks out, as an operation of their own. What restricted the old one restricts it too. */
+export function splitOff(name: string, from: JsonObject, only: string, changes: JsonObject): JsonObject {
+  return { ...from, only, formerly: { name, type: from.type ?? "write" }, ...changes };
+}
+
+/** A read that returns a secret. It is no `read`, so a rule that allows reads does not allow it. */
+export const READ_SECRET = { type: "read_secret" };

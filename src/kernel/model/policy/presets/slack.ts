@@ -21,7 +21,7 @@ const CHANGES: Record<string, Record<string, [title: string, target?: string]>> 
     "files.completeUploadExternal": [
       "Share a file",
       // It takes one channel, a list of them, or both, and the target must show them all.
-      '((has(body.channel_id) ? [body.channel_id] : []) + (has(body.channels) ? [body.channels] : [])).join(",")',
+      `(${["body.channel_id", "body.channels", "query.channel_id", "query.channels"].map((name) => `(has(${name}) ? [${name}] : [])`).join(" + ")}).join(",")`,
     ],
   },
   write: {

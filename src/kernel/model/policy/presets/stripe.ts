@@ -1,4 +1,4 @@
-import { ofType, type Preset, read } from "./preset.ts";
+import { ofType, type Preset, READ_SECRET, read, splitOff } from "./preset.ts";
 
 const FORM = { encoding: "form" };
 const write = ofType("write", FORM);
@@ -17,6 +17,16 @@ const money = ofType("transfer_funds", {
 const ID = "path.id";
 const CUSTOMER = "body.customer";
 const PAYMENT = "has(body.charge) ? body.charge : body.payment_intent";
+
+const READ = read("GET /v1/{rest*}", "path.rest");
+/** A card's number and CVC come only when they are expanded, also from an authorization or a transaction. */
+const SECRETS =
+  'path.rest.lowerAscii().contains("apps/secrets") || path.rest.lowerAscii().contains("issuing") && has(query.expand)';
+const DRAFT = write("POST /v1/invoices", "Draft an invoice", CUSTOMER);
+const CHANGE = write("POST /v1/invoices/{id}", "Change an invoice", ID);
+/** Stripe then finalises and collects the invoice by itself. */
+const ADVANCES =
+  'has(body.automatically_finalizes_at) || has(body.auto_advance) && string(body.auto_advance).lowerAscii() != "false"';
 
 /** Names follow stripe-node's resources and methods. Amounts are in the currency's smallest unit. */
 export const stripe: Preset = {
@@ -47,7 +57,8 @@ export const stripe: Preset = {
     },
   },
   operations: {
-    read: read("GET /v1/{rest*}", "path.rest"),
+    read: READ,
+    "secrets.read": splitOff("read", READ, SECRETS, READ_SECRET),
     "v2.read": read("GET /v2/{rest*}", "path.rest"),
     "invoices.createPreview": read("POST /v1/invoices/create_preview", CUSTOMER, FORM),
 
@@ -59,7 +70,8 @@ export const stripe: Preset = {
     "charges.capture": money("POST /v1/charges/{id}/capture", "Capture a charge", ID),
     "paymentIntents.create": money("POST /v1/payment_intents", "Create a payment", CUSTOMER),
     "paymentIntents.update": money("POST /v1/payment_intents/{id}", "Change a payment", ID, {
-      amount: "has(body.amount) ? body.amount : 0",
+      // Another currency makes the amount that it has another sum.
+      amount: "has(body.amount) ? body.amount : has(body.currency) ? dyn(null) : 0",
     }),
     "paymentIntents.confirm": unstated("POST /v1/payment_intents/{id}/confirm", "Confirm a payment", ID),
     "paymentIntents.capture": money("POST /v1/payment_intents/{id}/capture", "Capture a payment", ID, {
@@ -99,8 +111,20 @@ export const stripe: Preset = {
     "subscriptions.create": unstated("POST /v1/subscriptions", "Start a subscription", CUSTOMER),
     "subscriptions.update": unstated("POST /v1/subscriptions/{id}", "Change a subscription", ID),
     "subscriptions.cancel": remove("DELETE /v1/subscriptions/{id}", "Cancel a subscription", ID),
-    "invoices.create": write("POST /v1/invoices", "Draft an invoice", CUSTOMER),
-    "invoices.update": write("POST /v1/invoices/{id}", "Change an invoice", ID),
+    "invoices.create": DRAFT,
+    "invoices.createAndCollect": splitOff(
+      "invoices.create",
+      DRAFT,
+      ADVANCES,
+      unstated("POST /v1/invoices", "Create an invoice that collects itself", CUSTOMER),
+    ),
+    "invoices.update": CHANGE,
+    "invoices.updateAndCollect": splitOff(
+      "invoices.update",
+      CHANGE,
+      ADVANCES,
+      unstated("POST /v1/invoices/{id}", "Have an invoice collect itself", ID),
+    ),
     "invoices.del": remove("DELETE /v1/invoices/{id}", "Delete a draft invoice", ID),
     "invoices.finalizeInvoice": unstated("POST /v1/invoices/{id}/finalize", "Finalise an invoice", ID),
     "invoices.pay": unstated("POST /v1/invoices/{id}/pay", "Collect an invoice", ID),

@@ -55,16 +55,21 @@ export function word<const Word extends string>(...words: Word[]): z.ZodType<Wor
 export const LOOPBACK_HOST = /^(localhost|127\.\d+\.\d+\.\d+|\[::1\])$/;
 
 /** Secrets travel to these addresses, so plain HTTP stays on this machine. */
-export const secureUrl = z.string().superRefine((text, context) => {
+export const secureUrlWithQuery = z.string().superRefine((text, context) => {
   const url = URL.parse(text);
   const complain = (message: string): void => context.addIssue({ code: "custom", message });
   if (!url) complain("must be a URL such as https://api.example.com");
   else if (url.protocol !== "https:" && !(url.protocol === "http:" && LOOPBACK_HOST.test(url.hostname))) {
     complain("must use https, except on loopback");
-  } else if (url.username || url.password || url.search || url.hash) {
-    complain("may not hold a user, a password, a query or a fragment");
+  } else if (url.username || url.password || url.hash) {
+    complain("may not hold a user, a password or a fragment");
   }
 });
+
+export const secureUrl = secureUrlWithQuery.refine(
+  (text) => !URL.parse(text)?.search,
+  "may not hold a query",
+);
 
 export const agentIdSchema = z.string().regex(PRINCIPAL_ID, "must be an agent's id");
 

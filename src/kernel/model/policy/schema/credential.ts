@@ -45,6 +45,14 @@ export const credentialSchema = z.discriminatedUnion("type", [
     scope: z.string().min(1).optional(),
     audience: z.string().min(1).optional(),
   }),
+  z.strictObject({
+    type: z.literal("aws_sigv4"),
+    key_id: secretName,
+    secret: secretName,
+    session_token: secretName.optional(),
+    region: z.string().regex(/^[\w-]+$/, "must be a region such as eu-west-1"),
+    service: z.string().regex(/^[\w.-]+$/, "must be a service's signing name, such as s3"),
+  }),
   // Each person's own account. An MCP server's endpoints are discovered.
   z.strictObject({
     type: z.literal("oauth_user"),

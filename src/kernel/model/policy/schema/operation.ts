@@ -55,6 +55,8 @@ export const operationSchema = z.strictObject({
     )
     .max(100)
     .default([]),
+  /** What it was before it was split off or retyped. Kills, budgets and restricting rules for that still match it. */
+  formerly: z.strictObject({ name: z.string().min(1).max(128).optional(), type: name.optional() }).optional(),
   idempotent: idempotent.optional(),
   description: z.string().max(2000).optional(),
   sensitivity: modifier.optional(),

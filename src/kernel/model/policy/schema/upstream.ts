@@ -1,7 +1,7 @@
 import * as z from "zod";
 import { DAY, MINUTE } from "../../time.ts";
 import { PRESETS } from "../presets/index.ts";
-import { duration, modifier, name, runMode, secureUrl } from "./common.ts";
+import { duration, expression, modifier, name, runMode, secureUrl, secureUrlWithQuery } from "./common.ts";
 import { credentialSchema } from "./credential.ts";
 import { idempotent, operationName, operationSchema } from "./operation.ts";
 
@@ -17,8 +17,21 @@ const headerPatterns = z.array(
 
 /** What an upstream of any protocol can declare. */
 export const upstreamBasics = {
-  url: secureUrl,
+  url: secureUrlWithQuery,
   credential: credentialSchema.optional(),
+  /** For a service that wants several at once, in place of `credential`. */
+  credentials: z.array(credentialSchema).min(1).max(4).optional(),
+  /** A further place where its clients put their key. */
+  key_in: z
+    .strictObject({
+      header: z
+        .string()
+        .regex(/^[\w-]+$/, "must be a header's name")
+        .toLowerCase()
+        .optional(),
+      query: z.string().min(1).max(100).optional(),
+    })
+    .optional(),
   /** By agent id. An agent that is not listed gets `credential`. */
   agent_credentials: z.record(z.string().min(1).max(128), credentialSchema).default({}),
   /** Whether forwarded calls carry the gateway's signed assertion. */
@@ -55,6 +68,10 @@ export const upstreamBasics = {
 
 const httpOperationSchema = operationSchema.extend({
   match: z.string(),
+  /** CEL. Tells apart the operations of one route. One of them may go without, and takes what no other does. */
+  only: expression.optional(),
+  /** Whether the one MCP endpoint offers it as a tool. */
+  tool: z.boolean().default(false),
   encoding: z.enum(["json", "form"]).default("json"),
   /** For an upload: the body is content, whatever its type says, and is not parsed. */
   opaque_body: z.boolean().default(false),
@@ -66,6 +83,8 @@ const httpOperationSchema = operationSchema.extend({
 
 const graphqlSchema = z.strictObject({
   path: z.string().regex(/^\/[\w./-]*$/, 'must be a path such as "/graphql", or "/" for the URL itself'),
+  /** By type: patterns for the mutations that are not declared. The first type that matches wins. */
+  types: z.record(name, z.array(z.string().min(1).max(200))).default({}),
   operations: z
     .record(
       z.string().regex(/^(query|mutation)\.[_A-Za-z]\w*$/, "must be query.<field> or mutation.<field>"),
@@ -80,7 +99,7 @@ export const httpUpstreamSchema = z.strictObject({
   preset: z.enum(Object.keys(PRESETS)).optional(),
   /** Turns on the preset's look-ups, for which its credential must be able to read. */
   look_ups: z.boolean().default(false),
-  dialect: z.enum(["standard", "stripe", "github", "slack", "resend"]).default("standard"),
+  dialect: z.enum(["standard", "stripe", "github", "slack", "resend", "git"]).default("standard"),
   adapter: z.enum(["http", "service", "file", "email"]).default("http"),
   /** As with secrets, the prefix keeps the gateway's own bindings out of a policy's reach. */
   binding: z
