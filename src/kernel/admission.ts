@@ -131,6 +131,7 @@ export function admissionOf(
     work_id: call.workId,
   };
   const notes = {
+    keyId: context.key?.id,
     request: { upstream, method, path, query, bound },
     subjects,
     unreadable: facts.unreadable ?? undefined,

@@ -1,5 +1,6 @@
 import type { ControlSnapshot } from "./control/snapshot.ts";
 import { isOwner } from "./model/action/quorum.ts";
+import { requirementsUnder } from "./model/policy/escalate.ts";
 import { hasAccess, OVERSEERS, type Principal } from "./model/principal.ts";
 import type { StoredAction } from "./shard/actions.ts";
 /** Whether a person may see every agent's calls. */
@@ -25,6 +26,8 @@ export function maySeeAction(
   const hasDecided = denial?.by === person.id || approvals.some(({ approver }) => approver === person.id);
   return (
     hasDecided ||
-    decision.requirements.some(({ role, owner }) => owner !== "only" && person.roles.includes(role))
+    [...decision.requirements, ...requirementsUnder(snapshot.policy, decision.requirements)].some(
+      ({ role, owner }) => owner !== "only" && person.roles.includes(role),
+    )
   );
 }

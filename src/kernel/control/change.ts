@@ -20,7 +20,8 @@ export interface Plan<Output> {
   onlyAdds?: boolean;
   /** What makes two admins' requests the same change, where that is less than the whole input. */
   identity?: string;
-  apply(publication: Publication): Output;
+  /** `author` first asked for it. Under a quorum that is not the actor, whose consent came last. */
+  apply(publication: Publication, author: string): Output;
 }
 
 export interface ChangeProposal<Input> {
@@ -89,7 +90,7 @@ export function makeChange<Input, Output>(
     approvals = gathered;
   }
   const publication = new Publication(control.sql, { onlyAdds: plan.onlyAdds });
-  const result = plan.apply(publication);
+  const result = plan.apply(publication, approvals[0]?.approver ?? by);
   const facts = {
     approvals,
     policy_hash: control.snapshot.get(POLICY).hash || null,

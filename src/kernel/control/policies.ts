@@ -52,7 +52,7 @@ function disarmedKill({ sql, snapshot, policies }: ControlScope, candidate: Poli
 export const activatePolicy: Change<Activation, Omit<ActivePolicy, "text">> = {
   operation: "gate.policy.activate",
   access: ADMINS,
-  plan(control, { input: { text, ifMatch }, by, now }) {
+  plan(control, { input: { text, ifMatch }, now }) {
     const { snapshot, sql, policies } = control;
     const policy = loadPolicy(text, policies.keys);
     if (Array.isArray(policy)) return policyRefusal(policy);
@@ -79,12 +79,12 @@ export const activatePolicy: Change<Activation, Omit<ActivePolicy, "text">> = {
       },
       needsQuorum: true,
       identity: policy.hash,
-      apply(publication) {
+      apply(publication, author) {
         sql.run(
           "INSERT INTO policies VALUES (?, ?, ?, ?, ?)",
           next.version,
           next.hash,
-          by,
+          author,
           timestamp(now),
           text,
         );

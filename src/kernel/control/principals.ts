@@ -13,6 +13,7 @@ const MAX_KEYS = 32;
 const MAX_SHARDS = 1024;
 
 export interface KeyOptions {
+  label?: string;
   upstream?: string;
   expires_at?: string;
 }
@@ -34,6 +35,7 @@ export function keyRecord(hash: string, options: KeyOptions, now: number): KeyRe
   return {
     id: keyIdOf(hash),
     hash,
+    ...(options.label && { label: options.label }),
     upstream: options.upstream ?? null,
     created_at: timestamp(now),
     expires_at,
@@ -127,7 +129,7 @@ export const registerPrincipal: Change<Registration, IssuedKey> = {
     const problem =
       registrationProblem(control.snapshot, input) ?? keyOptionsProblem(control.snapshot, input, now);
     if (problem) return problem;
-    const { upstream, expires_at, ...facts } = input;
+    const { label, upstream, expires_at, ...facts } = input;
     const { id, kind, roles, owner = null, public_key, dimensions } = facts;
     return {
       details: {
@@ -147,7 +149,7 @@ export const registerPrincipal: Change<Registration, IssuedKey> = {
           control,
           publication,
           enrol(control, publication, { ...facts, created_at: timestamp(now) }),
-          { upstream, expires_at },
+          { label, upstream, expires_at },
         ),
     };
   },

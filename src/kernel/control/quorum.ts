@@ -64,6 +64,16 @@ export function dropWaitingChange({ sql }: ControlScope, id: string): void {
   sql.run("DELETE FROM waiting_changes WHERE id = ?", id);
 }
 
+/** How many more admins must agree. Someone from security may ask for a release, but the others must be admins. */
+export function missingConsents(
+  { principals }: ControlSnapshot,
+  { consents, needs }: Pick<WaitingChange, "consents" | "needs">,
+): number {
+  const standing = consents.filter(({ id, keyId }) => stillStands(principals.get(id), keyId));
+  const admins = standing.filter(({ id }) => principals.get(id)?.roles.includes("admin"));
+  return Math.max(0, needs - standing.length, needs - 1 - admins.length);
+}
+
 export interface QuorumRequest {
   operation: string;
   input: unknown;
@@ -113,9 +123,7 @@ export function gatherQuorum(control: ControlScope, request: QuorumRequest): Rec
     approved_at: timestamp(at),
     passkey: null,
   }));
-  // Someone from security may ask for a release, but the others must be admins.
-  const admins = approvals.filter(({ roles }) => roles.includes("admin")).length;
-  const missing = Math.max(needs - approvals.length, needs - 1 - admins);
+  const missing = missingConsents(snapshot, { consents: change.consents, needs });
   if (missing <= 0 && !request.mustWait) {
     dropWaitingChange(control, change.id);
     return approvals;
@@ -140,6 +148,6 @@ export function gatherQuorum(control: ControlScope, request: QuorumRequest): Rec
       : "The change is approved. Its requester now sends the same request again to receive the key.";
   return refuse("approval_pending", detail, {
     receiptId: receipt?.id,
-    facts: { change_id: change.id, missing: Math.max(missing, 0) },
+    facts: { change_id: change.id, missing },
   });
 }

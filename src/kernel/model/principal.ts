@@ -19,6 +19,8 @@ export interface PublicJwk {
 export interface KeyRecord {
   id: string;
   hash: string;
+  /** What an admin called it, to tell it from the holder's other keys. */
+  label?: string;
   /** Where paths outside `/proxy` go when this key is presented. */
   upstream: string | null;
   created_at: string;

@@ -2,7 +2,7 @@ import type { HeldPayload } from "../actions/held-payloads.ts";
 import type { Requirement } from "../model/action/quorum.ts";
 import type { CallOutcome } from "../model/outcome.ts";
 import { maySeeAction } from "../visibility.ts";
-import { currentAction, sweepActions, unmetRequirements } from "./action-status.ts";
+import { currentAction, requirementsToday, sweepActions, unmetRequirements } from "./action-status.ts";
 import {
   type ActionQuery,
   actionTextOf,
@@ -32,7 +32,7 @@ function viewOf(shard: LeasedShard, action: StoredAction): ActionView {
     action,
     outcome: outcomeOf(shard, action),
     waitingFor: pending
-      ? unmetRequirements(snapshot, action, action.approvals, action.decision.requirements)
+      ? unmetRequirements(snapshot, action, action.approvals, requirementsToday(snapshot, action))
       : [],
   };
 }

@@ -5,6 +5,7 @@ import { type Approval, emptySeats, type Requirement } from "../model/action/quo
 import type { JsonObject } from "../model/json/value.ts";
 import type { Reach } from "../model/kill.ts";
 import type { ReceiptApproval } from "../model/ledger/receipt.ts";
+import { requirementsUnder } from "../model/policy/escalate.ts";
 import { rolesHeldSince, stillStands } from "../model/principal.ts";
 import { MINUTE, timestamp } from "../model/time.ts";
 import { metaValue } from "../runtime/meta.ts";
@@ -166,4 +167,15 @@ export function notePayload(
     if (!isStored && (action.status === "pending" || action.status === "approved"))
       voidAction(shard, action, NOT_STORED);
   });
+}
+
+/** Whom a waiting action asks today. Approving it judges its whole request again, which a list cannot. */
+export function requirementsToday(
+  snapshot: ControlSnapshot,
+  { decision, assessment }: StoredAction,
+): Requirement[] {
+  const { policy } = snapshot;
+  return assessment.policyHash === policy.hash
+    ? decision.requirements
+    : requirementsUnder(policy, decision.requirements);
 }

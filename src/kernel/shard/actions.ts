@@ -100,6 +100,8 @@ export interface StoredAction extends CallFacts, Allowance {
   receiptIds: string[];
   /** Of its latest attempt that has a receipt. Release 0.1.0 did not keep it: use `outcomeOf`. */
   outcome?: CallOutcome;
+  /** The standing grant that its call was sent under, while it waited. */
+  standingGrantId?: string;
   /** How often a use came back because the upstream turned the request away unread. */
   returns?: number;
   /** How often an approval was withdrawn. A token from before that is void. */

@@ -2,7 +2,7 @@ import type { ControlSnapshot } from "../control/snapshot.ts";
 import { type Candidate, emptySeats } from "../model/action/quorum.ts";
 import { maySeeAction } from "../visibility.ts";
 import type { ActionView } from "./action-reads.ts";
-import { sweepActions, unmetRequirements } from "./action-status.ts";
+import { requirementsToday, sweepActions, unmetRequirements } from "./action-status.ts";
 import { queryActions, type StoredAction } from "./actions.ts";
 import type { LeasedShard } from "./scope.ts";
 
@@ -24,17 +24,15 @@ export interface Inbox {
 }
 
 /** Whether this person's approval, with a passkey if need be, would bring the action closer to running. */
-export function needsPerson(
-  snapshot: ControlSnapshot,
-  id: string,
-  { agent, approvals, decision }: StoredAction,
-): boolean {
+export function needsPerson(snapshot: ControlSnapshot, id: string, action: StoredAction): boolean {
+  const { agent, approvals } = action;
+  const requirements = requirementsToday(snapshot, action);
   const candidate = (id: string, withPasskey: boolean): Candidate => ({
     person: { id, roles: snapshot.principals.get(id)?.roles ?? [] },
     withPasskey,
   });
   const missing = (candidates: Candidate[]): number =>
-    emptySeats(decision.requirements, candidates, snapshot.principals.get(agent)?.owner).length;
+    emptySeats(requirements, candidates, snapshot.principals.get(agent)?.owner).length;
   const given = approvals.map(({ approver, passkey }) => candidate(approver, passkey !== null));
   return missing([...given.filter(({ person }) => person.id !== id), candidate(id, true)]) < missing(given);
 }
@@ -56,7 +54,7 @@ export function readInbox(shard: LeasedShard, { person, onlyTheirs, before, limi
     .map((action) => ({
       action,
       outcome: null,
-      waitingFor: unmetRequirements(snapshot, action, action.approvals, action.decision.requirements),
+      waitingFor: unmetRequirements(snapshot, action, action.approvals, requirementsToday(snapshot, action)),
     }));
   return { items, waiting: waiting.length, waitingForPerson: theirs.length };
 }

@@ -105,8 +105,12 @@ export function spend(shard: LeasedShard, grant: Grant, charges: Charge[], repea
   const { id, action_id: actionId = null } = entry.receipt;
   const resent = repeat?.resend && repeat.run;
   // Or someone could still approve the waiting copy of a call that has run.
-  const waiting = grant.counter?.kind === "standing" && joinable(shard, admission, "pending");
-  if (waiting) voidAction(shard, waiting, "its call ran under a standing grant");
+  const standing = grant.counter?.kind === "standing" && grant.counter;
+  const waiting = standing && joinable(shard, admission, "pending");
+  if (waiting) {
+    const sent = { ...waiting, standingGrantId: standing.id, receiptIds: [id] };
+    voidAction(shard, sent, "its call ran under a standing grant");
+  }
 
   const basis = portableBasis(grant.basis);
   const counter = resent ? null : spendCounter(shard, grant, id);

@@ -21,6 +21,8 @@ export interface CallNotes {
   summary?: string | null;
   /** The agent as the decision saw it. */
   agent?: Agent;
+  /** The API key that made the call. */
+  keyId?: string;
   /** The agent's own unchecked claim. */
   reason?: string | null;
   /** A person's words on a decision. */

@@ -1,5 +1,7 @@
+import type { Requirement } from "../action/quorum.ts";
 import { formatDuration } from "../time.ts";
 import type { Decision } from "./decide.ts";
+import type { Policy } from "./policy.ts";
 import { type Budget, DEFAULT_APPROVERS } from "./schema/rules.ts";
 
 /** No rule's id has a dot. */
@@ -39,4 +41,18 @@ export function escalate(decision: Decision, exceeded: Budget[]): Decision {
     ],
     standing: null,
   };
+}
+
+/** The same seats, for the people whom their rules and budgets name in this policy. One whose rule is gone stays. */
+export function requirementsUnder({ rules, settings }: Policy, requirements: Requirement[]): Requirement[] {
+  return requirements.map((need) => {
+    const budget = settings.budgets.find(({ id }) => BUDGET_PREFIX + id === need.rule);
+    if (budget) return { ...need, ...(budget.approvers ?? DEFAULT_APPROVERS) };
+    const rule = rules.find(
+      ({ id, decision, shadow }) => id === need.rule && decision === "REQUIRE_APPROVAL" && !shadow,
+    );
+    return rule
+      ? { ...need, ...(rule.approvers ?? DEFAULT_APPROVERS), passkey: rule.passkey ?? false }
+      : need;
+  });
 }

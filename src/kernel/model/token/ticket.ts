@@ -2,10 +2,11 @@ import { Buffer } from "node:buffer";
 import { createHmac, timingSafeEqual } from "node:crypto";
 
 /** What each kind of ticket carries. The purpose is under the MAC, so one kind cannot pass as another. */
-interface Tickets {
+export interface Tickets {
   enrolment: { link: string; person: string };
   challenge: { nonce: string };
-  login: { login: string; person: string; passkey: string; epoch: number };
+  /** Opened by a passkey, or else by the identity provider `issuer`. */
+  login: { login: string; person: string; epoch: number; passkey?: string; issuer?: string };
   notice: { text: string; tone: "good" | "warn" | "bad" };
 }
 

@@ -8,13 +8,16 @@ import { freshBasis, whyVoid } from "../grant-check.ts";
 import type { Grant } from "../grants.ts";
 import { recentDenial } from "../open-action.ts";
 import type { LeasedShard } from "../scope.ts";
+import { isSessionLive } from "../sessions.ts";
 import { type StandingGrant, unendedStanding } from "./table.ts";
 
 /** The grants that nothing has ended: not time, use, a revocation or a kill. */
-export function liveStanding({ sql, now, snapshot }: LeasedShard, agent?: string): StandingGrant[] {
+export function liveStanding(shard: LeasedShard, agent?: string): StandingGrant[] {
+  const { sql, now, snapshot } = shard;
   return unendedStanding(sql, now, agent).filter(
     (grant) =>
       !grant.revoked &&
+      (!grant.session || isSessionLive(shard, grant.session)) &&
       grant.usedCalls < grant.limits.calls &&
       stillStands(snapshot.principals.get(grant.agent), grant.keyId) &&
       standingApprovals(snapshot, grant, grant.approvals).length > 0,
