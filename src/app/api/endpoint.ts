@@ -14,7 +14,7 @@ const DEFAULT_BODY_LIMIT = 64 * 1024;
 
 /** What a route is, for the router and for the OpenAPI document. */
 export interface ApiRoute<Query = unknown, Body = unknown, Reply = unknown> {
-  method: "get" | "post" | "put" | "delete";
+  method: "get" | "post" | "put" | "patch" | "delete";
   /** Below `/gate/v1`, with `{name}` for a parameter. */
   path: string;
   /** Its operation id. A refused attempt is receipted as `gate.<name>`. */

@@ -18,6 +18,7 @@ import type { Markup } from "./ui/view.ts";
 const TITLES: Record<string, string> = {
   "gate.policy.activate": "Activate a policy",
   "gate.principal.register": "Register a principal",
+  "gate.principal.edit": "Change a principal",
   "gate.key.add": "Issue a key",
   "gate.enrolment.issue": "Issue an enrolment link",
   "gate.kill.release": "Release a kill",
@@ -26,7 +27,7 @@ const TITLES: Record<string, string> = {
 const COLLECT = "Its requester now repeats the request to receive the key or link.";
 
 /** What a second admin must see, and a receipt does not hold. */
-const inputSchema = z.object({ email: z.string().optional() });
+const inputSchema = z.object({ email: z.string().nullish() });
 
 /** Ends a form that asked Control for a change, which may have to wait for another admin. */
 export function afterChange<Result>(

@@ -1,4 +1,5 @@
 import * as z from "zod";
+import { findPrincipal } from "../../../kernel/control/principals.ts";
 import {
   ADMINS,
   DIMENSIONS,
@@ -6,9 +7,10 @@ import {
   PRINCIPAL_KINDS,
   type Principal,
 } from "../../../kernel/model/principal.ts";
+import { isRefusal } from "../../../kernel/model/refusal.ts";
 import { publicJwkSchema } from "../../../kernel/model/token/signing.ts";
 import { askChange } from "../../changes.ts";
-import { changeReply, type Endpoint, endpoint } from "../endpoint.ts";
+import { changeReply, type Endpoint, endpoint, Receipted } from "../endpoint.ts";
 import { pageOf, pageSchema, paging, principalId, roleNames, time } from "../schemas.ts";
 
 const text = z.string();
@@ -18,6 +20,8 @@ const keyOptions = {
   upstream: text.optional().describe("Where paths outside /proxy go when this key is presented."),
   expires_at: time.optional(),
 };
+
+const email = z.email().toLowerCase().describe("A person's address at the company's identity provider.");
 
 const onlyFor = {
   owner: "agent",
@@ -33,11 +37,7 @@ const registrationSchema = z
     kind: z.enum(PRINCIPAL_KINDS),
     roles: roleNames.default([]),
     owner: principalId.optional().describe("The person who answers for an agent."),
-    email: z
-      .email()
-      .toLowerCase()
-      .optional()
-      .describe("A person's address at the company's identity provider."),
+    email: email.optional(),
     public_key: publicJwkSchema.optional().describe("A verifier's own signing key."),
     dimensions: z.partialRecord(z.enum(DIMENSIONS), dimension).optional(),
     ...keyOptions,
@@ -66,6 +66,8 @@ const principalSchema = z.object({
   active: z.boolean(),
   shard: z.int(),
   owner: text.optional(),
+  connected: z.literal(true).optional().describe("Set on an agent that its owner connected by signing in."),
+  orphaned: z.literal(true).optional().describe("Set on an active agent whose owner has been deactivated."),
   email: text.optional(),
   public_key: publicJwkSchema.optional(),
   dimensions: z.partialRecord(z.enum(DIMENSIONS), dimension).optional(),
@@ -78,7 +80,7 @@ const principalSchema = z.object({
 
 export type PrincipalRecord = z.infer<typeof principalSchema>;
 
-function principalRecord({ keys, revoked_keys, ...principal }: Principal): PrincipalRecord {
+function principalRecord({ keys, revoked_keys, roles_lost, ...principal }: Principal): PrincipalRecord {
   return { ...principal, keys: keys.map(({ hash, ...key }) => key) };
 }
 
@@ -111,7 +113,40 @@ const list = endpoint(
       (one) => one.id > cursor && (!kind || one.kind === kind),
     );
     found.sort((a, b) => (a.id < b.id ? -1 : 1));
-    return pageOf(found.slice(0, limit + 1).map(principalRecord), limit);
+    const left = new Set(
+      [...context.snapshot.principals.values()].flatMap(({ id, active }) => (active ? [] : id.toLowerCase())),
+    );
+    const records = found.slice(0, limit + 1).map(
+      (one): PrincipalRecord => ({
+        ...principalRecord(one),
+        ...(one.active && one.owner && left.has(one.owner.toLowerCase()) && { orphaned: true }),
+      }),
+    );
+    return pageOf(records, limit);
+  },
+);
+
+const edit = endpoint(
+  {
+    method: "patch",
+    path: "/principals/{id}",
+    name: "principal.edit",
+    summary: "Change roles, owner or email. Taking a role away voids the unspent approvals that relied on it",
+    access: ADMINS,
+    body: z
+      .strictObject({
+        roles: roleNames.optional().describe("Replaces the whole list."),
+        owner: principalId.nullish().describe("Null removes it."),
+        email: email.nullish(),
+      })
+      .refine((body) => Object.keys(body).length > 0, "needs roles, owner or email"),
+    reply: principalSchema,
+  },
+  async ({ context, param, body }) => {
+    const changed = await askChange(context, "editPrincipal", { id: param("id"), ...body });
+    if (isRefusal(changed)) return changed;
+    const edited = findPrincipal(await context.cache.reload(), param("id"));
+    return isRefusal(edited) ? edited : new Receipted(principalRecord(edited), changed.receiptId);
   },
 );
 
@@ -122,12 +157,23 @@ const deactivate = endpoint(
     name: "principal.deactivate",
     summary: "Deactivate a principal for good, with its tokens and its unspent approvals",
     access: ADMINS,
-    reply: z.object({ id: text, active: z.boolean() }),
+    query: z.strictObject({
+      agents: z
+        .enum(["true", "false"])
+        .optional()
+        .describe("Also deactivate every agent that this person owns."),
+    }),
+    reply: z.object({
+      id: text,
+      active: z.boolean(),
+      stopped: z.array(text).describe("The person's agents that stopped with them."),
+      orphaned: z.array(text).describe("Their agents that go on."),
+    }),
   },
-  async ({ context, param }) => {
-    const input = { id: param("id") };
-    const changed = await askChange(context, "deactivatePrincipal", input);
-    return changeReply(changed, () => ({ ...input, active: false }));
+  async ({ context, param, query }) => {
+    const id = param("id");
+    const changed = await askChange(context, "deactivatePrincipal", { id, agents: query.agents === "true" });
+    return changeReply(changed, (agents) => ({ id, active: false, ...agents }));
   },
 );
 
@@ -163,4 +209,4 @@ const revokeKey = endpoint(
   },
 );
 
-export const principalEndpoints: Endpoint[] = [register, list, deactivate, addKey, revokeKey];
+export const principalEndpoints: Endpoint[] = [register, list, edit, deactivate, addKey, revokeKey];
