@@ -1,0 +1,37 @@
+import { z } from "zod";
+import { compileExpression } from "../../kernel/model/policy/cel/expression.ts";
+import type { PolicyKeys } from "../../kernel/model/policy/keys.ts";
+import { agentIdSchema, expression, secureUrl } from "../../kernel/model/policy/schema/common.ts";
+
+const condition = expression.transform((source, context) => {
+  const compiled = compileExpression(source, { claims: null });
+  // An issuer such as a public CI service signs tokens for everyone, with any audience that they ask for.
+  const problems = Array.isArray(compiled)
+    ? compiled
+    : compiled.reads.length === 0
+      ? ["must test the token's claims"]
+      : [];
+  for (const message of problems) context.addIssue({ code: "custom", message });
+  return Array.isArray(compiled) ? z.NEVER : compiled;
+});
+
+const publicKey = z.looseObject({
+  kty: z.enum(["RSA", "EC", "OKP"]),
+  d: z.never({ error: "is a private key; give only the public part" }).optional(),
+});
+
+const workloadSchema = z
+  .strictObject({
+    iss: z.string().min(1).max(500),
+    jwks_url: secureUrl.optional(),
+    jwks: z.object({ keys: z.array(publicKey).min(1).max(16) }).optional(),
+    agent: agentIdSchema,
+    when: condition,
+  })
+  .refine(({ jwks, jwks_url }) => !jwks !== !jwks_url, { error: "needs one of jwks_url and jwks" });
+
+export type Workload = z.infer<typeof workloadSchema>;
+
+export const workloadKeys = {
+  shape: { workloads: z.array(workloadSchema).max(200).default([]) },
+} satisfies PolicyKeys;
