@@ -110,6 +110,7 @@ export async function admitCall(
         ? replayedResponse(shown, answer.receiptId)
         : { ...answer.otherwise, receiptId: receipt.id };
     }
+    if (exchange.guard) exchange.guard.owner.session = answer.session;
     admitted = {
       ...decided,
       admitted: answer,

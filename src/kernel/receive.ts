@@ -30,7 +30,7 @@ interface ReplyKeeper {
 /** Collects a reply as it passes, if a retry or its action's agent may ask for it. `seal` gives what to store. */
 function replyKeeper(
   context: CallerContext,
-  { upstream, admitted, receiptId, session }: AdmittedCall,
+  { upstream, admitted, receiptId }: AdmittedCall,
   status: number,
   headers: Headers,
   reader: ReplyReader | null,
@@ -50,7 +50,7 @@ function replyKeeper(
         owner: ownerOf({
           agent: context.caller.id,
           holder: sharedHolder(context.caller),
-          session: session ?? context.session?.id,
+          session: admitted.session,
         }),
         at: context.clock.now(),
       };

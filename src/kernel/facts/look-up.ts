@@ -135,7 +135,14 @@ async function readMcpFact(context: CallerContext, outbound: Outbound): Promise<
     isJsonObject(params) ? params : {},
   );
   if (isRefusal(answered) && answered.refused !== "unavailable") return answered;
-  if (isRefusal(answered)) return { problem: `it gave no result of at most ${MAX_FACT_BYTES / 1024} KiB` };
+  if (isRefusal(answered)) {
+    signal.throwIfAborted();
+    // The server's own words are left out, since they may repeat a value from another fact.
+    const status = answered.facts?.upstream_status;
+    if (status === 200)
+      return { problem: `it gave an error, or a result of over ${MAX_FACT_BYTES / 1024} KiB` };
+    return { problem: status ? `it answered ${status}` : "its server could not be reached" };
+  }
   const text = Buffer.from(JSON.stringify(answered.result));
   const result = parseOwnJson<JsonObject>(decodeUtf8(maskEchoes(text, secrets) ?? text));
   const value = result.isError === true ? null : jsonOfResult(result);

@@ -81,7 +81,7 @@ export class ReplyGuard {
     const lessons = read === "nothing" ? read : this.lessons(read.reply);
     this.#hasTaught = true;
     await withBackOff(context.clock, [20, 200], () =>
-      ask(context, context.caller.shard, "remember", { id: receiptId, lessons }),
+      ask(context, context.caller.shard, "remember", { id: receiptId, lessons, of: this.owner }),
     ).catch((error) => logFault("remember", error));
   }
 

@@ -81,6 +81,8 @@ export interface Admission {
 
 export interface Admitted {
   kind: "admitted";
+  /** The session that it runs in, which for a stored action need not be the caller's. */
+  session?: string;
   /** The grant's count and window, with which the Worker derives the action's hash again. */
   allowance: Allowance;
   actionId: string | null;

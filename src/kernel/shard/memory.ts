@@ -113,7 +113,7 @@ function add({ sql, clock }: ShardScope, owner: string, name: string, values: st
 }
 
 /** Ends a call's part in memory. A list that it announced and has no lesson for is incomplete, unless the call did nothing. */
-export function closeWriter(shard: ShardScope, attempt: string, lessons: Lessons | "nothing"): void {
+export function closeWriter(shard: ShardScope, attempt: string, lessons: Lessons | "nothing"): boolean {
   const announced = shard.sql.all<{ owner: string; name: string }>(
     "DELETE FROM memory_writers WHERE attempt = ? RETURNING owner, name",
     attempt,
@@ -122,6 +122,18 @@ export function closeWriter(shard: ShardScope, attempt: string, lessons: Lessons
     for (const { owner, name } of announced)
       add(shard, owner, name, Object.hasOwn(lessons, name) ? (lessons[name] ?? null) : null);
   shard.waiters.wake(attempt);
+  return announced.length > 0;
+}
+
+/** A result that comes again, as a task's does, teaches again: the memory may have been cleared since. */
+export function remember(
+  shard: ShardScope,
+  { id, of, lessons }: { id: string; of: MemoryOwner; lessons: Lessons | "nothing" },
+): Promise<void> {
+  return shard.commit(() => {
+    if (closeWriter(shard, id, lessons) || lessons === "nothing") return;
+    for (const [name, values] of Object.entries(lessons)) add(shard, ownerOf(of), name, values);
+  });
 }
 
 /** A stored reply that is given again teaches again, unless this memory has had it since it first came. */

@@ -21,15 +21,7 @@ import { readInbox } from "./inbox.ts";
 import { countKillEffects } from "./kill-preview.ts";
 import { shardLedgerReads } from "./ledger-reads.ts";
 import { cancellationsSchema, noteMcpCancellation, wasMcpCancelled } from "./mcp-cancellations.ts";
-import {
-  clearMemory,
-  closeWriter,
-  isWriting,
-  type Lessons,
-  listMemory,
-  memorySchema,
-  rememberAgain,
-} from "./memory.ts";
+import { clearMemory, isWriting, listMemory, memorySchema, remember, rememberAgain } from "./memory.ts";
 import { noncesSchema } from "./nonces.ts";
 import { propose } from "./propose.ts";
 import { recordOnce } from "./refusals.ts";
@@ -78,9 +70,7 @@ export const shardOperations = {
       shard.waiters.until(id, wait.milliseconds, () => !isWriting(shard.sql, id)),
     ),
   ),
-  remember: unleased((shard, { id, lessons }: { id: string; lessons: Lessons | "nothing" }) =>
-    shard.commit(() => closeWriter(shard, id, lessons)),
-  ),
+  remember: unleased(remember),
   rememberAgain: unleased(rememberAgain),
   listMemory: leased(listMemory),
   clearMemory: leased(clearMemory),

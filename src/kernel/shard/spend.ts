@@ -127,6 +127,7 @@ export function spend(shard: LeasedShard, grant: Grant, charges: Charge[], repea
   const key = run?.resend?.key;
   const admitted: Admitted = {
     kind: "admitted",
+    session: admission.call.session,
     allowance: grant.allowance,
     actionId,
     subject: admission.decision.subject,

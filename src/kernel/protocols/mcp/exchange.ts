@@ -12,7 +12,7 @@ import { isRefusal } from "../../model/refusal.ts";
 import { decodeUtf8 } from "../../model/text.ts";
 import type { Exchange } from "../protocol.ts";
 import { type Connection, connectMcp, disconnectMcp, fetchTools, isSessionOpen, parcelOf } from "./client.ts";
-import { guardResult, jsonOfResult, withHidden } from "./guard.ts";
+import { guardedId, guardResult, jsonOfResult, withHidden } from "./guard.ts";
 import { writeMessage } from "./message.ts";
 import { isRefusalResult } from "./refusal-reply.ts";
 import { parseMessage } from "./replies.ts";
@@ -79,7 +79,10 @@ export async function openMcp(context: CallerContext, decided: DecidedCall): Pro
   } = decided;
   const [{ operation }] = subjects;
   const upstream = asMcp(decided.upstream);
-  let id: RequestId = 0;
+  let ids: { id: RequestId; clientId: RequestId } = { id: 0, clientId: 0 };
+  // What the gateway gets for a session is sealed for that session, which will collect it.
+  const collector = ({ admitted: { session } }: AdmittedCall): CallerContext =>
+    call.byGateway && session ? { ...context, session: { id: session } } : context;
   const transport = transportTo(context, upstream);
   const stateless = isStateless(call.request.passed[VERSION_HEADER]);
   let own: Connection | null = null;
@@ -87,8 +90,11 @@ export async function openMcp(context: CallerContext, decided: DecidedCall): Pro
   const exchange: Exchange = {
     request(admitted) {
       const message = messageOf(call);
-      id = message.id;
-      return outgoing(admitted, message, own);
+      const { receiptId, subject } = admitted;
+      const earlier = { id: message.id, receiptId, operation, type: subject.type };
+      const id = replyGuard && !stateless ? guardedId(collector(admitted), upstream, earlier) : message.id;
+      ids = { id, clientId: message.id };
+      return outgoing(admitted, { ...message, id }, own);
     },
     // Closing the connection is how a stateless client cancels. In a session it means nothing.
     onLeaving: call.mcp && stateless ? "cancel" : "drain",
@@ -96,13 +102,14 @@ export async function openMcp(context: CallerContext, decided: DecidedCall): Pro
       mcpReader(context, upstream, status, headers, {
         cookie: call.request.passed.cookie,
         call: {
-          id,
+          ...ids,
+          guard: replyGuard,
           async editResult(result) {
-            if (result.resultType === "task") return withSealedTask(context, admitted, result);
+            if (result.resultType === "task") return withSealedTask(collector(admitted), admitted, result);
             if (result.resultType !== "input_required")
               return guardResult(replyGuard, admitted.receiptId, result, context.origin);
             await replyGuard?.teach(admitted.receiptId, "nothing");
-            return withNextRound(context, admitted, result);
+            return withNextRound(collector(admitted), admitted, result);
           },
         },
       }),

@@ -1,11 +1,12 @@
 import type { CallerContext } from "../../context.ts";
+import type { ReplyGuard } from "../../facts/reply-guard.ts";
 import { isJsonObject, type Json, type JsonObject } from "../../model/json/value.ts";
 import type { ExecutionStatus } from "../../model/ledger/receipt.ts";
 import { MAX_REPLY_MESSAGE, type RequestId, SESSION_HEADER } from "../../model/mcp.ts";
 import { type Refusal, refuse } from "../../model/refusal.ts";
 import { isEventStream } from "../../upstream/events.ts";
 import type { ReplyReader } from "../../upstream/relay.ts";
-import { hasGuardedTools } from "./guard.ts";
+import { earlierGuard, guardResult, openGuardedId, withHiddenError } from "./guard.ts";
 import { shownTools } from "./listing.ts";
 import { withoutTasks, withTasks } from "./meta.ts";
 import { isAnswerTo, parseMessage } from "./replies.ts";
@@ -31,7 +32,10 @@ function withTaskIds(message: JsonObject, edit: TaskIdsEditor): JsonObject {
 
 /** An admitted call, whose answer the reply should hold. */
 interface AwaitedCall {
+  /** As it was sent, and as its client knows it. */
   id: RequestId;
+  clientId: RequestId;
+  guard: ReplyGuard | null;
   editResult(result: JsonObject): Promise<JsonObject>;
 }
 
@@ -51,6 +55,28 @@ async function shownResult(
     };
   // A shared cache would serve it to agents whose rules differ.
   return result.cacheScope === "public" ? { ...result, cacheScope: "private" } : result;
+}
+
+async function ownAnswer(call: AwaitedCall, message: JsonObject): Promise<JsonObject> {
+  const answer = call.id === call.clientId ? message : { ...message, id: call.clientId };
+  return isJsonObject(message.result)
+    ? { ...answer, result: await call.editResult(message.result) }
+    : withHiddenError(call.guard, answer);
+}
+
+/** The answer to a guarded call is guarded on whichever stream it comes. Null if it is another caller's. */
+async function otherMessage(
+  context: CallerContext,
+  upstream: McpUpstream,
+  message: JsonObject,
+): Promise<JsonObject | null> {
+  const earlier = "method" in message ? undefined : openGuardedId(context, upstream, message.id);
+  if (!earlier) return earlier === null ? null : message;
+  const guard = earlierGuard(context, earlier);
+  const answer = { ...message, id: earlier.id };
+  return isJsonObject(message.result)
+    ? { ...answer, result: await guardResult(guard, earlier.receiptId, message.result, context.origin) }
+    : withHiddenError(guard, answer);
 }
 
 /** These two ask for the same request elsewhere. A server may send any other redirect after it has acted. */
@@ -97,13 +123,11 @@ export function mcpReader(
     call,
     editTask,
     editTaskIds,
-    isResumed,
     cookie,
   }: {
     call?: AwaitedCall;
     editTask?: TaskEditor;
     editTaskIds?: TaskIdsEditor;
-    isResumed?: boolean;
     cookie?: string;
   },
 ): ReplyReader {
@@ -124,9 +148,6 @@ export function mcpReader(
       const isExempt =
         !isEventStream(headers) && (status >= 400 || (!call && (text === "" || status === 202)));
       if (!message) return isExempt ? text : null;
-      // Nothing says which call such a result answers, so `hide` and `remember` could not be applied to it.
-      const isStray = isResumed || (call && !isAnswerTo(call.id, message));
-      if (isStray && "result" in message && hasGuardedTools(upstream)) return null;
       if (editTaskIds && message.method === "notifications/subscriptions/acknowledged")
         return JSON.stringify(withTaskIds(message, editTaskIds));
       const member = message.method === "notifications/tasks" ? "params" : "result";
@@ -135,11 +156,16 @@ export function mcpReader(
         const own = await editTask?.(task);
         return own ? JSON.stringify({ ...message, [member]: own }) : null;
       }
-      const result =
-        isJsonObject(message.result) &&
-        (await shownResult(context, upstream, (await call?.editResult(message.result)) ?? message.result));
-      const shown = result && result !== message.result ? JSON.stringify({ ...message, result }) : text;
-      if (call && !answer && isAnswerTo(call.id, message)) [answer, shownAnswer] = [message, shown];
+      const isOwn = call !== undefined && isAnswerTo(call.id, message);
+      const edited = await (isOwn ? ownAnswer(call, message) : otherMessage(context, upstream, message));
+      if (!edited) return null;
+      const result = isJsonObject(edited.result)
+        ? await shownResult(context, upstream, edited.result)
+        : edited.result;
+      const isUnchanged =
+        result === message.result && edited.error === message.error && edited.id === message.id;
+      const shown = isUnchanged ? text : JSON.stringify({ ...edited, result });
+      if (isOwn && !answer) [answer, shownAnswer] = [message, shown];
       return shown;
     },
     answer: () => shownAnswer,

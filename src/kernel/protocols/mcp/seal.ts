@@ -1,9 +1,10 @@
 import { Buffer } from "node:buffer";
 import { createCipheriv, createHmac, timingSafeEqual } from "node:crypto";
 import type { CallerContext } from "../../context.ts";
+import { parseOwnJson } from "../../model/json/parse.ts";
 import type { Upstream } from "../../model/policy/upstream.ts";
 
-type Purpose = "session" | "state" | "task" | "cookie";
+type Purpose = "session" | "state" | "task" | "call" | "cookie";
 
 function macOf(
   secret: string,
@@ -42,6 +43,25 @@ export function unseal(
       timingSafeEqual(Buffer.from(macOf(secret, context, upstream, purpose, text)), Buffer.from(presented)),
     );
   return isAuthentic ? text : null;
+}
+
+export function sealJson(
+  context: CallerContext,
+  upstream: Upstream,
+  purpose: Purpose,
+  value: object,
+): string {
+  return seal(context, upstream, purpose, Buffer.from(JSON.stringify(value)).toString("base64url"));
+}
+
+export function unsealJson<Value>(
+  context: CallerContext,
+  upstream: Upstream,
+  purpose: Purpose,
+  sealed: string,
+): Value | null {
+  const text = unseal(context, upstream, purpose, sealed);
+  return text === null ? null : parseOwnJson<Value>(Buffer.from(text, "base64url").toString());
 }
 
 /** An MCP session as its server knows it, with the cookies that a balancer set for it. */

@@ -1,13 +1,12 @@
 import { ask, type CallerContext } from "../../context.ts";
-import { guardOf } from "../../facts/reply-guard.ts";
-import type { DescribedSubject, UpstreamRequest } from "../../model/action/action.ts";
+import type { UpstreamRequest } from "../../model/action/action.ts";
 import { hashBytes } from "../../model/hash.ts";
 import { isJsonObject, type JsonObject } from "../../model/json/value.ts";
 import type { ExecutionStatus } from "../../model/ledger/receipt.ts";
 import { encodeHeader } from "../../model/mcp.ts";
 import { logFault } from "../../runtime/log.ts";
 import { keptReply, sealReply } from "../../upstream/kept-reply.ts";
-import { guardResult } from "./guard.ts";
+import { earlierGuard, guardResult, withHiddenError } from "./guard.ts";
 import { writeMessage } from "./message.ts";
 import type { TaskEditor } from "./reply.ts";
 import { endpointRequest, type McpRequest, type McpUpstream } from "./request.ts";
@@ -46,19 +45,6 @@ async function noteStatus(
   });
 }
 
-/** The request that started a task is no longer at hand, so `remember` fails where it reads that. */
-function subjectOf({ operation, type }: ServerTask): DescribedSubject {
-  const facts = {
-    method: "tools/call",
-    path: {},
-    query: {},
-    headers: {},
-    body: null,
-    unreadable: "the call has become a task",
-  };
-  return { operation, type, target: null, amount: null, known: true, sensitivity: 0, summary: null, facts };
-}
-
 /** Shows a client what a server says of the tasks that it named, each under the id that it knows, and of no other. */
 export function taskEditor(
   context: CallerContext,
@@ -69,17 +55,10 @@ export function taskEditor(
     const [taskId, known] = [...named].find(([, one]) => one.taskId === task.taskId) ?? [];
     if (!taskId || !known) return null;
     const { result } = task;
+    const guard = earlierGuard(context, known);
     const shown = isJsonObject(result)
-      ? {
-          ...task,
-          result: await guardResult(
-            guardOf(context, [subjectOf(known)]),
-            known.receiptId,
-            result,
-            context.origin,
-          ),
-        }
-      : task;
+      ? { ...task, result: await guardResult(guard, known.receiptId, result, context.origin) }
+      : withHiddenError(guard, task);
     await noteStatus(context, upstream, known, endingOf(task), shown).catch((error) =>
       logFault("task", error),
     );

@@ -3,14 +3,13 @@ import type { CallerContext } from "../../context.ts";
 import type { Json, JsonObject } from "../../model/json/value.ts";
 import type { Upstream } from "../../model/policy/upstream.ts";
 import { SECOND, timestamp } from "../../model/time.ts";
+import type { EarlierCall } from "./guard.ts";
 import type { RpcAsker } from "./refusal-reply.ts";
-import { seal, unseal } from "./seal.ts";
+import { sealJson, unsealJson } from "./seal.ts";
+
 /** A server's own task, with what the gateway needs in order to stop it and to give its call a receipt. */
-export interface ServerTask {
+export interface ServerTask extends EarlierCall {
   taskId: string;
-  receiptId: string;
-  operation: string;
-  type: string;
 }
 
 /** What a task's id stands for. The gateway's own task is a waiting action. */
@@ -18,12 +17,11 @@ export type TaskRef = { actionId: string } | ServerTask;
 
 /** Every agent shares the upstream's credential, so the upstream cannot tell whose a task is. */
 export function sealTask(context: CallerContext, upstream: Upstream, task: TaskRef): string {
-  return seal(context, upstream, "task", Buffer.from(JSON.stringify(task)).toString("base64url"));
+  return sealJson(context, upstream, "task", task);
 }
 
 export function openTask(context: CallerContext, upstream: Upstream, id: Json | undefined): TaskRef | null {
-  const text = typeof id === "string" ? unseal(context, upstream, "task", id) : null;
-  return text === null ? null : JSON.parse(Buffer.from(text, "base64url").toString());
+  return typeof id === "string" ? unsealJson(context, upstream, "task", id) : null;
 }
 
 export function taskFields(taskId: string, createdAt: number, now: number): JsonObject {

@@ -95,7 +95,6 @@ export async function passUnjudged(
     const reader = mcpReader(context, upstream, sent.response.status, headers, {
       ...editors,
       cookie: cookiesAfter(request.passed.cookie, sent.response.headers),
-      isResumed: request.method === "GET",
     });
     const { reply, hash } = await relayReply(context, sent, {
       method: request.method,
