@@ -64,10 +64,12 @@ export function mcpRefusalReply(
   const { message, ...data } = refusalError(refusal, origin);
   const status = refusalStatus(refusal);
   const rpcCode = refusal.facts?.rpc_code;
-  if (rpcCode !== undefined || asker.id === null || asker.method !== "tools/call") {
+  // Only a 401 makes a host refresh its token or sign in again.
+  const isHttpError = rpcCode !== undefined || asker.id === null || status === 401;
+  if (isHttpError || asker.method !== "tools/call") {
     // JSON-RPC reserves the codes near -32000, so the gateway's own are its HTTP statuses.
     const error = { code: rpcCode ?? status, message, data };
-    return answer(refusal, asker, { error }, rpcCode !== undefined || asker.id === null ? status : 200);
+    return answer(refusal, asker, { error }, isHttpError ? status : 200);
   }
   return answer(refusal, asker, { result: toolError(refusal, origin, asker.stateless) }, 200);
 }
