@@ -107,7 +107,7 @@ export async function dispatchCall(context: CallerContext, call: AdmittedCall): 
       const outcome = { ...heard, execution_status: "failed", refusal: sent.rejection.refused } as const;
       return {
         reply: refused(sent.rejection),
-        ending: { outcome, actionHash, unread: !call.call.continues },
+        ending: { outcome, actionHash, unread: sent.response.status === 401 && !call.call.continues },
       };
     }
     const { reply, ending } = await receive(context, call, sent, headers, hangUp);

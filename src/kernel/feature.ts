@@ -51,6 +51,8 @@ export interface ControlPart {
   follower?: LedgerFollower;
   /** Its changes that can wait for a second admin. */
   quorumChanges?: Change<unknown, unknown>[];
+  /** Runs between a change and its acknowledgement. A crash can skip it, so an alarm job should do the same. */
+  afterChange?(control: ControlScope): void;
 }
 
 /** Lets a feature hold back an MCP server's tools by how the server defines them. */
@@ -90,8 +92,8 @@ export interface UserAccount {
   id: string;
   person: string;
   accessToken: string;
-  /** The upstream has answered 401. Gives `connection_required`, or a refusal that says to try again. */
-  onRejected(): Promise<Refusal>;
+  /** The upstream has answered 401 or 403. A refusal is what the agent gets in place of that. */
+  onRejected(response: Response): Promise<Refusal | undefined>;
 }
 
 /** Lets a feature supply the credential of an upstream whose type is `oauth_user`. */

@@ -3,6 +3,7 @@ import type { JsonObject } from "../model/json/value.ts";
 import type { ReceiptApproval } from "../model/ledger/receipt.ts";
 import { type Access, describeAccess, hasAccess, stillStands } from "../model/principal.ts";
 import { isRefusal, type Refusal, refuse } from "../model/refusal.ts";
+import { logFault } from "../runtime/log.ts";
 import { awaitShards } from "./leases.ts";
 import { Publication } from "./published.ts";
 import { gatherQuorum } from "./quorum.ts";
@@ -108,7 +109,15 @@ export async function acknowledged<Output>(
   work: () => Changed<Output> | Refusal,
 ): Promise<Changed<Output> | Refusal> {
   const changed = control.commit(work);
-  if (!isRefusal(changed)) await awaitShards(control);
+  if (isRefusal(changed)) return changed;
+  for (const part of control.parts) {
+    try {
+      part.afterChange?.(control);
+    } catch (error) {
+      logFault("afterChange", error);
+    }
+  }
+  await awaitShards(control);
   return changed;
 }
 

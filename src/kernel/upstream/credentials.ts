@@ -14,8 +14,8 @@ export interface Injection {
   secrets: string[];
   /** Signs the finished request. */
   aws?: AwsSigner;
-  /** To be called when the upstream answers 401. A refusal is what the agent gets in place of that. */
-  onRejected?(): Promise<Refusal> | undefined;
+  /** To be called when the upstream answers 401 or 403. A refusal is what the agent gets in place of that. */
+  onRejected?(response: Response): Promise<Refusal | undefined> | undefined;
   /** The id of the person's own account, if it is one. */
   account?: string;
 }
@@ -103,13 +103,16 @@ async function inject(
     const account = await userAccount(context, upstream, agent, credential);
     return isRefusal(account)
       ? account
-      : { ...bearer(account.accessToken), account: account.id, onRejected: () => account.onRejected() };
+      : { ...bearer(account.accessToken), account: account.id, onRejected: account.onRejected };
   }
   if ("token_url" in credential) {
     const token = await accessTokens.get(credential);
     return isRefusal(token)
       ? token
-      : { ...bearer(token), onRejected: () => void accessTokens.reject(credential, token) };
+      : {
+          ...bearer(token),
+          onRejected: ({ status }) => void (status === 401 && accessTokens.reject(credential, token)),
+        };
   }
   const secret = readSecret(env, credential.secret);
   if (isRefusal(secret)) return secret;

@@ -117,6 +117,6 @@ export const sendHttp: Adapter = async (outbound) => {
     await response.body?.cancel();
     throw new Error(`The connection to the origin failed with ${response.status}.`);
   }
-  const rejection = response.status === 401 ? await injection.onRejected?.() : undefined;
+  const rejection = [401, 403].includes(response.status) ? await injection.onRejected?.(response) : undefined;
   return { response, secrets: injection.secrets, rejection };
 };

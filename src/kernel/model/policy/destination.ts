@@ -82,3 +82,19 @@ export function checkAdapter(settings: HttpUpstreamDocument, report: Report): vo
       report(["operations", key, "host"], `"${host}" is not one of the upstream's hosts`);
   }
 }
+
+/** Only an MCP server's endpoints can be discovered, and only a discovered server can register the gateway. */
+export function checkUserCredentials(settings: UpstreamDocument, report: Report): void {
+  const check = (credential: Credential | undefined, ...at: string[]): void => {
+    if (credential?.type !== "oauth_user") return;
+    const { authorize_url, token_url, secret } = credential;
+    if (settings.protocol !== "mcp" || authorize_url || token_url) {
+      for (const key of ["authorize_url", "token_url", "client_id"] as const)
+        if (!credential[key])
+          report([...at, key], "is required, unless an MCP server's endpoints are discovered");
+    } else if (secret && !credential.client_id) report([...at, "secret"], "needs client_id");
+  };
+  check(settings.credential, "credential");
+  for (const [agent, credential] of Object.entries(settings.agent_credentials))
+    check(credential, "agent_credentials", agent);
+}

@@ -1,6 +1,12 @@
 import { canonicalJson } from "../json/canonical.ts";
 import { DAY } from "../time.ts";
-import { checkAdapter, type Destination, destinationAt, identityOf } from "./destination.ts";
+import {
+  checkAdapter,
+  checkUserCredentials,
+  type Destination,
+  destinationAt,
+  identityOf,
+} from "./destination.ts";
 import { headerListProblem } from "./headers.ts";
 import { compileAt, compileOperation, type Operation, undeclaredOperation } from "./operation.ts";
 import { matchesAny } from "./pattern.ts";
@@ -173,6 +179,7 @@ export function compileUpstream(
   if (new Set(places).size < places.length) report(["credentials"], "has two that go in the same place");
   if (settings.credentials?.some(({ type }) => type === "oauth_user" || type === "aws_sigv4"))
     report(["credentials"], "cannot hold oauth_user or aws_sigv4: give that as credential");
+  checkUserCredentials(settings, report);
   if (settings.protocol === "http") addHttp(upstream, settings, report);
   else {
     for (const [key, document] of Object.entries(settings.operations)) {

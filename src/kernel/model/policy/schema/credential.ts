@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { secretName, secureUrl } from "./common.ts";
+import { secretName, secureUrl, secureUrlWithQuery } from "./common.ts";
 
 const headerName = z
   .string()
@@ -56,8 +56,10 @@ export const credentialSchema = z.discriminatedUnion("type", [
   // Each person's own account. An MCP server's endpoints are discovered.
   z.strictObject({
     type: z.literal("oauth_user"),
-    authorize_url: secureUrl.optional(),
+    authorize_url: secureUrlWithQuery.optional(),
     token_url: secureUrl.optional(),
+    /** Says whose account a token is for, as `sub` or `id`. */
+    userinfo_url: secureUrlWithQuery.optional(),
     client_id: oauthClient.client_id.optional(),
     client_auth: oauthClient.client_auth,
     secret: secretName.optional(),
