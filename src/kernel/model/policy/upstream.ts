@@ -104,6 +104,8 @@ function addHttp(upstream: Upstream, settings: HttpUpstreamDocument, report: Rep
       within(["match"], route);
       continue;
     }
+    if (document.tool && (route.method === "*" || document.opaque_body))
+      within(["tool"], "needs a match with one method, and a body of JSON or a form");
     const pathNames = route.segments.flatMap((segment) => segment.names);
     const operation = declare(upstream, key, { document, pathNames }, within);
     operation.only = compileAt(

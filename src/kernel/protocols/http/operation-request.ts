@@ -22,7 +22,8 @@ function pathOf({ segments }: Route<unknown>, values: Record<string, string>): s
 export interface OperationValues {
   method: string;
   path: Record<string, string>;
-  query: JsonObject;
+  /** Text is a query that is encoded already. */
+  query: JsonObject | string;
   body: JsonObject;
   headers?: Record<string, string>;
 }
@@ -39,7 +40,7 @@ export function httpRequestFor(
   return readRequest(upstream, {
     method,
     path: pathOf(route, values.path),
-    query: encodeForm(values.query),
+    query: typeof values.query === "string" ? values.query : encodeForm(values.query),
     headers: new Headers({ ...values.headers, ...(hasBody && { "content-type": CONTENT_TYPES[encoding] }) }),
     body: new TextEncoder().encode(hasBody ? body : ""),
   });

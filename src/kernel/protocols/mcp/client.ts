@@ -75,9 +75,10 @@ export async function requestResult(
   });
 }
 
-async function openSession(transport: Transport): Promise<Connection | Refusal> {
+/** `given` replaces parameters of `initialize`. */
+async function openSession(transport: Transport, given: JsonObject): Promise<Connection | Refusal> {
   const [protocolVersion = ""] = SESSION_REVISIONS;
-  const hello = { protocolVersion, capabilities: {}, clientInfo: CLIENT };
+  const hello = { protocolVersion, capabilities: {}, clientInfo: CLIENT, ...given };
   const opened = await requestResult(transport, { headers: {}, meta: {} }, "initialize", hello);
   if (isRefusal(opened)) return opened;
   const revision = SESSION_REVISIONS.find((one) => one === opened.result.protocolVersion);
@@ -96,15 +97,25 @@ async function openSession(transport: Transport): Promise<Connection | Refusal> 
   return connection;
 }
 
-/** Tries `initialize` first: those revisions need no header that only a tool's schema can name. */
-export async function connectMcp(transport: Transport): Promise<Connection | Refusal> {
-  const session = await openSession(transport);
-  if (!isRefusal(session) || !session.facts?.upstream_status) return session;
-  const stateless = {
-    headers: { [VERSION_HEADER]: STATELESS_REVISION },
-    meta: { [VERSION_KEY]: STATELESS_REVISION, [CAPABILITIES_KEY]: {}, [CLIENT_KEY]: CLIENT },
+export const STATELESS_CONNECTION: Connection = {
+  headers: { [VERSION_HEADER]: STATELESS_REVISION },
+  meta: { [VERSION_KEY]: STATELESS_REVISION, [CAPABILITIES_KEY]: {}, [CLIENT_KEY]: CLIENT },
+};
+
+/** By default it tries `initialize` first: those revisions need no header that only a tool's schema can name. */
+export async function connectMcp(
+  transport: Transport,
+  { hello = {}, prefersStateless = false }: { hello?: JsonObject; prefersStateless?: boolean } = {},
+): Promise<Connection | Refusal> {
+  const open = async (stateless: boolean): Promise<Connection | Refusal> => {
+    if (!stateless) return openSession(transport, hello);
+    const found = await requestResult(transport, STATELESS_CONNECTION, "server/discover");
+    return isRefusal(found) ? found : STATELESS_CONNECTION;
   };
-  return isRefusal(await requestResult(transport, stateless, "server/discover")) ? session : stateless;
+  const first = await open(prefersStateless);
+  if (!isRefusal(first) || !first.facts?.upstream_status) return first;
+  const second = await open(!prefersStateless);
+  return isRefusal(second) && !prefersStateless ? first : second;
 }
 
 /** False unless the connection has a session that its server still knows. */

@@ -6,6 +6,7 @@ import { ask, type CallerContext } from "../../context.ts";
 import { findReceipt } from "../../ledger/receipts.ts";
 import { isJsonObject, type Json, type JsonObject } from "../../model/json/value.ts";
 import { TASKS_EXTENSION } from "../../model/mcp.ts";
+import type { Upstream } from "../../model/policy/upstream.ts";
 import { isRefusal, type Refusal, type RefusalCode, refuse } from "../../model/refusal.ts";
 import { runCall } from "../../pipeline.ts";
 import { CANCELLED_BY_AGENT } from "../../shard/approvals.ts";
@@ -16,13 +17,15 @@ import type { ClientRequest } from "./message.ts";
 import { takesTasks } from "./meta.ts";
 import { toolError } from "./refusal-reply.ts";
 import { parseMessage } from "./replies.ts";
-import type { McpRequest, McpUpstream } from "./request.ts";
+import { asMcp, type McpRequest } from "./request.ts";
 import { openState } from "./rounds.ts";
 import { taskEditor, withParams } from "./server-tasks.ts";
 import { openTask, type ServerTask, taskFields } from "./task-id.ts";
 import { passUnjudged } from "./unjudged.ts";
 
-const NO_SUCH_TASK = protocolFault("invalidParams", "This agent has no such task here.", { status: 200 });
+export const NO_SUCH_TASK = protocolFault("invalidParams", "This agent has no such task here.", {
+  status: 200,
+});
 
 const PASSING: RefusalCode[] = [
   "unavailable",
@@ -37,13 +40,15 @@ const FINAL: RefusalCode[] = ["already_executed", "outcome_unknown", "token_spen
 /** One request about a task, under the id that the client knows. */
 interface TaskRequest {
   context: CallerContext;
-  upstream: McpUpstream;
+  upstream: Upstream;
   read: McpRequest;
   /** As the client sent them. */
   headers: Headers;
   method: string;
   params: JsonObject;
   taskId: string;
+  /** For an HTTP operation that is offered as a tool: makes a result of its reply. */
+  resultOf?(reply: Response, action: FoundAction["action"]): Promise<JsonObject>;
 }
 
 function answer({ read }: TaskRequest, result: JsonObject = {}): Response {
@@ -58,12 +63,13 @@ function forward(
   { context, upstream, read, method, params, taskId }: TaskRequest,
   task: ServerTask,
 ): Promise<Response | Refusal> {
+  const server = asMcp(upstream);
   // Cancelling only ends work, which no kill should prevent. An update may be what lets a write go on.
   const type = method === "tasks/get" ? "read" : task.type;
-  return passUnjudged(context, upstream, read, {
-    request: withParams(read, upstream, { ...params, taskId: task.taskId }),
+  return passUnjudged(context, server, read, {
+    request: withParams(read, server, { ...params, taskId: task.taskId }),
     subjects: method === "tasks/cancel" ? [] : [{ operation: task.operation, type }],
-    editTask: taskEditor(context, upstream, new Map([[taskId, task]])),
+    editTask: taskEditor(context, server, new Map([[taskId, task]])),
   });
 }
 
@@ -101,6 +107,7 @@ async function outcomeOfAction(
     if (reply.retryable || PASSING.includes(reply.refused)) return { state: { status: "working" } };
     return FINAL.includes(reply.refused) ? { state: refusedTask(asked, reply) } : reply;
   }
+  if (asked.resultOf) return { message: { result: await asked.resultOf(reply, action) } };
   const error = { code: -32603, message: `The MCP server answered with HTTP ${reply.status} and no result.` };
   return { message: parseMessage(await reply.text()) ?? { error } };
 }
@@ -184,10 +191,11 @@ async function answerForAction(asked: TaskRequest, actionId: string): Promise<Re
 
 export async function passTaskRequest(
   context: CallerContext,
-  upstream: McpUpstream,
+  upstream: Upstream,
   read: McpRequest,
   { method, params = {} }: ClientRequest,
   headers: Headers,
+  resultOf?: TaskRequest["resultOf"],
 ): Promise<Response | Refusal> {
   if (!takesTasks(params._meta)) {
     const fault = protocolFault(
@@ -202,6 +210,6 @@ export async function passTaskRequest(
   const stray = Object.keys(params).find((key) => key !== "taskId" && key.toLowerCase() === "taskid");
   const task = stray ? null : openTask(context, upstream, params.taskId);
   if (!task) return NO_SUCH_TASK;
-  const asked = { context, upstream, read, headers, method, params, taskId: String(params.taskId) };
+  const asked = { context, upstream, read, headers, method, params, taskId: String(params.taskId), resultOf };
   return "actionId" in task ? answerForAction(asked, task.actionId) : forward(asked, task);
 }

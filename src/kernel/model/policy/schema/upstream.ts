@@ -66,12 +66,25 @@ export const upstreamBasics = {
     .prefault({}),
 };
 
+const argumentNames = z.array(z.string().min(1).max(200)).default([]);
+
+/** What `fields` cannot say of a tool's arguments. */
+const toolSchema = z.strictObject({
+  /** Those that go in the query or the body, where the method suggests the other. */
+  query: argumentNames,
+  body: argumentNames,
+  /** A JSON Schema for each, which the model reads and nothing enforces. */
+  arguments: z.record(z.string().min(1).max(200), z.record(z.string(), z.json())).default({}),
+});
+
 const httpOperationSchema = operationSchema.extend({
   match: z.string(),
   /** CEL. Tells apart the operations of one route. One of them may go without, and takes what no other does. */
   only: expression.optional(),
   /** Whether the one MCP endpoint offers it as a tool. */
-  tool: z.boolean().default(false),
+  tool: z
+    .union([z.boolean(), toolSchema], { error: "must be true, false, or a map of query, body and arguments" })
+    .default(false),
   encoding: z.enum(["json", "form"]).default("json"),
   /** For an upload: the body is content, whatever its type says, and is not parsed. */
   opaque_body: z.boolean().default(false),
