@@ -6,7 +6,13 @@ import { describeRequest } from "../describe.ts";
 import { informAgain } from "../facts/inform.ts";
 import type { JsonObject } from "../model/json/value.ts";
 import { isRefusal, type Refusal, refuse } from "../model/refusal.ts";
-import { type Approving, NO_SUCH_ACTION, type ReceiptRef, type Rejudged } from "../shard/approvals.ts";
+import {
+  type Approving,
+  type Denying,
+  NO_SUCH_ACTION,
+  type ReceiptRef,
+  type Rejudged,
+} from "../shard/approvals.ts";
 import { type FoundAction, findAction, shardOf } from "./find.ts";
 import { withHeldRequest } from "./held-request.ts";
 
@@ -70,13 +76,22 @@ export async function approveAction(
   return isRefusal(prepared) ? prepared : ask(context, prepared.shard, "approve", prepared.approving);
 }
 
-export async function denyAction(context: CallerContext, vote: VoteRequest): Promise<ReceiptRef | Refusal> {
+/** What an action's shard needs in order to deny it. */
+export async function prepareDenial(
+  context: CallerContext,
+  vote: VoteRequest,
+): Promise<{ shard: number; denying: Denying } | Refusal> {
   const found = await findAction(context, vote.id);
   if (isRefusal(found)) return found;
   const isOutdated = found.action.assessment.policyHash !== context.snapshot.get(POLICY).hash;
   const rejudged = isOutdated ? await rejudge(context, found) : null;
   const askedToday = isRefusal(rejudged) ? [] : (rejudged?.decision?.requirements ?? []);
-  return ask(context, found.shard, "deny", { vote: { ...vote, actor: actorOf(context) }, askedToday });
+  return { shard: found.shard, denying: { vote: { ...vote, actor: actorOf(context) }, askedToday } };
+}
+
+export async function denyAction(context: CallerContext, vote: VoteRequest): Promise<ReceiptRef | Refusal> {
+  const prepared = await prepareDenial(context, vote);
+  return isRefusal(prepared) ? prepared : ask(context, prepared.shard, "deny", prepared.denying);
 }
 
 export async function withdrawApproval(

@@ -31,6 +31,8 @@ export interface Vote {
   comment: string | null;
   /** An assertion that the Worker has verified against this hash and this decision. */
   passkey: JsonObject | null;
+  /** For its receipt: where it was given, if not in the console or the API. */
+  via?: JsonObject;
 }
 
 /** The stored request as today's policy reads and judges it. */
@@ -165,15 +167,18 @@ export function approve(
       by: actor.id,
       comment,
       approvals: [approval],
+      details: vote.via && { via: vote.via },
     }),
   };
 }
 
+export interface Denying {
+  vote: Vote;
+  askedToday: Requirement[];
+}
+
 /** Saying no takes less than saying yes: no passkey, the owner may, and a role from either policy counts. */
-export function deny(
-  shard: LeasedShard,
-  { vote, askedToday }: { vote: Vote; askedToday: Requirement[] },
-): ReceiptRef | Refusal {
+export function deny(shard: LeasedShard, { vote, askedToday }: Denying): ReceiptRef | Refusal {
   const action = votedOn(shard, vote);
   if (isRefusal(action)) return action;
   const { actor, comment, passkey } = vote;
@@ -199,7 +204,7 @@ export function deny(
       operation: "gate.action.deny",
       by: actor.id,
       comment,
-      details: { passkey },
+      details: { passkey, ...(vote.via && { via: vote.via }) },
     }),
   };
 }

@@ -5,7 +5,7 @@ import { DEFAULT_BASE_RISK } from "./risk.ts";
 import type { Selector } from "./schema/rules.ts";
 import type { Location, Report } from "./yaml-file.ts";
 
-const ONLY_WITH_APPROVAL = ["approvers", "passkey", "reviewers", "standing", "run"] as const;
+const ONLY_WITH_APPROVAL = ["approvers", "passkey", "reviewers", "standing", "run", "slack"] as const;
 const NEVER_WITH_BLOCK = ["expires_in", "use_within", "max_executions", "monitor"] as const;
 
 /** Finds the mistakes that lie between the parts of a policy: each would leave a key quietly doing nothing. */

@@ -39,6 +39,7 @@ export function loadPolicy(text: string, features: PolicyKeys[]): Policy | Probl
   checkKnowledge(policy, file.report);
   crossCheck(policy, file.report);
   reportUnenforced(policy, features, file.report);
+  for (const { check } of features) check?.(policy, file.report);
   return file.problems.length > 0 ? problems() : policy;
 }
 

@@ -58,6 +58,7 @@ export const ruleSchema = z.strictObject({
   reviewers: z.strictObject({ count: z.int().min(1).max(10) }).optional(),
   standing: standingSchema.optional(),
   run: runMode.optional(),
+  slack: z.string().optional(),
   monitor: z.strictObject({ every: duration(DAY) }).optional(),
 });
 
