@@ -1,6 +1,6 @@
 import { MINUTE } from "../model/time.ts";
 import type { Schema } from "../runtime/sql.ts";
-import type { LeasedShard } from "./scope.ts";
+import type { LeasedShard, ShardScope } from "./scope.ts";
 
 /** Longer than any call is held. */
 const KEPT_FOR = 2 * MINUTE;
@@ -21,7 +21,7 @@ export function noteMcpCancellation({ sql, now }: LeasedShard, { request }: { re
 }
 
 export function wasMcpCancelled(
-  { sql }: LeasedShard,
+  { sql }: ShardScope,
   { request, since }: { request: string; since: number },
 ): boolean {
   return sql.all("SELECT 1 FROM mcp_cancellations WHERE request = ? AND at >= ?", request, since).length > 0;

@@ -18,7 +18,7 @@ export function isAnswerTo(id: RequestId, message: JsonObject): boolean {
   return !("method" in message) && JSON.stringify(message.id) === JSON.stringify(id);
 }
 
-async function* messageTexts({ body, headers }: Response): AsyncGenerator<string> {
+export async function* messageTexts({ body, headers }: Response): AsyncGenerator<string> {
   const decoded = body?.pipeThrough(new TextDecoderStream());
   if (decoded && isEventStream(headers)) {
     for await (const { data } of decoded.pipeThrough(
