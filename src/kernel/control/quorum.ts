@@ -1,4 +1,4 @@
-import { gateReceipt } from "../ledger/gate-receipt.ts";
+import { gateReceipt, SYSTEM } from "../ledger/gate-receipt.ts";
 import { hashJson } from "../model/hash.ts";
 import { newHomedId } from "../model/ids.ts";
 import type { JsonObject } from "../model/json/value.ts";
@@ -79,7 +79,8 @@ export interface QuorumRequest {
   input: unknown;
   identity: string | undefined;
   details: JsonObject;
-  actor: Actor;
+  /** Null when the gateway puts the change before the admins, and nobody has consented yet. */
+  actor: Actor | null;
   /** Records the consent, but leaves the change to be collected by a repeat of the request. */
   mustWait: boolean;
 }
@@ -115,7 +116,7 @@ export function gatherQuorum(control: ControlScope, request: QuorumRequest): Rec
   change.consents = change.consents.filter(({ id, keyId }) =>
     stillStands(snapshot.principals.get(id), keyId),
   );
-  const isNew = !change.consents.some(({ id }) => id === actor.id);
+  const isNew = actor && !change.consents.some(({ id }) => id === actor.id);
   if (isNew) change.consents.push({ ...actor, at: now });
   const approvals = change.consents.map(({ id, at }) => ({
     approver: id,
@@ -136,7 +137,8 @@ export function gatherQuorum(control: ControlScope, request: QuorumRequest): Rec
     change.expiresAt,
     JSON.stringify(change),
   );
-  const event = { home: "control", now, requester: actor.id, operation: "gate.change.consent" } as const;
+  const requester = actor?.id ?? SYSTEM;
+  const event = { home: "control", now, requester, operation: "gate.change.consent" } as const;
   const receipt = isNew
     ? control.ledger.append(
         gateReceipt(event, { details: { change_id: change.id, change: operation, ...details } }),
