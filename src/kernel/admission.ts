@@ -16,6 +16,7 @@ import { protocolOf } from "./protocols/protocol.ts";
 import { receiptDraft } from "./refusals.ts";
 import { type ActionDraft, type Admission, decisionFacts, type RuleInputs } from "./shard/admission.ts";
 import { keptActionText } from "./shard/open-action.ts";
+import { spanOf } from "./span.ts";
 /** The window that an agent asked for. */
 export type RequestedWindow = Partial<Pick<Allowance, "notBefore" | "expiresAt">>;
 
@@ -144,6 +145,7 @@ export function admissionOf(
     factsSalt,
     agent: assessment.agent,
     reason: call.reason,
+    span: spanOf(context, call),
   };
   return {
     entry: { receipt, actionText: keptActionText(action.text), notes },

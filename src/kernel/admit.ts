@@ -31,6 +31,8 @@ export interface AdmittedCall extends DecidedCall {
   receiptId: string;
   exchange: Exchange;
   reservation: Reservation | null;
+  /** Only for a call that is traced. */
+  sentAt?: number;
 }
 
 /** A request that failed may have committed. Admission is idempotent, so a repeat gets the first answer. */
@@ -95,6 +97,7 @@ export async function admitCall(
     const answer = await admitWhenSettled(context, decided, {
       ...admission,
       sharedExceeded: reservation?.exceeded,
+      sharedMarks: reservation?.marks,
     });
     const { receipt } = admission.entry;
     if (isRefusal(answer)) {
@@ -117,6 +120,7 @@ export async function admitCall(
       receiptId: receipt.id,
       exchange,
       reservation: answer.isResend ? null : reservation,
+      sentAt: admission.entry.notes.span && context.clock.now(),
     };
     return admitted;
   } finally {

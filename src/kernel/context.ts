@@ -25,6 +25,7 @@ export interface RequestContext extends Isolate {
   origin: string;
   /** Of a request that may be a retry of a write, in the form that is stored. */
   idempotencyKey: string | null;
+  traceparent?: string | null;
   /** Fires when the caller has gone. */
   signal: AbortSignal;
   /** Whoever answers the request releases it. */
@@ -50,6 +51,7 @@ export function requestContextOf(
     requestedAt: isolate.clock.now(),
     origin: url.slice(0, url.indexOf("/", url.indexOf("//") + 2)),
     idempotencyKey: request.method === "GET" ? null : comparable(request.headers.get(IDEMPOTENCY_HEADER)),
+    traceparent: request.headers.get("traceparent"),
     signal: request.signal,
     memory: new MemoryReservation(),
     waitUntil: (work) => context.waitUntil(work),

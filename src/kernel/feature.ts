@@ -4,6 +4,7 @@ import type { ControlScope } from "./control/scope.ts";
 import type { Credentials } from "./identify.ts";
 import type { LedgerFollower } from "./ledger/watching.ts";
 import type { PolicyKeys } from "./model/policy/keys.ts";
+import type { Policy } from "./model/policy/policy.ts";
 import type { UserCredential } from "./model/policy/schema/credential.ts";
 import type { Upstream } from "./model/policy/upstream.ts";
 import type { Refusal } from "./model/refusal.ts";
@@ -27,6 +28,8 @@ export interface Feature {
   toolGuard?(): ToolGuard;
   authenticator?(): Authenticator;
   userAccounts?(): UserAccounts;
+  /** True keeps each call's trace context and times beside its receipt. */
+  tracesCalls?(policy: Policy): boolean;
 }
 
 /** What a feature adds to every shard. It declares its operations' types by extending `ShardOperations`. */

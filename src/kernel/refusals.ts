@@ -7,6 +7,7 @@ import type { ReceiptDraft } from "./model/ledger/receipt.ts";
 import type { Refusal } from "./model/refusal.ts";
 import { timestamp } from "./model/time.ts";
 import { log } from "./runtime/log.ts";
+import { spanOf } from "./span.ts";
 
 /** What every receipt of a request starts from. Each has an id of its own, which also names the attempt. */
 export function receiptDraft({ id, caller, session, requestedAt, snapshot }: CallerContext): ReceiptDraft {
@@ -47,7 +48,7 @@ export async function recordRefusal(
   const receipt = { ...receiptDraft(context), ...facts };
   const key = context.idempotencyKey;
   const repeats = key ? { key, digest: facts.request_digest ?? null } : null;
-  const entry = { receipt, actionText: null, notes };
+  const entry = { receipt, actionText: null, notes: { span: spanOf(context), ...notes } };
   const recorded = await ask(context, context.caller.shard, "recordRefusal", { entry, refusal, repeats });
   logDecision(context.id, { ...receipt, id: recorded.receiptId }, recorded.refused);
   return recorded;
@@ -72,6 +73,6 @@ export function refuseCall(
     context,
     refusal,
     { ...facts, work_id: call.workId },
-    { request, reason: call.reason },
+    { request, reason: call.reason, span: spanOf(context, call) },
   );
 }

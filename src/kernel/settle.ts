@@ -41,7 +41,7 @@ export type Ending = Omit<Settlement, "id">;
  */
 export async function settleCall(
   context: CallerContext,
-  { receiptId, exchange, reservation }: AdmittedCall,
+  { receiptId, exchange, reservation, sentAt }: AdmittedCall,
   ending: Ending | Promise<Ending>,
 ): Promise<void> {
   if (!(ending instanceof Promise)) {
@@ -53,8 +53,9 @@ export async function settleCall(
     ending.then((known) => {
       exchange.close?.();
       const status = known.outcome.upstream_status ?? 0;
+      const times = sentAt === undefined ? undefined : { sentAt, endedAt: context.clock.now() };
       return Promise.all([
-        sendSettlement(context, { id: receiptId, ...known }),
+        sendSettlement(context, { id: receiptId, ...known, times }),
         status >= 400 && status < 500 && reservation?.giveBack(true),
       ]);
     }),

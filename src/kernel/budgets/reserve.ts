@@ -1,5 +1,6 @@
 import type { CallerContext } from "../context.ts";
 import { firstName } from "../control/former-names.ts";
+import type { BudgetMark } from "../model/ledger/notes.ts";
 import { logFault } from "../runtime/log.ts";
 import { withBackOff } from "../runtime/stubs.ts";
 import { type Charged, plannedCharges } from "./charges.ts";
@@ -22,6 +23,7 @@ export function askBudget<Name extends keyof Operations>(
 export interface Reservation {
   /** The ids of those that it goes over. */
   exceeded: string[];
+  marks: BudgetMark[];
   /** A request that `wasSent` stays counted as a call. It never throws. */
   giveBack(wasSent: boolean): Promise<void>;
 }
@@ -59,7 +61,12 @@ export async function reserveShared(
     await Promise.all(giving);
   };
   const failure = asked.find((answer) => answer.status === "rejected");
-  if (!failure) return { exceeded: answers.flatMap(({ id, exceeded }) => (exceeded ? id : [])), giveBack };
+  if (!failure)
+    return {
+      exceeded: answers.flatMap(({ id, exceeded }) => (exceeded ? id : [])),
+      marks: answers.flatMap(({ marks }) => marks),
+      giveBack,
+    };
   await giveBack(false);
   throw failure.reason;
 }

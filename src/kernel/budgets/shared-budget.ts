@@ -1,3 +1,4 @@
+import type { BudgetMark } from "../model/ledger/notes.ts";
 import { MINUTE } from "../model/time.ts";
 import { AlarmJobs } from "../runtime/alarm-jobs.ts";
 import type { Askable } from "../runtime/env.ts";
@@ -8,6 +9,7 @@ import {
   accountTotals,
   budgetsSchema,
   type Charge,
+  marksOf,
   pruneBudgets,
   returnBudgets,
   type SpendKey,
@@ -22,12 +24,14 @@ export const sharedBudgetOperations = {
   reserve(
     { sql, clock }: Host,
     { attempt, charges }: { attempt: string | null; charges: Charge[] },
-  ): { exceeded: boolean; spends: SpendKey[] } {
+  ): { exceeded: boolean; marks: BudgetMark[]; spends: SpendKey[] } {
     const now = clock.now();
-    const exceeded = weighCharges(sql, now, charges).some((charge) => charge.exceeded);
+    const weighed = weighCharges(sql, now, charges);
+    const exceeded = weighed.some((charge) => charge.exceeded);
     const isRefused = exceeded && charges[0]?.budget.on_exceed === "BLOCK";
     return {
       exceeded,
+      marks: marksOf(weighed),
       spends: attempt === null || isRefused ? [] : spendBudgets({ sql, now }, attempt, charges),
     };
   },

@@ -3,6 +3,7 @@ import type { Collection } from "../call.ts";
 import type { Allowance, Description } from "../model/action/action.ts";
 import { parseOwnJson } from "../model/json/parse.ts";
 import type { JsonObject } from "../model/json/value.ts";
+import type { BudgetMark } from "../model/ledger/notes.ts";
 import type { ReceiptDraft } from "../model/ledger/receipt.ts";
 import type { CallOutcome } from "../model/outcome.ts";
 import { type Decision, decide, withinMaxExecutions } from "../model/policy/decide.ts";
@@ -69,6 +70,7 @@ export interface Admission {
   memoryRead?: { names: string[]; version: string };
   /** The shared budgets that it goes over. They are kept elsewhere, and have been asked already. */
   sharedExceeded?: string[];
+  sharedMarks?: BudgetMark[];
   /** Whether the Worker would wait for an earlier attempt that is still running. */
   patient: boolean;
   origin: JsonObject | null;

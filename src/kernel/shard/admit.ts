@@ -5,7 +5,7 @@ import { storedAction } from "./actions.ts";
 import type { Admission, AdmissionAnswer, Replay, StillRunning } from "./admission.ts";
 import { findAttempt } from "./attempts.ts";
 import { enterSession } from "./briefing.ts";
-import { chargesFor, exceededBudgets } from "./budgets.ts";
+import { chargesFor, exceededBudgets, marksOf } from "./budgets.ts";
 import { summariseRefusal } from "./floods.ts";
 import { findGrant } from "./grants.ts";
 import { askPeople, entryFor } from "./open-action.ts";
@@ -41,6 +41,8 @@ export function admit(shard: LeasedShard, admission: Admission): AdmissionAnswer
   // A repeat comes first: it must never hear that a call which ran did not.
   const repeat = checkRepeat(shard, admission, escalate(decision, exceeded).decision === "ALLOW");
   if (repeat && (isRefusal(repeat) || repeat.kind !== "repeat")) return recorded(shard, admission, repeat);
+  const marks = [...marksOf(charges), ...(admission.sharedMarks ?? [])];
+  if (marks.length > 0 && !repeat?.resend) admission.entry.notes.budgets = marks;
   const earlier = repeat ? whatBecameOf(repeat.run) : undefined;
   const refusing = (refusal: Refusal): Refusal => refused(shard, admission, { earlier, ...refusal });
 

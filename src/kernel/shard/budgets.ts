@@ -1,6 +1,8 @@
 import { type Charged, plannedCharges } from "../budgets/charges.ts";
-import { toUnits } from "../model/action/amount.ts";
+import { formatUnits, toUnits } from "../model/action/amount.ts";
 import { hashBytes } from "../model/hash.ts";
+import type { BudgetMark } from "../model/ledger/notes.ts";
+import { type DenominatedBudget, denominated } from "../model/policy/budget-currency.ts";
 import type { Budget } from "../model/policy/schema/rules.ts";
 import { MINUTE } from "../model/time.ts";
 import { metaValue } from "../runtime/meta.ts";
@@ -40,6 +42,8 @@ export interface Charge extends Usage {
   budget: Budget;
   account: string;
   exceeded: boolean;
+  /** What the account had used when the charge was weighed. */
+  before?: Usage;
 }
 
 /** Names a spend, so that it can be given back. */
@@ -87,7 +91,26 @@ export function weighCharges(sql: Sql, now: number, charges: Charge[]): Charge[]
     const isOver =
       (calls !== undefined && total.calls + charge.calls > calls) ||
       (amount !== undefined && total.units + charge.units > toUnits(amount));
-    return { ...charge, exceeded: charge.exceeded || isOver };
+    return { ...charge, exceeded: charge.exceeded || isOver, before: total };
+  });
+}
+
+function reaches({ calls, amount }: Budget, used: Usage, percent: number): boolean {
+  return (
+    (calls !== undefined && used.calls * 100 >= calls * percent) ||
+    (amount !== undefined && used.units * 100n >= toUnits(amount) * BigInt(percent))
+  );
+}
+
+/** Of charges that have been weighed. */
+export function marksOf(charges: Charge[]): BudgetMark[] {
+  return charges.flatMap(({ budget, account, before, exceeded, calls, units }) => {
+    if (!before) return [];
+    const used = exceeded ? before : { calls: before.calls + calls, units: before.units + units };
+    const crosses = (percent: number): boolean =>
+      reaches(budget, used, percent) && !reaches(budget, before, percent);
+    const level = exceeded ? "over" : crosses(100) ? "spent" : crosses(80) ? "low" : null;
+    return level ? { id: budget.id, account, level, calls: used.calls, amount: formatUnits(used.units) } : [];
   });
 }
 
@@ -105,14 +128,14 @@ export function exceededBudgets(
   { snapshot }: LeasedShard,
   charges: Charge[],
   shared: string[] = [],
-): Budget[] {
+): DenominatedBudget[] {
   const own = charges.filter(({ exceeded }) => exceeded).map(({ budget }) => budget);
   return [
     ...new Set([
       ...own,
       ...(shared.length > 0 ? snapshot.policy.settings.budgets.filter(({ id }) => shared.includes(id)) : []),
     ]),
-  ];
+  ].map((budget) => denominated(snapshot.policy, budget));
 }
 
 export interface AccountTotal extends Row {

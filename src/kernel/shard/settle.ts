@@ -1,3 +1,4 @@
+import type { CallSpan } from "../model/ledger/notes.ts";
 import type { ReceiptDraft, ReceiptFacts } from "../model/ledger/receipt.ts";
 import { type CallOutcome, describeOutcome, outcomeOfReceipt } from "../model/outcome.ts";
 import { MINUTE, SECOND } from "../model/time.ts";
@@ -46,6 +47,7 @@ export interface Settlement {
   startsTask?: boolean;
   /** The outcome is that of the task which the attempt started. */
   endsTask?: true;
+  times?: Pick<CallSpan, "sentAt" | "endedAt">;
 }
 
 /** Gives back what an attempt that did nothing has spent, and says whether its use came back. */
@@ -103,9 +105,10 @@ function close(
     action_hash: actionHash ?? granted,
     executed_at: outcome.execution_status === "not_executed" ? null : trace.receipt.executed_at,
   };
+  const { span } = trace.notes;
   shard.ledger.append(receipt, {
     action: trace.actionText,
-    notes: trace.notes,
+    notes: span ? { ...trace.notes, span: { ...span, ...settlement.times } } : trace.notes,
     matched: actionHash === granted,
   });
 

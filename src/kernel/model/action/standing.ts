@@ -1,3 +1,4 @@
+import { type Denomination, formatMoney } from "../money.ts";
 import type { StandingLimits } from "../policy/decide.ts";
 import { type Refusal, refuse } from "../refusal.ts";
 import { formatDuration } from "../time.ts";
@@ -16,13 +17,14 @@ export function narrowest(limits: StandingLimits[]): StandingLimits {
 export function permittedLimits(
   asked: StandingLimits,
   permitted: StandingLimits[] | null,
+  denomination: Denomination = {},
 ): StandingLimits | Refusal {
   if (!permitted) return refuse("forbidden", "The rules for this action permit no standing grant.");
   const most = narrowest(permitted);
   const overAmount =
     asked.amount !== undefined && most.amount !== undefined && exceeds(asked.amount, most.amount);
   if (asked.calls <= most.calls && asked.for <= most.for && !overAmount) return narrowest([asked, most]);
-  const total = most.amount === undefined ? "" : `, a total of ${most.amount}`;
+  const total = most.amount === undefined ? "" : `, a total of ${formatMoney(most.amount, denomination)}`;
   return refuse(
     "forbidden",
     `The rules permit at most ${most.calls} calls${total} and ${formatDuration(most.for)}.`,

@@ -4,6 +4,25 @@ import type { KeptKnowledge } from "../policy/knowledge.ts";
 import type { Agent } from "../policy/policy.ts";
 import type { Refusal } from "../refusal.ts";
 
+/** A call's place in its agent's trace, and its times by the Worker's clock. */
+export interface CallSpan {
+  /** A W3C `traceparent`. */
+  parent?: string;
+  arrivedAt: number;
+  sentAt?: number;
+  endedAt?: number;
+}
+
+/** An account of a budget that a call takes to four fifths (`low`) or to its limit (`spent`), or does not fit in (`over`). */
+export interface BudgetMark {
+  id: string;
+  account: string;
+  level: "low" | "spent" | "over";
+  /** What the account has used, with this call unless it is `over`. */
+  calls: number;
+  amount: string;
+}
+
 /** What is kept beside an entry, unsigned and erasable, for search, replay and investigation. */
 export interface CallNotes {
   request?: Pick<UpstreamRequest, "upstream" | "method" | "path" | "query" | "bound">;
@@ -31,4 +50,7 @@ export interface CallNotes {
   refusal?: Refusal;
   /** The earlier attempt whose stored reply the caller was given. */
   replayed?: CallOutcome;
+  /** Only while a feature traces calls. */
+  span?: CallSpan;
+  budgets?: BudgetMark[];
 }

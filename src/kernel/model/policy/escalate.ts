@@ -1,16 +1,18 @@
 import type { Requirement } from "../action/quorum.ts";
+import { formatMoney } from "../money.ts";
 import { formatDuration } from "../time.ts";
+import type { DenominatedBudget } from "./budget-currency.ts";
 import type { Decision } from "./decide.ts";
 import type { Policy } from "./policy.ts";
-import { type Budget, DEFAULT_APPROVERS } from "./schema/rules.ts";
+import { DEFAULT_APPROVERS } from "./schema/rules.ts";
 
 /** No rule's id has a dot. */
 const BUDGET_PREFIX = "budget.";
 
-export function describeBudget({ id, calls, amount, per, by, shared }: Budget): string {
+export function describeBudget({ id, calls, amount, per, by, shared, ...unit }: DenominatedBudget): string {
   const limits = [
     calls === undefined ? [] : `${calls} calls`,
-    amount === undefined ? [] : `an amount of ${amount}`,
+    amount === undefined ? [] : unit.currency ? formatMoney(amount, unit) : `an amount of ${amount}`,
   ].flat();
   return `budget "${id}" (${limits.join(" and ")} per ${formatDuration(per)} for ${shared && by === "agent" ? "all agents" : `each ${by}`})`;
 }
@@ -19,7 +21,7 @@ export function describeBudget({ id, calls, amount, per, by, shared }: Budget): 
  * The decision once exceeded budgets with `on_exceed: REQUIRE_APPROVAL` are counted. People whom a rule
  * already asks for answer for a budget too, unless the budget names its own approvers.
  */
-export function escalate(decision: Decision, exceeded: Budget[]): Decision {
+export function escalate(decision: Decision, exceeded: DenominatedBudget[]): Decision {
   const asking = exceeded.filter((budget) => budget.on_exceed === "REQUIRE_APPROVAL");
   if (asking.length === 0 || decision.decision === "BLOCK") return decision;
   const named = asking.filter((budget) => budget.approvers);

@@ -1,5 +1,6 @@
 import type { DescribedSubject } from "../action/action.ts";
 import type { Amount } from "../action/amount.ts";
+import { denominated } from "./budget-currency.ts";
 import type { Verdict } from "./decide.ts";
 import { describeBudget } from "./escalate.ts";
 import { exemptions, judge, type Occasion, type RuleResult } from "./judge.ts";
@@ -60,6 +61,6 @@ export function explainSubject(
   const budgets = policy
     .budgetsFor(subject, occasion.agent)
     .filter(({ id }) => !exempt.includes(id))
-    .map(describeBudget);
+    .map((budget) => describeBudget(denominated(policy, budget)));
   return { operation, type, target, amount, risk, rules, budgets };
 }

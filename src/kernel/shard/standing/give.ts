@@ -45,7 +45,7 @@ function grantableLimits(
 ): StandingLimits | Refusal {
   return findStanding(sql, grantIdOf(action.id))?.revoked
     ? refuse("conflict", "The standing grant of this action has been revoked.")
-    : permittedLimits(asked, action.decision.standing);
+    : permittedLimits(asked, action.decision.standing, action);
 }
 
 /** Widens a person's approval of an action to further calls like it. */
