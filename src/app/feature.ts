@@ -6,6 +6,7 @@ import type { SignedVote } from "../kernel/model/passkey/statement.ts";
 import type { Policy } from "../kernel/model/policy/policy.ts";
 import type { Principal } from "../kernel/model/principal.ts";
 import type { Refusal } from "../kernel/model/refusal.ts";
+import type { App } from "./api/app.ts";
 import type { Endpoint } from "./api/endpoint.ts";
 import type { VoteForm } from "./console/approvals/vote-form.ts";
 import type { ConsoleRoute } from "./console/route.ts";
@@ -14,6 +15,8 @@ import type { ConsoleRoute } from "./console/route.ts";
 declare module "../kernel/feature.ts" {
   interface Feature {
     routes?: Endpoint[];
+    /** Routes outside `/gate/v1` that anyone may call. They lie below `/gate` or `/.well-known`. */
+    publicRoutes?(): App;
     actionMembers?: ActionMembers;
     /** Imports its pages when called, so that Node, which reads no JSX, can load the rest of the feature. */
     console?(): Promise<ConsolePart>;

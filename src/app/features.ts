@@ -4,6 +4,7 @@ export { archiveFeature } from "../features/archive/index.ts";
 export { intakeFeature } from "../features/intake/index.ts";
 export { loginFeature } from "../features/login/index.ts";
 export { notificationsFeature } from "../features/notifications/index.ts";
+export { oauthFeature } from "../features/oauth/index.ts";
 export { pinsFeature } from "../features/pins/index.ts";
 export { replayFeature } from "../features/replay/index.ts";
 export { reviewFeature } from "../features/review/index.ts";

@@ -19,6 +19,8 @@ export function createApi(features: Feature[]): App {
     );
   }
 
+  for (const { publicRoutes } of features) if (publicRoutes) api.route("/", publicRoutes());
+
   let document: object | undefined;
   api.get("/gate/openapi.json", () => {
     const record = actionRecordSchema.extend(
