@@ -57,7 +57,7 @@ async function startDeliveries(owner: LedgerOwner, busy: Set<string>): Promise<n
 
 /** Puts the events of one ledger into its outbox, and delivers them. */
 export function notifier(
-  eventOf: (record: LedgerRecord, sql: Sql) => NotificationEvent | null,
+  eventOf: (record: LedgerRecord, sql: Sql) => NotificationEvent[] | NotificationEvent | null,
 ): LedgerFollower {
   // The receivers being posted to. After a crash it is empty, and their messages are still due.
   const busy = new Set<string>();

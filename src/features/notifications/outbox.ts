@@ -4,7 +4,7 @@ import { DAY, MINUTE, SECOND, timestamp } from "../../kernel/model/time.ts";
 import type { Host } from "../../kernel/runtime/host.ts";
 import { log } from "../../kernel/runtime/log.ts";
 import { documents, type Schema, type Sql } from "../../kernel/runtime/sql.ts";
-import { isFor, type NotificationEvent } from "./model/event.ts";
+import { asToldTo, isFor, type NotificationEvent } from "./model/event.ts";
 import type { Receiver } from "./policy-keys.ts";
 
 /** For each receiver and ledger. At about 1 KB each, a dead receiver holds 5 MB of a shard. */
@@ -100,7 +100,7 @@ export function enqueue({ sql, clock }: Host, receivers: Receiver[], notices: No
         newId("msg"),
         receiver.id,
         clock.now(),
-        JSON.stringify(notice),
+        JSON.stringify(asToldTo(receiver, notice)),
       );
     if (wanted.length > 0)
       dropWhere(sql, receiver.id, "full", "ORDER BY serial DESC LIMIT -1 OFFSET ?", MAX_WAITING);
@@ -150,7 +150,8 @@ export const eraseMessages: Eraser = ({ sql, commit }, { actionId, receiptIds })
   commit(() =>
     sql.run(
       `UPDATE outbox
-      SET notice = json_replace(notice, '$.data.target', NULL, '$.data.amount', NULL, '$.data.summary', NULL, '$.data.comment', NULL)
+      SET notice = json_replace(notice, '$.data.target', NULL, '$.data.amount', NULL, '$.data.summary', NULL, '$.data.comment', NULL,
+         '$.data.money', NULL, '$.data.intent', NULL, '$.data.reason', NULL)
       WHERE notice ->> '$.data.action_id' = ? OR notice ->> '$.data.receipt_id' IN (SELECT value FROM json_each(?))`,
       actionId,
       JSON.stringify(receiptIds),

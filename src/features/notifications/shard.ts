@@ -1,6 +1,9 @@
 import type { ShardPart } from "../../kernel/feature.ts";
 import type { LedgerRecord } from "../../kernel/ledger/follower.ts";
+import type { Amount } from "../../kernel/model/action/amount.ts";
 import type { Receipt } from "../../kernel/model/ledger/receipt.ts";
+import { type Denomination, formatMoney } from "../../kernel/model/money.ts";
+import { describeOutcome, outcomeOfReceipt, outcomeSentence } from "../../kernel/model/outcome.ts";
 import { timestamp } from "../../kernel/model/time.ts";
 import type { Sql } from "../../kernel/runtime/sql.ts";
 import { type StoredAction, storedAction } from "../../kernel/shard/actions.ts";
@@ -9,7 +12,8 @@ import { notifier } from "./delivery.ts";
 import type { ActionData, ActionEventType, NotificationEvent } from "./model/event.ts";
 import { eraseMessages, outboxSchema, outboxStatus } from "./outbox.ts";
 
-const CLOSINGS = new Map<string | null, ActionEventType>([
+const ACTION_CHANGES = new Map<string | null, ActionEventType>([
+  ["gate.action.withdraw", "action.withdrawn"],
   ["gate.action.deny", "action.denied"],
   ["gate.action.expire", "action.expired"],
   ["gate.action.cancel", "action.cancelled"],
@@ -18,11 +22,32 @@ const CLOSINGS = new Map<string | null, ActionEventType>([
 ]);
 
 /** Of the receipts of a call that is repeated, only the first has `opened`. */
-function eventOf({ operation, refusal, details }: Receipt): ActionEventType | undefined {
+function eventOf({
+  operation,
+  operation_type,
+  execution_status,
+  refusal,
+  details,
+}: Receipt): ActionEventType | undefined {
+  if (operation_type !== null && execution_status !== "not_executed") return "action.executed";
   if (refusal !== null)
     return refusal === "approval_pending" && details?.opened ? "action.pending" : undefined;
   if (operation === "gate.action.approve" && details?.status === "approved") return "action.approved";
-  return CLOSINGS.get(operation);
+  return ACTION_CHANGES.get(operation);
+}
+
+function moneyOf(
+  amount: Amount,
+  denomination: Denomination,
+): Pick<ActionData, "amount" | "currency" | "money"> {
+  const { currency = null } = denomination;
+  return { amount, currency, money: amount !== null && currency ? formatMoney(amount, denomination) : null };
+}
+
+function outcomeData(receipt: Receipt): ActionData["outcome"] {
+  const outcome = outcomeOfReceipt(receipt);
+  const { ran, label } = describeOutcome(outcome);
+  return { ...outcome, ran, label, text: outcomeSentence(outcome) };
 }
 
 function actionData(
@@ -30,16 +55,22 @@ function actionData(
   { receipt, notes }: LedgerRecord,
   action: StoredAction,
 ): ActionData {
-  const { id, agent, operation, target, amount, summary, decision, approvals, createdAt, expiresAt } = action;
+  const { id, agent, operation, target, summary, decision, approvals, createdAt, expiresAt } = action;
   const deciders: Partial<Record<ActionEventType, string[]>> = {
-    "action.approved": approvals.map(({ approver }) => approver),
+    // An approval may have been withdrawn by now.
+    "action.approved": [...new Set([...approvals.map(({ approver }) => approver), receipt.requester])],
+    "action.withdrawn": [receipt.requester],
+    "action.executed": receipt.approvals.map(({ approver }) => approver),
     "action.denied": [receipt.requester],
   };
   // The action may have been approved by now, which moves its own end.
   const ends: Partial<Record<ActionEventType, string>> = {
     "action.pending": timestamp(Math.min(expiresAt, createdAt + decision.terms.expiresIn)),
     "action.approved": timestamp(action.endsAt),
+    "action.withdrawn": timestamp(action.endsAt),
   };
+  // A look-up can give a smaller amount at the call than the one that was approved.
+  const sent = type === "action.executed" && notes.amount !== undefined ? notes.amount : action.amount;
   return {
     receipt_id: receipt.id,
     action_id: id,
@@ -47,8 +78,12 @@ function actionData(
     agent,
     operation,
     target,
-    amount,
+    ...moneyOf(sent, action),
     summary,
+    intent: action.intent,
+    reason: action.reason,
+    run: action.run ?? null,
+    ...(type === "action.executed" && { outcome: outcomeData(receipt) }),
     risk: { score: decision.risk.score, level: decision.risk.level },
     approvers: decision.requirements.map(({ role, count }) => ({ role, count })),
     ends_at: ends[type] ?? null,
@@ -57,19 +92,26 @@ function actionData(
   };
 }
 
-function shardEvent(record: LedgerRecord, sql: Sql): NotificationEvent | null {
-  const { receipt, notes } = record;
-  const { id, requester, operation, recorded_at } = receipt;
-  if (receipt.execution_status === "unknown" && receipt.supersedes === null) {
-    const { target = null, amount = null, summary = null } = notes;
-    const data = { receipt_id: id, agent: requester, operation, target, amount, summary };
-    return { type: "outcome.unknown", timestamp: recorded_at, data };
-  }
+function actionEvents(record: LedgerRecord, sql: Sql): NotificationEvent[] {
+  const { receipt } = record;
   const type = eventOf(receipt);
   const action = type && receipt.action_id !== null && storedAction(sql, receipt.action_id);
-  // Nobody is notified of an action that needed no approval.
-  if (!type || !action || action.decision.decision === "ALLOW") return null;
-  return { type, timestamp: recorded_at, data: actionData(type, record, action) };
+  // Nobody is notified of an action that needed no approval, unless the gateway was left to run it.
+  if (!type || !action || (action.decision.decision === "ALLOW" && !action.run)) return [];
+  const isSummaryFromFacts = action.fromFacts?.includes("summary") ?? false;
+  return [
+    { type, timestamp: receipt.recorded_at, data: actionData(type, record, action), isSummaryFromFacts },
+  ];
+}
+
+function shardEvents(record: LedgerRecord, sql: Sql): NotificationEvent[] {
+  const { receipt, notes } = record;
+  const events = actionEvents(record, sql);
+  if (receipt.execution_status !== "unknown" || receipt.supersedes !== null) return events;
+  const { id, requester, operation, recorded_at } = receipt;
+  const { target = null, amount = null, summary = null } = notes;
+  const data = { receipt_id: id, agent: requester, operation, target, ...moneyOf(amount, notes), summary };
+  return [...events, { type: "outcome.unknown", timestamp: recorded_at, data }];
 }
 
 const operations = { outboxStatus: unleased(({ sql }, receivers: string[]) => outboxStatus(sql, receivers)) };
@@ -81,5 +123,5 @@ declare module "../../kernel/shard/operations.ts" {
 }
 
 export function notificationsShard(): ShardPart {
-  return { operations, schemas: [outboxSchema], follower: notifier(shardEvent), erase: eraseMessages };
+  return { operations, schemas: [outboxSchema], follower: notifier(shardEvents), erase: eraseMessages };
 }

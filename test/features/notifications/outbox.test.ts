@@ -66,9 +66,9 @@ test("while a receiver fails, calls go on, and its backlog outlives a crash and 
   await world.finance.approve(held[0].json.error.action_id);
   expect((await settled(world.agent, hold(7000))).status).toBe(200);
   await runAlarmJobs(world.gateway);
-  await expect.poll(() => world.slack.received).toHaveLength(4);
+  await expect.poll(() => world.slack.received).toHaveLength(5);
   expect(await world.statusOf("hook")).toMatchObject({
-    waiting: 4,
+    waiting: 5,
     last_failure: { error: "The receiver answered 503." },
   });
 
@@ -76,7 +76,7 @@ test("while a receiver fails, calls go on, and its backlog outlives a crash and 
   await world.gateway.restart();
   world.hooks.reset();
   await recover();
-  expect(new Set(messageIds()).size).toBe(4);
+  expect(new Set(messageIds()).size).toBe(5);
   expect(messageIds()).toContain(firstId);
   expect(await world.statusOf("hook")).toMatchObject({ waiting: 0, dropped: 0 });
 });

@@ -1,9 +1,12 @@
 import type { JsonObject } from "../../../kernel/model/json/value.ts";
+import type { CallOutcome, OutcomeWords } from "../../../kernel/model/outcome.ts";
 import type { Receiver } from "../policy-keys.ts";
 
 const ACTION_EVENTS = [
   "action.pending",
   "action.approved",
+  "action.withdrawn",
+  "action.executed",
   "action.denied",
   "action.expired",
   "action.cancelled",
@@ -22,12 +25,21 @@ interface CallData {
   operation: string | null;
   target: string | null;
   amount: string | null;
+  currency: string | null;
+  /** The amount as people read it, where its currency is known. */
+  money: string | null;
   summary: string | null;
 }
 
 export interface ActionData extends CallData {
   action_id: string;
   action_hash: string;
+  intent: string | null;
+  /** The agent's own unchecked claim. */
+  reason: string | null;
+  run: "on_approval" | null;
+  /** Only in `action.executed`. */
+  outcome?: CallOutcome & Pick<OutcomeWords, "ran" | "label"> & { text: string };
   risk: { score: number; level: string };
   approvers: { role: string; count: number }[];
   /** The end of the time to decide or, once approved, to run it. Null when it is closed. */
@@ -48,7 +60,7 @@ interface KillData {
 
 /** Something that happened, as a webhook's body tells it. */
 export type NotificationEvent = { timestamp: string } & (
-  | { type: ActionEventType; data: ActionData }
+  | { type: ActionEventType; data: ActionData; isSummaryFromFacts?: boolean }
   | { type: (typeof KILL_EVENTS)[number]; data: KillData }
   | { type: "outcome.unknown"; data: CallData }
   | { type: "ledger.restored"; data: { receipt_id: string; details: JsonObject | null } }
@@ -67,4 +79,13 @@ export function isFor(receiver: Receiver, { type, data }: NotificationEvent): bo
   const { events, approver_roles: roles } = receiver;
   if (!events.some((event) => event === type)) return false;
   return !action || !roles || action.approvers.some(({ role }) => roles.includes(role));
+}
+
+/** An agent is shown no fact, so its receiver gets no summary that was made from one. */
+export function asToldTo(receiver: Receiver, event: NotificationEvent): NotificationEvent {
+  if (!("isSummaryFromFacts" in event)) return event;
+  const { isSummaryFromFacts, ...told } = event;
+  return isSummaryFromFacts && receiver.type === "agent"
+    ? { ...told, data: { ...told.data, summary: null } }
+    : told;
 }

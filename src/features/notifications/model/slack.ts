@@ -8,6 +8,8 @@ const MAX_FACT = 300;
 const HEADLINES: Record<NotificationEvent["type"], string> = {
   "action.pending": "An action is waiting for approval",
   "action.approved": "An action was approved",
+  "action.withdrawn": "An approval was withdrawn",
+  "action.executed": "An action was sent",
   "action.denied": "An action was denied",
   "action.expired": "An action expired without running",
   "action.cancelled": "An action was cancelled",
@@ -48,13 +50,24 @@ function factsOf({ type, data }: NotificationEvent): Record<string, string | nul
       By: data.by,
       Reason: data.reason,
     };
-  const { summary, agent, operation, target, amount } = data;
-  const call = { Summary: summary, Agent: agent, Operation: operation, Target: target, Amount: amount };
+  const { summary, agent, operation, target, amount, money } = data;
+  const call = {
+    Summary: summary,
+    Agent: agent,
+    Operation: operation,
+    Target: target,
+    Amount: money ?? amount,
+  };
   if (!("action_id" in data)) return call;
-  if (type !== "action.pending")
-    return { ...call, "Decided by": data.decided_by.join(", "), Comment: data.comment };
+  if (data.outcome) return { Outcome: data.outcome.text, ...call };
+  const runs = { Runs: data.run && data.ends_at ? "by itself once it is approved" : null };
+  if (type !== "action.pending") {
+    const by = type === "action.withdrawn" ? "Withdrawn by" : "Decided by";
+    return { ...call, ...runs, [by]: data.decided_by.join(", "), Comment: data.comment };
+  }
   return {
     ...call,
+    ...runs,
     Risk: `${data.risk.score} ${data.risk.level}`,
     Needs: data.approvers.map(({ role, count }) => `${count} × ${role}`).join(", "),
     "Decide by": data.ends_at,
