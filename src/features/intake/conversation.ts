@@ -23,6 +23,7 @@ export interface Question {
 export interface Conversation {
   id: string;
   agent: string;
+  session?: string;
   expiresAt: number;
   /** How many messages it has taken. */
   round: number;
@@ -44,14 +45,16 @@ export interface Conversation {
   actionId: string | null;
 }
 
-/** To an agent, another agent's conversation does not exist. */
+/** To an agent, another agent's conversation does not exist. Nor does another session's, since its action would change hands. */
 export async function findConversation(
   database: D1Database,
-  { id, agent, now }: { id: string; agent: string; now: number },
+  { id, agent, session, now }: Pick<Conversation, "id" | "agent" | "session"> & { now: number },
 ): Promise<Conversation | null> {
   const doc = await database
-    .prepare("SELECT doc FROM intakes WHERE id = ? AND agent = ? AND expires_at > ?")
-    .bind(id, agent, now)
+    .prepare(
+      "SELECT doc FROM intakes WHERE id = ? AND agent = ? AND doc ->> '$.session' IS ? AND expires_at > ?",
+    )
+    .bind(id, agent, session ?? null, now)
     .first<string>("doc");
   return doc === null ? null : parseOwnJson(doc);
 }

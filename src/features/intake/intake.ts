@@ -21,8 +21,8 @@ const NO_SUCH_CONVERSATION = refuse(
 );
 const NOTHING_NEW = hashJson({});
 
-function find({ env, caller, clock }: CallerContext, id: string): Promise<Conversation | null> {
-  return findConversation(env.DB, { id, agent: caller.id, now: clock.now() });
+function find({ env, caller, session, clock }: CallerContext, id: string): Promise<Conversation | null> {
+  return findConversation(env.DB, { id, agent: caller.id, session: session?.id, now: clock.now() });
 }
 
 /** A killed agent's text must not reach the model. Narrower kills are checked on the action itself. */
@@ -92,9 +92,9 @@ export async function beginIntake(
   message: IntakeMessage,
   key: string | null,
 ): Promise<Conversation | Refusal> {
-  const { caller, clock, env } = context;
+  const { caller, session, clock, env } = context;
   // A request that is retried under a newer epoch keeps its id, and so finds its conversation too.
-  const id = `int_${hashJson([caller.id, key ?? context.id, message]).slice(-32)}`;
+  const id = `int_${hashJson([session?.id ?? caller.id, key ?? context.id, message]).slice(-32)}`;
   const earlier = await find(context, id);
   if (earlier) return conclude(context, earlier);
   const now = clock.now();
@@ -103,6 +103,7 @@ export async function beginIntake(
   const conversation: Conversation = {
     id,
     agent: caller.id,
+    session: session?.id,
     expiresAt: now + LIFETIME,
     round: 0,
     lastMessage: "",

@@ -67,7 +67,9 @@ async function coveredFrom(
       cursor++;
       const receipt: Receipt = JSON.parse(row.receipt);
       const isOwnCall = receipt.requester === work.agent && receipt.operation_type !== null;
-      if (!isOwnCall || receipt.supersedes !== null || !coversCall(work, row)) continue;
+      // A late outcome is fetched with its call. A resend supersedes one too, but is a call of its own.
+      const isLate = receipt.id.endsWith("_late");
+      if (!isOwnCall || isLate || !coversCall(work, row)) continue;
       calls.push({ row, receipt });
       characters += row.action?.length ?? 0;
       if (calls.length >= PAGE.calls || characters >= PAGE.characters) return { calls, cursor };

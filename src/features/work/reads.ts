@@ -1,4 +1,4 @@
-import { shardOf } from "../../kernel/actions/find.ts";
+import { isOwnedBy, shardOf } from "../../kernel/actions/find.ts";
 import { ask, type CallerContext } from "../../kernel/context.ts";
 import type { WorkRecord } from "../../kernel/model/agent-record.ts";
 import type { Principal } from "../../kernel/model/principal.ts";
@@ -9,11 +9,11 @@ import { storedPayload } from "./shard/submissions.ts";
 import { NO_SUCH_WORK } from "./shard/submit.ts";
 import type { Work, WorkSummary } from "./shard/works.ts";
 
-/** To an agent, another agent's work does not exist. */
+/** To an agent, another agent's work does not exist, and to a session another session's. */
 export async function findWork(context: CallerContext, id: string): Promise<Work | Refusal> {
   const shard = shardOf(context, id);
   const work = shard === null ? null : await ask(context, shard, "readWork", { id });
-  const hidden = context.caller.kind === "agent" && work?.agent !== context.caller.id;
+  const hidden = context.caller.kind === "agent" && !(work && isOwnedBy(context, work.agent, work.session));
   if (shard === null || !work || hidden) return NO_SUCH_WORK;
   // Published before the result is returned, so that rules judge the caller's next call on the new record.
   if (work.attestation) await ask(context, shard, "publishWorkRecords", null);
@@ -49,7 +49,15 @@ export async function listWork(
   const agent = caller.kind === "agent" ? caller.id : query.agent;
   const shards = agent === undefined ? snapshot.shards : [snapshot.principals.get(agent)?.shard ?? []].flat();
   const pages = await Promise.all(
-    shards.map((shard) => ask(context, shard, "listWorks", { agent, status, before, limit: limit + 1 })),
+    shards.map((shard) =>
+      ask(context, shard, "listWorks", {
+        agent,
+        session: context.session?.id,
+        status,
+        before,
+        limit: limit + 1,
+      }),
+    ),
   );
   const all = pages.flat().sort((a, b) => b.startedAt - a.startedAt || (a.id < b.id ? 1 : -1));
   const last = all.length > limit ? all[limit - 1] : undefined;

@@ -16,7 +16,12 @@ import type { Work } from "./shard/works.ts";
 export async function startWork(context: CallerContext): Promise<{ work: Work; seed: string } | Refusal> {
   const { id: agent, shard } = context.caller;
   const seed = randomBytes(32).toString("hex");
-  const facts = { id: newHomedId("work", shard), agent, seedHash: hashBytes(seed) };
+  const facts = {
+    id: newHomedId("work", shard),
+    agent,
+    session: context.session?.id,
+    seedHash: hashBytes(seed),
+  };
   const work = await ask(context, shard, "startWork", facts);
   return isRefusal(work) ? work : { work, seed };
 }

@@ -13,7 +13,10 @@ const SUBMIT_OPERATION = "gate.work.submit";
 
 export const NO_SUCH_WORK = refuse("not_found", "There is no such work.");
 
-export function openWork(shard: LeasedShard, facts: Pick<Work, "id" | "agent" | "seedHash">): Work | Refusal {
+export function openWork(
+  shard: LeasedShard,
+  facts: Pick<Work, "id" | "agent" | "session" | "seedHash">,
+): Work | Refusal {
   const { id, agent, seedHash } = facts;
   if (countUnfinished(shard.sql, agent) >= MAX_UNFINISHED) {
     const detail = `This agent has ${MAX_UNFINISHED} works that are open or pending. Submit some, or run the verifiers.`;

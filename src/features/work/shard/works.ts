@@ -33,6 +33,8 @@ export interface LedgerMark {
 export interface Work {
   id: string;
   agent: string;
+  /** The session that started it. */
+  session?: string;
   seedHash: string;
   seedReceipt: Receipt;
   start: LedgerMark;
@@ -125,6 +127,7 @@ export function workWindows(
 
 export interface WorkSearch {
   agent?: string;
+  session?: string;
   status?: WorkStatus;
   before?: { startedAt: number; id: string };
   limit: number;
@@ -140,16 +143,17 @@ export interface WorkSummary {
   reason: string | null;
 }
 
-export function listWorks(sql: Sql, { agent, status, before, limit }: WorkSearch): WorkSummary[] {
+export function listWorks(sql: Sql, { agent, session, status, before, limit }: WorkSearch): WorkSummary[] {
   return sql.all(
     `SELECT id, agent, status, phase, started_at AS startedAt, doc ->> '$.phases[#-1].reason' AS reason FROM works
       WHERE (?1 IS NULL OR agent = ?1) AND (?2 IS NULL OR status = ?2) AND (started_at, id) < (?3, ?4)
-      ORDER BY started_at DESC, id DESC LIMIT ?5`,
+      AND (?6 IS NULL OR doc ->> '$.session' = ?6) ORDER BY started_at DESC, id DESC LIMIT ?5`,
     agent ?? null,
     status ?? null,
     before?.startedAt ?? Number.MAX_SAFE_INTEGER,
     before?.id ?? "",
     limit,
+    session ?? null,
   );
 }
 
