@@ -47,7 +47,7 @@ async function putAndCheck({ env }: LedgerOwner, key: string, text: string): Pro
   if (stored !== text) throw new Error(`R2 did not give back ${key} as it was written.`, { cause });
 }
 
-function storeKept(owner: LedgerOwner, key: string, kept: Kept[]): Promise<void> {
+export function storeKept(owner: LedgerOwner, key: string, kept: Kept[]): Promise<void> {
   return kept.length > 0 ? putAndCheck(owner, key, JSON.stringify(kept)) : owner.env.BUCKET.delete(key);
 }
 

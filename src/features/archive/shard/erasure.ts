@@ -16,6 +16,7 @@ import { findAttempt, openCalls } from "../../../kernel/shard/attempts.ts";
 import { eraseReplies } from "../../../kernel/shard/replies.ts";
 import type { LeasedShard, ShardScope } from "../../../kernel/shard/scope.ts";
 import { dropKept, keptKey, SEGMENT_ACTIONS_TABLE } from "../sealing.ts";
+import { type ErasedKnowledge, eraseKnowledge, scrubArchive, scrubEntries } from "./knowledge.ts";
 import { endErasedStanding } from "./standing.ts";
 
 const ROWS_A_SCAN = 5000;
@@ -41,6 +42,14 @@ interface Erasure extends Erased, Partial<Pick<ErasedCalls, "agent" | "intakeId"
   id: string;
   /** The ids of the action's receipts, as far as they have been found. */
   found?: string[];
+  knowledge?: ErasedKnowledge | null;
+}
+
+interface ErasureRequest extends Erased {
+  by: string;
+  reason: string;
+  requester: string;
+  knowledge: ErasedKnowledge | null;
 }
 
 function saveErasure(sql: Sql, erasure: Erasure): void {
@@ -56,7 +65,7 @@ function isRunning(sql: Sql, actionId: string): boolean {
 /** Erases the action's record and queues the other copies, which the upkeep job deletes even after a crash. */
 export function beginErasure(
   shard: LeasedShard,
-  { by, reason, actionId, receiptIds, requester }: Erased & { by: string; reason: string; requester: string },
+  { by, reason, actionId, receiptIds, requester, knowledge }: ErasureRequest,
 ): Pick<Receipt, "id"> | Refusal {
   const { sql, ledger, home, now } = shard;
   if (actionId && isRunning(sql, actionId)) {
@@ -67,15 +76,21 @@ export function beginErasure(
     const isOpen = action.status === "pending" || action.status === "approved";
     eraseAction(shard, isOpen ? voidAction(shard, action, "its parameters were erased") : action);
   }
+  if (knowledge) eraseKnowledge(shard, knowledge);
   const standing_grant_id = actionId && endErasedStanding(sql, actionId);
   const event = { home, now, requester: by, operation: "gate.erase" } as const;
   const facts = {
     action_id: actionId,
-    details: { reason, receipt_ids: receiptIds, ...(standing_grant_id && { standing_grant_id }) },
+    details: {
+      reason,
+      receipt_ids: receiptIds,
+      ...(standing_grant_id && { standing_grant_id }),
+      ...(knowledge && { memory_of: knowledge.session ?? knowledge.agent }),
+    },
   };
   const { id } = ledger.append(gateReceipt(event, facts));
   const intakeId = originSchema.safeParse(action?.origin).data?.intake_id;
-  saveErasure(sql, { id, actionId, receiptIds, agent: action?.agent ?? requester, intakeId });
+  saveErasure(sql, { id, actionId, receiptIds, agent: action?.agent ?? requester, intakeId, knowledge });
   return { id };
 }
 
@@ -128,9 +143,19 @@ async function finish(shard: ShardScope, erasure: Erasure): Promise<true> {
     saveErasure(shard.sql, { ...erasure, found: [...found] });
   };
   note(await clearRows(shard, erasure));
+  const { knowledge } = erasure;
+  if (knowledge) await scrubEntries(shard, knowledge);
+  const clearArchive = async (): Promise<void> => {
+    await clearObjects(shard, erasure, note);
+    if (!knowledge) return;
+    await scrubArchive(shard, knowledge, (until) => {
+      knowledge.archivedUntil = until;
+      note([]);
+    });
+  };
   // Neither R2 nor D1 keeps the other's copies from being erased by being down.
   const objects = await Promise.allSettled([
-    clearObjects(shard, erasure, note),
+    clearArchive(),
     eraseReplies(shard, erasure.actionId, erasure.receiptIds),
   ]);
   const { agent = "", actionId, intakeId } = erasure;
