@@ -47,7 +47,7 @@ function seenCallOf(
   policy: Policy,
   { receipt, action, notes }: ScannedRow,
 ): Omit<SeenCall, "fate" | "rule"> | null {
-  const { request, agent, amount = null }: CallNotes = JSON.parse(notes ?? "{}");
+  const { request, agent, amount = null, currency, decimals }: CallNotes = JSON.parse(notes ?? "{}");
   const { operation, operation_type: type } = receipt;
   if (!request || !agent || !operation || !type) return null;
   const { upstream, method, path } = request;
@@ -60,6 +60,8 @@ function seenCallOf(
     operation,
     type,
     match,
+    currency: currency ?? undefined,
+    decimals,
     agent,
     amount: multiplyAmount(amount, kept?.execution_count ?? 1),
   };

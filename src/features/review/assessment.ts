@@ -8,7 +8,6 @@ import { canonicalJson } from "../../kernel/model/json/canonical.ts";
 import { isJsonObject, type Json } from "../../kernel/model/json/value.ts";
 import type { NamedConditions } from "../../kernel/model/policy/cel/named.ts";
 import type { Decision } from "../../kernel/model/policy/decide.ts";
-import { describeBudget } from "../../kernel/model/policy/escalate.ts";
 import { loadPolicy } from "../../kernel/model/policy/load.ts";
 import type { Policy, Rule } from "../../kernel/model/policy/policy.ts";
 import { YamlFile } from "../../kernel/model/policy/yaml-file.ts";
@@ -45,7 +44,9 @@ async function sourceOf({ snapshot, stubs, policies }: CallerContext, hash: stri
 /** An action keeps only the sentences of the budgets that escalated it, in the order that they did. */
 function exceededBudgets({ settings }: Policy, { reasons }: Decision): string[] {
   return reasons.flatMap(
-    (reason) => settings.budgets.find((budget) => reason.endsWith(` ${describeBudget(budget)}.`))?.id ?? [],
+    (reason) =>
+      settings.budgets.find((budget) => reason.startsWith(`It goes over the budget "${budget.id}" (`))?.id ??
+      [],
   );
 }
 

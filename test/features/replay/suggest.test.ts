@@ -7,6 +7,7 @@ import { draftFromSuggestions } from "../../../src/features/replay/model/draft.t
 import { suggestionsFrom } from "../../../src/features/replay/model/suggestions.ts";
 import { diffPolicies } from "../../../src/kernel/model/policy/diff.ts";
 import { policyWarnings } from "../../../src/kernel/model/policy/warnings.ts";
+import { factsPolicy } from "../../kernel/facts/support.ts";
 import { countersign } from "../../support/cli.ts";
 import { paymentsPolicy, refund, usePayments } from "../../support/payments.ts";
 import { loadPolicy } from "../../support/policy.ts";
@@ -78,6 +79,32 @@ function draftedRules(votes) {
   const policy = loadPolicy(paymentsPolicy("https://pay.example"));
   return suggestionsFrom(policy, tally.patterns, 1).map(({ rule }) => rule);
 }
+
+test("what people approved in one currency says nothing of another", () => {
+  const tally = new PatternTally();
+  const call = { upstream: "pay", operation: "pay.payout", type: "write", match: null, rule: "payouts" };
+  const votes = [
+    ["approved", "9000", "USD"],
+    ["approved", "500000", "JPY"],
+    ["denied", "20000", "EUR"],
+    ["approved", "999999"],
+  ];
+  for (const [fate, amount, currency] of votes)
+    tally.add({ ...call, fate, amount, currency, agent: { id: "bot", roles: [] } });
+  const rules = "  - { id: payouts, operations: [pay.payout], decision: REQUIRE_APPROVAL }";
+  const text = factsPolicy("https://pay.example", { rules });
+  const suggestions = suggestionsFrom(loadPolicy(text), tally.patterns, 1);
+  expect(
+    suggestions.map(({ why, rule }) => [why.split(" ").at(-1), /currency.*/.exec(rule.when)[0]]),
+  ).toEqual([
+    ["$90.00.", 'currency == "USD" && amount <= 9000'],
+    ["¥500,000.", 'currency == "JPY" && amount <= 500000'],
+    ["€200.00.", 'currency == "EUR" && amount >= 20000'],
+  ]);
+  expect(loadPolicy(draftFromSuggestions(text, loadPolicy(text), suggestions)).rules.at(-1).decision).toBe(
+    "BLOCK",
+  );
+});
 
 test("approvals of an amount of 0 are no grounds to allow a larger one", () => {
   expect(draftedRules([["approved", "0"]])[0].when).toMatch(/amount <= 0$/);

@@ -18,6 +18,8 @@ export const callPatternSchema = z.object({
   type: text,
   match: text.nullable().describe("For requests that matched no operation, a pattern that would."),
   rule: text.nullable().describe("The rule that asked people."),
+  currency: text.optional().describe("Calls that people decided are told apart by it."),
+  decimals: z.int().optional(),
   count: z.int(),
   agents: z.array(text).describe(`The first ${MAX_NAMED_AGENTS}.`),
   shared_roles: z.array(text).describe("The roles that all of its agents had."),
@@ -29,7 +31,10 @@ export const callPatternSchema = z.object({
 export type CallPattern = z.infer<typeof callPatternSchema>;
 
 export interface SeenCall
-  extends Pick<CallPattern, "fate" | "upstream" | "operation" | "type" | "match" | "rule"> {
+  extends Pick<
+    CallPattern,
+    "fate" | "upstream" | "operation" | "type" | "match" | "rule" | "currency" | "decimals"
+  > {
   agent: Agent;
   amount: string | null;
 }
@@ -49,8 +54,9 @@ export class PatternTally {
   /** Calls that came after the tally was full. */
   dropped = 0;
 
-  add({ agent, amount, ...kind }: SeenCall): void {
-    const key = JSON.stringify([kind.fate, kind.operation, kind.match, kind.rule]);
+  add({ agent, amount, currency, decimals, ...rest }: SeenCall): void {
+    const kind = rest.rule === null ? rest : { ...rest, currency, decimals };
+    const key = JSON.stringify([kind.fate, kind.operation, kind.match, kind.rule, kind.rule && currency]);
     const known = this.#patterns.get(key);
     if (!known && this.#patterns.size === MAX_PATTERNS) {
       this.dropped++;

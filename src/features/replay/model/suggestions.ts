@@ -1,4 +1,5 @@
 import { exceeds } from "../../../kernel/model/action/amount.ts";
+import { formatMoney } from "../../../kernel/model/money.ts";
 import { counted } from "../../../kernel/model/plural.ts";
 import { couldUse } from "../../../kernel/model/policy/foresee.ts";
 import { undeclaredOperation } from "../../../kernel/model/policy/operation.ts";
@@ -58,6 +59,14 @@ function allOf(rule: Rule, ...more: string[]): string | undefined {
       " && ",
     ) || undefined
   );
+}
+
+function inCurrency({ currency }: CallPattern): string[] {
+  return currency ? [`currency == ${JSON.stringify(currency)}`] : [];
+}
+
+function amountText(amount: string, pattern: CallPattern): string {
+  return pattern.currency ? formatMoney(amount, pattern) : `an amount of ${amount}`;
 }
 
 class Suggester {
@@ -130,7 +139,10 @@ class Suggester {
     const hasAmount = this.#policy.operations.some(
       ({ name, amount }) => name === pattern.operation && amount,
     );
-    const limit = hasAmount || pattern.most_amount !== "0" ? [`amount <= ${pattern.most_amount}`] : [];
+    const limit =
+      hasAmount || pattern.most_amount !== "0"
+        ? [...inCurrency(pattern), `amount <= ${pattern.most_amount}`]
+        : [];
     const unlimited = pattern.without_amount > 0 ? " Calls that give no amount still wait." : "";
     const agents = who.roles
       ? `${JSON.stringify(who.roles[0])} in agent.roles`
@@ -144,7 +156,7 @@ class Suggester {
     return [
       {
         kind: "always_approved",
-        why: `${pattern.operation}: people approved all ${counted(pattern.count, "call")} that "${rule.id}" asked them about${limit.length > 0 ? `, up to an amount of ${pattern.most_amount}` : ""}.${unlimited}`,
+        why: `${pattern.operation}: people approved all ${counted(pattern.count, "call")} that "${rule.id}" asked them about${limit.length > 0 ? `, up to ${amountText(pattern.most_amount, pattern)}` : ""}.${unlimited}`,
         rule: {
           id: this.#ruleId(`${rule.id}-routine`),
           operations: [pattern.operation],
@@ -169,13 +181,13 @@ class Suggester {
     return [
       {
         kind: "often_denied",
-        why: `${pattern.operation}: people denied ${pattern.count} of ${counted(total, "call")} that "${rule.id}" asked them about${isAbove ? `, and all from an amount of ${least}` : ""}.`,
+        why: `${pattern.operation}: people denied ${pattern.count} of ${counted(total, "call")} that "${rule.id}" asked them about${isAbove ? `, and all from ${amountText(least, pattern)}` : ""}.`,
         rule: {
           id: this.#ruleId(`${rule.id}-refused`),
           operations: [pattern.operation],
           roles,
           agents,
-          when: allOf(rule, ...(isAbove ? [`amount >= ${least}`] : [])),
+          when: allOf(rule, ...inCurrency(pattern), ...(isAbove ? [`amount >= ${least}`] : [])),
           decision: "BLOCK",
         },
       },
@@ -188,8 +200,11 @@ export function suggestionsFrom(policy: Policy, patterns: CallPattern[], least: 
   const suggester = new Suggester(policy);
   const observed = patterns.filter(({ fate }) => fate === "observed");
   return patterns.flatMap((pattern) => {
-    const isAlike = ({ operation, match, rule }: CallPattern): boolean =>
-      operation === pattern.operation && match === pattern.match && rule === pattern.rule;
+    const isAlike = ({ operation, match, rule, currency }: CallPattern): boolean =>
+      operation === pattern.operation &&
+      match === pattern.match &&
+      rule === pattern.rule &&
+      currency === pattern.currency;
     // An agent chooses an MCP tool's name, and a `*` in one would be a wildcard in a rule.
     if (!pattern.match && !operationName.safeParse(pattern.operation).success) return [];
     if (pattern.fate === "observed") return suggester.forUncovered(pattern);
@@ -197,7 +212,8 @@ export function suggestionsFrom(policy: Policy, patterns: CallPattern[], least: 
     if (pattern.fate === "blocked") return observed.some(isAlike) ? [] : suggester.forUncovered(pattern);
     const rule = policy.rules.find(({ id }) => id === pattern.rule);
     const opposite = patterns.find((other) => other !== pattern && isAlike(other));
-    if (!rule) return [];
+    // A limit that was learnt in no known currency would hold for every currency.
+    if (!rule || (!pattern.currency && policy.declared(pattern.operation)?.currency)) return [];
     if (pattern.fate === "denied") return suggester.forDenied(pattern, rule, opposite);
     return opposite ? [] : suggester.forApproved(pattern, rule);
   });
