@@ -1,3 +1,4 @@
+import { type CallOutcome, outcomeSentence, runningOutcome } from "../../kernel/model/outcome.ts";
 import type { ActionRecord } from "../api/action-record.ts";
 import type { CliFeature } from "./features.ts";
 import { details, jsonText } from "./output.ts";
@@ -26,8 +27,27 @@ function originLines({ origin }: ActionRecord): string[] {
 }
 
 /** Null for an operation that has no amount. */
-export function amountText({ amount, erased }: ActionRecord, ifAbsent: string): string | null {
-  return amount === "0" ? null : (amount ?? (erased ? "erased" : ifAbsent));
+export function amountText({ amount, money, erased }: ActionRecord, ifAbsent: string): string | null {
+  return money ?? (amount === "0" ? null : (amount ?? (erased ? "erased" : ifAbsent)));
+}
+
+export function factLines(facts: ActionRecord["facts"] = []): string[] {
+  return facts.flatMap(({ name, operation, read_at, value }) => [
+    `${name}, checked by the gateway: read from ${operation} at ${read_at}`,
+    ...jsonText(value)
+      .split("\n")
+      .map((line) => `  ${line}`),
+  ]);
+}
+
+/** Of its latest attempt. A record has none while that is running. */
+export function latestOutcome({ outcome, uses, receipt_ids }: ActionRecord): CallOutcome | null {
+  const latest = receipt_ids.at(-1);
+  return outcome ?? (uses > 0 && latest ? runningOutcome(latest) : null);
+}
+
+export function isDueToRun({ run, status }: ActionRecord): boolean {
+  return Boolean(run) && (status === "pending" || status === "approved");
 }
 
 export function waitingLines({ waiting_for }: ActionRecord): string[] {
@@ -41,9 +61,13 @@ export function actionText(record: ActionRecord, features: CliFeature[]): string
   const { action, request, risk, denial } = record;
   const { base, role, amount, target } = risk.parts;
   const said = (comment: string | null): string => (comment ? `: ${comment}` : "");
+  const outcome = latestOutcome(record);
   return details({
     Action: `${record.id} (${record.status})`,
+    Outcome: outcome && outcomeSentence(outcome),
+    Runs: isDueToRun(record) ? "by itself once it is approved, without the agent asking again" : null,
     "Asked by": record.agent,
+    Session: record.session,
     Operation: record.operation,
     Summary: record.summary,
     Target: record.target,
@@ -55,6 +79,7 @@ export function actionText(record: ActionRecord, features: CliFeature[]): string
       `${request.method} ${request.upstream} ${request.path}${request.query && "?"}${request.query}`,
     Headers: Object.entries(request?.headers ?? {}).map(([name, value]) => `${name}: ${value}`),
     Parameters: parameterLines(record),
+    Facts: factLines(record.facts),
     Risk: `${risk.score} ${risk.level} (base ${base}, role ${role}, amount ${amount}, target ${target})`,
     Why: record.reasons,
     "Agent says": record.reason && `${record.reason} (unchecked)`,

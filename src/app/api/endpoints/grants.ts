@@ -20,6 +20,8 @@ const grantSchema = z.object({
   used_calls: z.int(),
   amount: text.nullable(),
   used_amount: text,
+  currency: text.nullable().describe("Amounts are in its minor units."),
+  decimals: z.int().optional().describe("Set where the service's minor unit is not ISO's."),
   ends_at: text,
 });
 
@@ -38,6 +40,8 @@ function grantRecord(grant: StandingGrant): GrantRecord {
     used_calls: grant.usedCalls,
     amount: limits.amount ?? null,
     used_amount: grant.usedAmount,
+    currency: grant.currency ?? null,
+    decimals: grant.decimals,
     ends_at: timestamp(endOf(grant)),
   };
 }

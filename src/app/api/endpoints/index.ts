@@ -1,5 +1,6 @@
 import type { Endpoint } from "../endpoint.ts";
 import { actionEndpoints } from "./actions.ts";
+import { budgetEndpoints } from "./budgets.ts";
 import { callEndpoints } from "./calls.ts";
 import { changeEndpoints } from "./changes.ts";
 import { grantEndpoints } from "./grants.ts";
@@ -15,6 +16,7 @@ export const endpoints: Endpoint[] = [
   ...policyEndpoints,
   ...actionEndpoints,
   ...grantEndpoints,
+  ...budgetEndpoints,
   ...sessionEndpoints,
   ...killEndpoints,
   ...changeEndpoints,

@@ -1,6 +1,7 @@
 import type { Command } from "commander";
+import { describeOutcome } from "../../../kernel/model/outcome.ts";
 import type { ActionRecord } from "../../api/action-record.ts";
-import { actionText, amountText } from "../action-text.ts";
+import { actionText, amountText, isDueToRun, latestOutcome } from "../action-text.ts";
 import { connect, type Page, route } from "../client.ts";
 import { Failure } from "../failure.ts";
 import type { CliFeature } from "../features.ts";
@@ -10,6 +11,11 @@ import { type Columns, moreHint, show, table } from "../output.ts";
 const COLUMNS: Columns<ActionRecord> = {
   ID: ({ id }) => id,
   STATUS: ({ status }) => status,
+  OUTCOME: (record) => {
+    const outcome = latestOutcome(record);
+    if (outcome) return describeOutcome(outcome).label;
+    return isDueToRun(record) ? "runs by itself" : null;
+  },
   AGENT: ({ agent }) => agent,
   OPERATION: ({ operation }) => operation,
   TARGET: ({ target }) => target,
@@ -23,6 +29,7 @@ interface ProposalFlags {
   header?: string[];
   count?: number;
   reason?: string;
+  runOnApproval?: boolean;
 }
 
 function headersOf({ data, header = [] }: ProposalFlags): Record<string, string> {
@@ -62,6 +69,7 @@ export function addActionCommands(program: Command, features: CliFeature[]): voi
     .option("-H, --header <header>", 'a header, as "Name: value"', collect)
     .option("--count <n>", "how many times it may run", wholeNumber(1, 10_000))
     .option("--reason <text>", "why, for the approver")
+    .option("--run-on-approval", "have the gateway send it once it is approved")
     .action(async (upstream: string, method: string, target: string, flags: ProposalFlags) => {
       const [path, query] = target.split(/\?(.*)/s);
       const body = readData(flags.data);
@@ -70,6 +78,7 @@ export function addActionCommands(program: Command, features: CliFeature[]): voi
         request,
         execution_count: flags.count,
         reason: flags.reason,
+        run: flags.runOnApproval ? "on_approval" : undefined,
       });
       showAction(record);
       if (record.status === "blocked" || record.status === "denied") process.exitCode = 1;
@@ -92,7 +101,7 @@ export function addActionCommands(program: Command, features: CliFeature[]): voi
 
   actions
     .command("cancel <id>")
-    .description("as its agent: withdraw an action")
+    .description("as its agent: cancel an action")
     .action(async (id: string) =>
       show(await connect().post(route`/actions/${id}/cancel`), () => `${id} is cancelled.`),
     );

@@ -1,4 +1,5 @@
 import type { Command } from "commander";
+import { formatMoney } from "../../../kernel/model/money.ts";
 import type { GrantRecord } from "../../api/endpoints/grants.ts";
 import { connect, route, showList } from "../client.ts";
 import { type Columns, show } from "../output.ts";
@@ -9,7 +10,8 @@ const COLUMNS: Columns<GrantRecord> = {
   OPERATION: ({ operation }) => operation,
   TARGET: ({ target }) => target,
   CALLS: ({ used_calls, calls }) => `${used_calls} of ${calls}`,
-  AMOUNT: ({ used_amount, amount }) => amount && `${used_amount} of ${amount}`,
+  AMOUNT: ({ used_amount, amount, ...unit }) =>
+    amount && `${formatMoney(used_amount, unit)} of ${formatMoney(amount, unit)}`,
   ENDS: ({ ends_at }) => ends_at,
   BY: ({ approvers }) => approvers.join(","),
 };

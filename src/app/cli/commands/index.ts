@@ -3,6 +3,7 @@ import { HELP_GROUPS } from "../command-tree.ts";
 import type { CliFeature } from "../features.ts";
 import { addActionCommands } from "./actions.ts";
 import { addVoteCommands } from "./approve.ts";
+import { addBudgetCommand } from "./budgets.ts";
 import { addChangeCommands } from "./changes.ts";
 import { addDeployCommands } from "./deploy.ts";
 import { addDevCommands } from "./dev.ts";
@@ -13,6 +14,7 @@ import { addImportMcp } from "./import-mcp.ts";
 import { addImportOpenApi } from "./import-openapi.ts";
 import { addKillCommands } from "./kills.ts";
 import { addLedgerCommands } from "./ledger.ts";
+import { addMemoryCommands } from "./memory.ts";
 import { addPolicyCommands } from "./policy.ts";
 import { addPrincipalCommands } from "./principals.ts";
 import { addReceiptCommands } from "./receipts.ts";
@@ -41,6 +43,8 @@ export function addAllCommands(program: Command, features: CliFeature[]): void {
   addActionCommands(program, features);
   addVoteCommands(program, features);
   addGrantCommands(program);
+  addBudgetCommand(program);
+  addMemoryCommands(program);
 
   program.commandsGroup(HELP_GROUPS.incident);
   addKillCommands(program);

@@ -1,0 +1,133 @@
+import * as z from "zod";
+import { type AccountUsage, budgetUsage } from "../../../kernel/budgets/usage.ts";
+import { exceeds, formatUnits, toUnits } from "../../../kernel/model/action/amount.ts";
+import type { Denomination } from "../../../kernel/model/money.ts";
+import { matchesAny } from "../../../kernel/model/policy/pattern.ts";
+import type { Policy } from "../../../kernel/model/policy/policy.ts";
+import type { Budget } from "../../../kernel/model/policy/schema/rules.ts";
+import { AGENTS_AND_PEOPLE } from "../../../kernel/model/principal.ts";
+import { refuse } from "../../../kernel/model/refusal.ts";
+import { quoted } from "../../../kernel/model/text.ts";
+import { formatDuration, timestamp } from "../../../kernel/model/time.ts";
+import { ownsAgent, seesAll } from "../../../kernel/visibility.ts";
+import { type Endpoint, endpoint } from "../endpoint.ts";
+import { pageSchema } from "../schemas.ts";
+
+const text = z.string();
+
+const accountSchema = z.object({
+  agent: text.nullable().describe("Null for a shared budget."),
+  key: text.nullable().describe("The operation, the session's id or the target's hash, as `by` says."),
+  used_calls: z.int(),
+  used_amount: text,
+  left_calls: z.int().nullable(),
+  left_amount: text.nullable(),
+  frees_at: text.describe("When its oldest spend lapses."),
+});
+
+const budgetRecordSchema = z.object({
+  id: text,
+  operations: z.array(text),
+  when: text.nullable(),
+  by: text,
+  shared: z.boolean(),
+  per: text,
+  on_exceed: text,
+  calls: z.int().nullable(),
+  amount: text.nullable(),
+  currency: text
+    .nullable()
+    .describe("Set when the policy lets it count only this one. Amounts are in its minor units."),
+  decimals: z.int().optional().describe("Set where the service's minor unit is not ISO's."),
+  accounts: z
+    .array(accountSchema)
+    .describe("Those that have spent something: the busiest 500 of each shard."),
+});
+
+export type BudgetRecord = z.infer<typeof budgetRecordSchema>;
+
+const CODE = `["']([A-Za-z]{3})["']`;
+
+/** The currency that a condition demands, as its first or last term. */
+function demandedCurrency(when = ""): string | undefined {
+  if (/\|\||\?/.test(when)) return undefined;
+  const terms = when.split("&&").map((term) => term.trim());
+  const demand = new RegExp(`^currency\\s*==\\s*${CODE}$`);
+  return [terms[0], terms.at(-1)].map((term) => demand.exec(term ?? "")?.[1]).find(Boolean);
+}
+
+/** A budget adds up plain numbers. They are money only if all that it can count is in one unit. */
+function denominationOf(policy: Policy, budget: Budget): Denomination {
+  const demanded = demandedCurrency(budget.when);
+  const [first = {}, ...others] = policy.operations
+    .filter(
+      ({ name, type, amount }) =>
+        amount && matchesAny(budget.operations, name) && (budget.types?.includes(type) ?? true),
+    )
+    .map(({ name, currency: expression }): Denomination => {
+      const currency = demanded ?? new RegExp(`^${CODE}$`).exec(expression?.source ?? "")?.[1]?.toUpperCase();
+      const upstream = policy.upstreams.get(name.slice(0, name.indexOf(".")));
+      return currency ? { currency, decimals: upstream?.settings.decimals[currency] } : {};
+    });
+  return others.every(({ currency, decimals }) => currency === first.currency && decimals === first.decimals)
+    ? first
+    : {};
+}
+
+function accountRecord({ calls, amount }: Budget, usage: AccountUsage): z.infer<typeof accountSchema> {
+  // People can let calls go over a budget.
+  const left = (limit: string): string =>
+    exceeds(usage.amount, limit) ? "0" : formatUnits(toUnits(limit) - toUnits(usage.amount));
+  return {
+    agent: usage.agent,
+    key: usage.key,
+    used_calls: usage.calls,
+    used_amount: usage.amount,
+    left_calls: calls === undefined ? null : Math.max(0, calls - usage.calls),
+    left_amount: amount === undefined ? null : left(amount),
+    frees_at: timestamp(usage.freesAt),
+  };
+}
+
+const list = endpoint(
+  {
+    method: "get",
+    path: "/budgets",
+    name: "budget.list",
+    summary: "What is used and left of each budget. An agent sees those that count it",
+    access: AGENTS_AND_PEOPLE,
+    query: z.strictObject({ agent: text.max(128).optional() }),
+    reply: pageSchema(budgetRecordSchema),
+  },
+  async ({ context, query: { agent } }) => {
+    const { caller, snapshot } = context;
+    const maySee = (id: string | null): boolean =>
+      id === null || seesAll(snapshot, caller) || ownsAgent(snapshot, caller, id);
+    const isHidden = caller.kind === "agent" ? agent !== caller.id : !maySee(agent ?? null);
+    if (agent !== undefined && (isHidden || snapshot.principals.get(agent)?.kind !== "agent"))
+      return refuse("not_found", `There is no agent ${quoted(agent)}.`);
+    const items = (await budgetUsage(context, agent)).map(({ budget, accounts }): BudgetRecord => {
+      const { id, operations, when = null, by, shared, on_exceed, calls = null, amount = null } = budget;
+      const { currency = null, decimals } = denominationOf(snapshot.policy, budget);
+      return {
+        id,
+        operations,
+        when,
+        by,
+        shared,
+        per: formatDuration(budget.per),
+        on_exceed,
+        calls,
+        amount,
+        currency,
+        decimals,
+        accounts: accounts
+          .filter((usage) => maySee(usage.agent))
+          .map((usage) => accountRecord(budget, usage)),
+      };
+    });
+    return { items, next: null };
+  },
+);
+
+export const budgetEndpoints: Endpoint[] = [list];
