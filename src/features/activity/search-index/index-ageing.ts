@@ -1,11 +1,13 @@
 import type { LedgerOwner } from "../../../kernel/ledger/follower.ts";
 import { settingsOf } from "../../../kernel/model/policy/keys.ts";
-import { HOUR } from "../../../kernel/model/time.ts";
+import { DAY, HOUR } from "../../../kernel/model/time.ts";
 import { metaValue } from "../../../kernel/runtime/meta.ts";
 import { activityKeys } from "../policy-keys.ts";
 
 /** D1 runs one statement at a time, so none may be long. */
 const CHUNK = 5000;
+/** The overview looks back 30 days. */
+const AGENT_COUNTS_KEPT_FOR = 31 * DAY;
 /** No row before this time has a target or a summary. */
 const CLEARED_UNTIL = metaValue("index_cleared_until", 0);
 
@@ -18,7 +20,7 @@ async function clearOldTexts(database: D1Database, from: number, before: number)
   const until = chunkEnd ?? before;
   await database
     .prepare(
-      "UPDATE receipts SET target = NULL, summary = NULL WHERE at >= ? AND at < ? AND coalesce(target, summary) IS NOT NULL",
+      "UPDATE receipts SET target = NULL, summary = NULL, subjects = NULL WHERE at >= ? AND at < ? AND coalesce(target, summary, subjects) IS NOT NULL",
     )
     .bind(from, until)
     .run();
@@ -37,6 +39,14 @@ async function dropOldReceipts(database: D1Database, before: number): Promise<bo
   return meta.changes >= CHUNK;
 }
 
+/** Whole hours at a time, so at least as many as are added between two runs. */
+async function dropOldAgentCounts(database: D1Database, before: number): Promise<void> {
+  await database
+    .prepare("DELETE FROM agent_counts WHERE at IN (SELECT at FROM agent_counts WHERE at < ? LIMIT ?)")
+    .bind(before, CHUNK)
+    .run();
+}
+
 /** Control does it for every ledger, since a shard with no traffic runs no alarm jobs. */
 export async function ageIndex({ env, sql, clock, recentSnapshot }: LedgerOwner): Promise<number> {
   const { policy } = await recentSnapshot();
@@ -44,6 +54,7 @@ export async function ageIndex({ env, sql, clock, recentSnapshot }: LedgerOwner)
   const keptSince = clock.now() - policy.settings.retention.actions;
   const cleared = await clearOldTexts(env.DB, CLEARED_UNTIL.get(sql), keptSince);
   CLEARED_UNTIL.set(sql, cleared);
+  await dropOldAgentCounts(env.DB, clock.now() - AGENT_COUNTS_KEPT_FOR);
   const more = (await dropOldReceipts(env.DB, clock.now() - searchable_for)) || cleared < keptSince;
   return clock.now() + (more ? 0 : HOUR);
 }

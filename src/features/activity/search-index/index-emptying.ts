@@ -7,7 +7,7 @@ import { restartIndexing } from "./indexing.ts";
 const CHUNK = 5000;
 /** An invocation may make 1,000 queries. */
 const CHUNKS_A_RUN = 50;
-const KEYS = { receipts: "at, home, position", call_counts: "at" };
+const KEYS = { receipts: "at, home, position", call_counts: "at", agent_counts: "at, agent" };
 
 /** The rebuild that the ledgers have yet to begin, by the epoch at which it was asked for. */
 export const REBUILD = metaValue<{ epoch: number; isEmptied: boolean } | null>("index_rebuild", null);
@@ -23,7 +23,9 @@ async function emptyIndex(database: D1Database): Promise<boolean> {
   }
   // The ledgers have gone on adding. Their receipts will be replaced, but their counts would be added to.
   await database.batch(
-    ["call_counts", "indexed_ledgers"].map((table) => database.prepare(`DELETE FROM ${table}`)),
+    ["call_counts", "agent_counts", "indexed_ledgers"].map((table) =>
+      database.prepare(`DELETE FROM ${table}`),
+    ),
   );
   return true;
 }

@@ -3,7 +3,7 @@ import type { LedgerOwner } from "../../../kernel/ledger/follower.ts";
 import { findRow } from "../../../kernel/ledger/reads.ts";
 import type { Receipt } from "../../../kernel/model/ledger/receipt.ts";
 
-const ERASE = "UPDATE receipts SET target = NULL, summary = NULL";
+const ERASE = "UPDATE receipts SET target = NULL, summary = NULL, subjects = NULL";
 const erasedIds = z.array(z.string()).default([]);
 
 /** Drops the index's copies of what a `gate.erase` receipt says was erased from the ledger. */

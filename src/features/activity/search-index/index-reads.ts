@@ -1,3 +1,6 @@
+import type { ExecutionStatus } from "../../../kernel/model/ledger/receipt.ts";
+import { HOUR } from "../../../kernel/model/time.ts";
+import type { Finding } from "../model/finding.ts";
 import type { CallCounts, IndexedOutcome } from "../model/outcome.ts";
 import { indexedText } from "./index-writes.ts";
 
@@ -19,6 +22,11 @@ export interface IndexedReceipt extends IndexKey {
   observed: string | null;
   target: string | null;
   summary: string | null;
+  /** As JSON: its operations, if it has several or an amount. */
+  subjects: string | null;
+  /** The later receipt that settled an unknown outcome. Null too if it was indexed by release 0.1.0. */
+  settled_by: string | null;
+  settled_as: ExecutionStatus | `found_${Finding["found"]}` | null;
 }
 
 export interface IndexQuery {
@@ -36,16 +44,26 @@ export interface IndexQuery {
 
 type Condition = [sql: string, ...values: (string | number)[]];
 
-function conditionsOf({ agent, action, operation, target, outcome, since, before }: IndexQuery): Condition[] {
+/** `column` gives the SQL for a member of the subject that is compared. */
+function subjectConditions({ operation, target }: IndexQuery, column: (name: string) => string): Condition[] {
+  const conditions: Condition[] = target ? [[`${column("target")} = ?`, indexedText(target)]] : [];
+  if (operation?.endsWith("*"))
+    conditions.push([`instr(${column("operation")}, ?) = 1`, operation.slice(0, -1)]);
+  else if (operation) conditions.push([`${column("operation")} = ?`, indexedText(operation)]);
+  return conditions;
+}
+
+function allOf(conditions: Condition[]): Condition {
+  return [conditions.map(([sql]) => sql).join(" AND "), ...conditions.flatMap(([, ...values]) => values)];
+}
+
+function conditionsOf({ agent, action, outcome, since, before }: IndexQuery): Condition[] {
   const conditions: Condition[] = [
     ["at >= ?", since],
     ["(at, home, position) < (?, ?, ?)", before.at, before.home, before.position],
   ];
   if (agent) conditions.push(["requester = ?", agent]);
   if (action) conditions.push(["action_id = ?", action]);
-  if (target) conditions.push(["target = ?", indexedText(target)]);
-  if (operation?.endsWith("*")) conditions.push(["instr(operation, ?) = 1", operation.slice(0, -1)]);
-  else if (operation) conditions.push(["operation = ?", indexedText(operation)]);
   if (outcome) conditions.push(["outcome = ?", outcome]);
   // SQLite uses a partial index only if the query spells out its condition.
   if (outcome && outcome !== "succeeded") conditions.push(["outcome <> 'succeeded'"]);
@@ -61,17 +79,41 @@ function indexFor({ agent, action, operation, target, outcome }: IndexQuery): st
   return operation && !operation.endsWith("*") ? "INDEXED BY receipts_by_operation" : "";
 }
 
-/** Newest first. */
+/** Newest first. A row's own columns hold the subject that decided, so its other subjects are searched apart. */
 export async function queryIndex(database: D1Database, query: IndexQuery): Promise<IndexedReceipt[]> {
-  const conditions = conditionsOf(query);
-  const { results } = await database
-    .prepare(
-      `SELECT * FROM receipts ${indexFor(query)} WHERE ${conditions.map(([sql]) => sql).join(" AND ")}
-       ORDER BY at DESC, home DESC, position DESC LIMIT ?`,
-    )
-    .bind(...conditions.flatMap(([, ...values]) => values), query.limit)
-    .all<IndexedReceipt>();
-  return results;
+  const select = (index: string, more: Condition[]): D1PreparedStatement => {
+    const [where, ...values] = allOf([...conditionsOf(query), ...more]);
+    return database
+      .prepare(
+        `SELECT * FROM receipts ${index} WHERE ${where} ORDER BY at DESC, home DESC, position DESC LIMIT ?`,
+      )
+      .bind(...values, query.limit);
+  };
+  const statements = [
+    select(
+      indexFor(query),
+      subjectConditions(query, (name) => name),
+    ),
+  ];
+  const [matches, ...values] = allOf(subjectConditions(query, (name) => `value ->> '${name}'`));
+  if (matches) {
+    const several = `json_array_length(subjects) > 1 AND EXISTS (SELECT 1 FROM json_each(subjects) WHERE ${matches})`;
+    statements.push(select("INDEXED BY receipts_of_several", [[several, ...values]]));
+  }
+  const rows = (await database.batch<IndexedReceipt>(statements)).flatMap(({ results }) => results);
+  return [...new Map(rows.map((row) => [row.id, row])).values()]
+    .sort((a, b) => b.at - a.at || (a.home === b.home ? b.position - a.position : a.home < b.home ? 1 : -1))
+    .slice(0, query.limit);
+}
+
+export function indexedAt(
+  database: D1Database,
+  { at, home, position }: IndexKey,
+): Promise<IndexedReceipt | null> {
+  return database
+    .prepare("SELECT * FROM receipts WHERE at = ? AND home = ? AND position = ?")
+    .bind(at, home, position)
+    .first();
 }
 
 export interface Bar extends CallCounts {
@@ -101,4 +143,29 @@ export async function countCallsOver(database: D1Database, { since, step, count 
 /** How many entries of each ledger the index holds, by the ledger's home. */
 export async function indexedSizes(database: D1Database): Promise<Map<string, number>> {
   return new Map(await database.prepare("SELECT home, size FROM indexed_ledgers").raw<[string, number]>());
+}
+
+export interface AgentCounts extends CallCounts {
+  agent: string;
+}
+
+/** Counted by the hour, so from the start of the hour that `since` falls in. */
+export async function busiestAgents(
+  database: D1Database,
+  since: number,
+  limit: number,
+): Promise<AgentCounts[]> {
+  const { results } = await database
+    .prepare(
+      `SELECT agent, sum(allowed) AS allowed, sum(waiting) AS waiting, sum(blocked) AS blocked FROM agent_counts
+        WHERE at > ? GROUP BY agent ORDER BY sum(allowed + waiting + blocked) DESC, agent LIMIT ?`,
+    )
+    .bind(since - HOUR, limit)
+    .all<AgentCounts>();
+  return results;
+}
+
+export async function lastUses(database: D1Database, keyIds: string[]): Promise<Map<string, number>> {
+  const query = "SELECT key_id, at FROM key_uses WHERE key_id IN (SELECT value FROM json_each(?))";
+  return new Map(await database.prepare(query).bind(JSON.stringify(keyIds)).raw<[string, number]>());
 }
