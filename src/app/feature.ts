@@ -2,6 +2,7 @@ import type { Child } from "hono/jsx";
 import type * as z from "zod";
 import type { FoundAction } from "../kernel/actions/find.ts";
 import type { CallerContext, RequestContext } from "../kernel/context.ts";
+import type { Kill } from "../kernel/model/kill.ts";
 import type { SignedVote } from "../kernel/model/passkey/statement.ts";
 import type { Policy } from "../kernel/model/policy/policy.ts";
 import type { Principal } from "../kernel/model/principal.ts";
@@ -9,7 +10,7 @@ import type { Refusal } from "../kernel/model/refusal.ts";
 import type { App } from "./api/app.ts";
 import type { Endpoint } from "./api/endpoint.ts";
 import type { VoteForm } from "./console/approvals/vote-form.ts";
-import type { ConsoleRoute } from "./console/route.ts";
+import type { Answer, ConsoleRoute } from "./console/route.ts";
 
 // The points at which a feature reaches the Worker's shells.
 declare module "../kernel/feature.ts" {
@@ -37,6 +38,10 @@ export interface ConsolePart {
   /** Added to the one script, so it shares its top-level names with the others. */
   script?: string;
   panels?: Panels;
+  /** By operation: repeats an agreed change whose result is a secret, and shows that to its requester. */
+  collectors?: Record<string, (context: CallerContext, input: unknown) => Promise<Answer>>;
+  /** When each of these API keys last made a call. Null when that is not known just now. */
+  keyUses?(context: CallerContext, keyIds: string[]): Promise<Map<string, number> | null>;
   /** Only the first is used. With none, the console lets nobody in. */
   signIn?: SignIn;
 }
@@ -47,12 +52,16 @@ export interface PanelSubjects {
   action: FoundAction;
   /** Shown wherever a pending action can be approved, in a batch too. */
   approvalWarnings: FoundAction;
+  /** A sentence on why a pending action cannot be approved now, or nothing. */
+  approvalObstacle: FoundAction;
+  /** Links on a kill's card. */
+  kill: Kill;
   /** Cards on a principal's page. */
   principal: Principal;
   /** Buttons beside a principal's name. */
   principalTools: Principal;
-  /** Cards below the diff of a policy that waits for another admin. */
-  waitingPolicy: { changeId: string; candidate: Policy };
+  /** Cards below the diff of a policy that is not the active one. `command` replays it against every call. */
+  candidatePolicy: { candidate: Policy; command: string };
 }
 
 export type Panels = {

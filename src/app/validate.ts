@@ -6,7 +6,7 @@ export function validate<Value>(
   schema: z.ZodType<Value> | undefined,
   input: unknown,
   absent = "is required",
-): { value: Value } | { problems: string } {
+): { value: Value } | { problems: string; issues: z.core.$ZodIssue[] } {
   if (!schema) return { value: undefined as Value };
   const parsed = schema.safeParse(input, {
     error: (issue) => (issue.input === undefined ? absent : undefined),
@@ -15,5 +15,5 @@ export function validate<Value>(
   const problems = parsed.error.issues
     .slice(0, 5)
     .map(({ path, message }) => [path.join("."), message].filter(Boolean).join(": "));
-  return { problems: shorten(problems.join("; "), 600) };
+  return { problems: shorten(problems.join("; "), 600), issues: parsed.error.issues };
 }

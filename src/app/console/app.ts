@@ -9,6 +9,7 @@ import type { App } from "../api/app.ts";
 import type { ConsolePart } from "../feature.ts";
 import { approvalsConsole } from "./approvals/index.ts";
 import { assetRoute } from "./assets.ts";
+import { budgetsConsole } from "./budgets.tsx";
 import { changesConsole } from "./changes.tsx";
 import { killConsole } from "./kill/index.ts";
 import { BASE } from "./paths.ts";
@@ -17,6 +18,7 @@ import { presentSignedOut } from "./present.tsx";
 import { principalsConsole } from "./principals/index.ts";
 import { type ConsoleRoute, page, signInOf } from "./route.ts";
 import { liveScript } from "./scripts/live.ts";
+import { morphScript } from "./scripts/morph.ts";
 import { pageScript } from "./scripts/page.ts";
 import { componentStyles } from "./styles/components.ts";
 import { formStyles } from "./styles/forms.ts";
@@ -24,8 +26,12 @@ import { layoutStyles } from "./styles/layout.ts";
 import { themeStyles } from "./styles/theme.ts";
 
 const OWN_PARTS: ConsolePart[] = [
-  { styles: themeStyles + layoutStyles + componentStyles + formStyles, script: pageScript + liveScript },
+  {
+    styles: themeStyles + layoutStyles + componentStyles + formStyles,
+    script: pageScript + morphScript + liveScript,
+  },
   approvalsConsole,
+  budgetsConsole,
   killConsole,
   principalsConsole,
   changesConsole,

@@ -1,5 +1,6 @@
 import type * as z from "zod";
 import { isRefusal, type Refusal, refuse } from "../../kernel/model/refusal.ts";
+import { shorten } from "../../kernel/model/text.ts";
 import type { IncomingBody } from "../../kernel/runtime/incoming-body.ts";
 import { validate } from "../validate.ts";
 
@@ -20,14 +21,26 @@ export function readFields<Value>(
     return [name, values.length === 1 ? values[0] : values];
   });
   const read = validate(schema, Object.fromEntries(fields));
-  return "value" in read ? read : refuse("bad_request", `${read.problems}.`);
+  if ("value" in read) return read;
+  const causes = read.issues.map(({ path, message }) => [String(path[0] ?? ""), sentence(message)]);
+  return refuse("bad_request", `${read.problems}.`, { facts: { fields: Object.fromEntries(causes) } });
 }
 
-export async function readForm<Value>(
+function sentence(message: string): string {
+  return `${message.charAt(0).toUpperCase()}${shorten(message.slice(1), 300)}.`;
+}
+
+/** A refusal whose causes are shown beside the fields that they name. Null if there is no cause. */
+export function fieldRefusal(causes: Record<string, string | false | undefined>): Refusal | null {
+  const given = Object.entries(causes).filter(([, cause]) => cause);
+  const detail = given.map(([, cause]) => cause).join(" ");
+  return detail ? refuse("bad_request", detail, { facts: { fields: Object.fromEntries(given) } }) : null;
+}
+
+export async function readForm(
   body: IncomingBody,
-  schema: z.ZodType<Value> | undefined,
   limit = DEFAULT_BODY_LIMIT,
-): Promise<{ value: Value } | Refusal> {
+): Promise<URLSearchParams | Refusal> {
   const bytes = await body.read(limit);
-  return isRefusal(bytes) ? bytes : readFields(new URLSearchParams(new TextDecoder().decode(bytes)), schema);
+  return isRefusal(bytes) ? bytes : new URLSearchParams(new TextDecoder().decode(bytes));
 }

@@ -18,3 +18,8 @@ export const actionHref = hrefBelow("actions");
 export const receiptHref = hrefBelow("receipts");
 /** An agent's, a person's or a verifier's page. */
 export const principalHref = hrefBelow("principals");
+
+export const killHref = hrefBelow("kill");
+
+/** A standing grant is shown by the action that it was given with, whose id it shares. */
+export const grantHref = (id: string): string => actionHref(id.replace(/^grant/, "act"));

@@ -10,7 +10,12 @@ import { SignedOutPage } from "./ui/document.tsx";
 import { Layout } from "./ui/layout.tsx";
 import type { Markup, NavEntry, View } from "./ui/view.ts";
 
-function wantsJson(request: Request): boolean {
+/** The page's script asks so for the parts that it keeps up to date. */
+export function isRefresh(request: Request): boolean {
+  return request.headers.has("countersign-refresh");
+}
+
+export function wantsJson(request: Request): boolean {
   return request.headers.get("accept") === "application/json";
 }
 
@@ -49,7 +54,7 @@ export async function present(
       }
     : answer;
   // A page that refreshes itself in another tab must not swallow the notice.
-  const notice = request.headers.has("countersign-refresh") ? null : readCookie(context, request, "notice");
+  const notice = isRefresh(request) ? null : readCookie(context, request, "notice");
   const response = await html(
     <Layout context={context} view={view} notice={notice} navigation={navigation} />,
     view.status,

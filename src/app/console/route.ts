@@ -1,6 +1,7 @@
 import type { Child } from "hono/jsx";
+import { tryDecodeURIComponent } from "hono/utils/url";
 import type * as z from "zod";
-import type { CallerContext, RequestContext } from "../../kernel/context.ts";
+import { type CallerContext, faultRefusal, type RequestContext } from "../../kernel/context.ts";
 import { type Access, describeAccess, hasAccess } from "../../kernel/model/principal.ts";
 import { isRefusal, type Refusal, refuse } from "../../kernel/model/refusal.ts";
 import type { IncomingBody } from "../../kernel/runtime/incoming-body.ts";
@@ -8,7 +9,9 @@ import type { RoutedRequest } from "../api/endpoint.ts";
 import { receiptRefusal } from "../changes.ts";
 import type { ConsolePart, PanelSubjects, SignIn } from "../feature.ts";
 import { readFields, readForm } from "./input.ts";
-import { present } from "./present.tsx";
+import { BASE, href } from "./paths.ts";
+import { present, wantsJson } from "./present.tsx";
+import { FROM_FIELD, refill } from "./refill.tsx";
 import type { NavEntry, View } from "./ui/view.ts";
 
 export interface ConsoleRoute {
@@ -35,6 +38,7 @@ interface PageRequest {
   /** The path's parameter of that name. */
   param(name: string): string;
   panels: RenderPanels;
+  parts: ConsolePart[];
   signIn: SignIn;
 }
 
@@ -46,10 +50,13 @@ export function signInOf(parts: ConsolePart[]): SignIn | undefined {
   return parts.find(({ signIn }) => signIn)?.signIn;
 }
 
+export function navigationOf(parts: ConsolePart[]): NavEntry[] {
+  return parts.flatMap(({ routes = [] }) => routes.flatMap(({ nav }) => nav ?? []));
+}
+
 function signedInRoute(
-  { access, ...route }: Omit<ConsoleRoute, "answer"> & { access: Access },
+  route: Omit<ConsoleRoute, "answer">,
   handle: (asked: PageRequest, body: IncomingBody) => Promise<Answer>,
-  onRefusal: (context: CallerContext, refusal: Refusal) => Promise<Refusal> = async (_, refusal) => refusal,
 ): ConsoleRoute {
   return {
     ...route,
@@ -60,20 +67,40 @@ function signedInRoute(
         const param = (name: string): string => params[name] ?? "";
         const panels: RenderPanels = (place, subject) =>
           Promise.all(parts.map((part) => part.panels?.[place]?.(context, subject)));
-        const answer = hasAccess(context.caller, access)
-          ? await handle({ context, request, param, panels, signIn }, body)
-          : refuse("forbidden", `This is for ${describeAccess(access)}.`);
-        if (answer instanceof Response) return answer;
-        const navigation = parts.flatMap(({ routes = [] }) => routes.flatMap(({ nav }) => nav ?? []));
-        return present(
-          context,
-          request,
-          isRefusal(answer) ? await onRefusal(context, answer) : answer,
-          navigation,
-        );
+        const answer = await handle({ context, request, param, panels, parts, signIn }, body);
+        return answer instanceof Response ? answer : present(context, request, answer, navigationOf(parts));
       });
     },
   };
+}
+
+function forbidden({ caller }: CallerContext, access: Access): Refusal | null {
+  return hasAccess(caller, access) ? null : refuse("forbidden", `This is for ${describeAccess(access)}.`);
+}
+
+/** The page that a form was sent from, as it is now. Null if the browser did not name one that still opens. */
+async function referringPage(
+  { context, request, parts }: PageRequest,
+  from: string,
+  body: IncomingBody,
+): Promise<Response | null> {
+  if (!from.startsWith(context.origin + BASE) || wantsJson(request)) return null;
+  for (const route of parts.flatMap(({ routes = [] }) => routes)) {
+    const match = route.method === "get" && new URLPattern({ pathname: href(route.path) }).exec(from);
+    if (!match) continue;
+    const params = Object.entries(match.pathname.groups).map(([name, value = ""]) => [
+      name,
+      tryDecodeURIComponent(value),
+    ]);
+    const again = new Request(from, { headers: request.headers });
+    const page = await route
+      .answer(context, { request: again, params: Object.fromEntries(params), body }, parts)
+      .catch((error) => faultRefusal("console.refill", error));
+    return !isRefusal(page) && page.ok && page.headers.get("content-type")?.startsWith("text/html")
+      ? page
+      : null;
+  }
+  return null;
 }
 
 /** A page for signed-in people. The handler runs again when a shard reports a newer epoch; see `asCaller`. */
@@ -83,22 +110,33 @@ export function page<Query>(
 ): ConsoleRoute {
   const nav = route.nav && { ...route.nav, path: route.path, access: route.access };
   return signedInRoute({ ...route, method: "get", nav }, async (asked) => {
-    const query = readFields(new URL(asked.request.url).searchParams, route.query);
+    const query =
+      forbidden(asked.context, route.access) ??
+      readFields(new URL(asked.request.url).searchParams, route.query);
     return isRefusal(query) ? query : handle({ ...asked, query: query.value });
   });
 }
 
-/** A form post by a signed-in person. A refusal is receipted as `gate.<name>`. End it with `redirect`. */
+/**
+ * A form post by a signed-in person. End it with `redirect`. A refusal is receipted as `gate.<name>`, and
+ * shown on the form's own page.
+ */
 export function form<Body>(
   route: { path: string; name: string; access: Access; body?: z.ZodType<Body>; bodyLimit?: number },
   handle: (asked: PageRequest & { body: Body }) => Promise<Answer>,
 ): ConsoleRoute {
-  return signedInRoute(
-    { ...route, method: "post" },
-    async (asked, incoming) => {
-      const body = await readForm(incoming, route.body, route.bodyLimit);
-      return isRefusal(body) ? body : handle({ ...asked, body: body.value });
-    },
-    (context, refusal) => receiptRefusal(context, route.name, refusal),
-  );
+  return signedInRoute({ ...route, method: "post" }, async (asked, incoming) => {
+    const { context, request } = asked;
+    const typed = forbidden(context, route.access) ?? (await readForm(incoming, route.bodyLimit));
+    if (isRefusal(typed)) return receiptRefusal(context, route.name, typed);
+    const from = typed.get(FROM_FIELD) ?? request.headers.get("referer") ?? "";
+    typed.delete(FROM_FIELD);
+    const body = readFields(typed, route.body);
+    const answer = isRefusal(body) ? body : await handle({ ...asked, body: body.value });
+    if (!isRefusal(answer)) return answer;
+    const refusal = await receiptRefusal(context, route.name, answer);
+    const page = await referringPage(asked, from, incoming);
+    const action = new URL(request.url).pathname;
+    return page ? refill(page, { action, from, typed, refusal }) : refusal;
+  });
 }

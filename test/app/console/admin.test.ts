@@ -32,7 +32,13 @@ test("an admin registers an agent, rotates its key and deactivates it", async ()
   const path = `/principals/${encodeURIComponent(id)}`;
   const agentWith = (reply) => callerOf(world.gateway, { id, key: secretIn(reply) });
   const first = agentWith(
-    await ui.post("/register", { kind: "agent", id: ` ${id} `, roles: "support, billing,", owner: "" }),
+    await ui.post("/register", {
+      kind: "agent",
+      id: ` ${id} `,
+      roles: "support, billing,",
+      new_roles: "on",
+      owner: "",
+    }),
   );
   expect(wordsOf(await ui.get("/agents?find=BILLING"))).toContain(`${id} Active support billing`);
   const second = agentWith(await ui.post(`${path}/keys`, { upstream: "pay", last_day: "2999-12-31" }));
@@ -98,7 +104,7 @@ test("under admin_quorum a link, a new person and a release wait for a second ad
 
   expect((await devLines([id]))[1]).toMatch(/no sign-in link .* needs 1 more admin/);
   const agreed = await agreeToTheWaitingChange();
-  expect([noticeOf(agreed), agreed.text]).toEqual([expect.stringContaining("repeats the request"), ""]);
+  expect([noticeOf(agreed), agreed.text]).toEqual([expect.stringContaining("can now collect"), ""]);
   expect(secretIn(await ui.post(`/principals/${id}/enrolments`))).toContain("/gate/console/enrol#");
 
   await ui.post("/register", { kind: "person", id: "newcomer", roles: "admin", email: "New@acme.example" });

@@ -118,7 +118,7 @@ test("a half-typed comment outlives a refresh, and the kill preview follows the 
 test("hostile text stays text, and every page passes axe, on a dark phone and a light desktop", async () => {
   const { gateway, agent } = world;
   const markup = `"><img src=x onerror=alert(1)></textarea><script>alert(2)</script>${"W".repeat(70)}`;
-  const hostile = `${markup}\u202e\u200b`;
+  const hostile = `${markup}\u202e\u200b.`;
   const call = (amount) => ({
     json: { charge: hostile, amount, [hostile]: [hostile] },
     headers: { "countersign-reason": markup },

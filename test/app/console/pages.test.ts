@@ -121,8 +121,8 @@ test("a batch says which of its actions could not be decided, and decides the re
   );
   await world.agent.must("POST", `/actions/${batch[0].id}/cancel`);
   const reply = await ui.post("/rulings", voteFields("approve", batch));
-  expect(noticeOf(reply)).toMatch(
-    /^You approved 1 action\. 1 could not be approved: The action is cancelled/,
+  expect(wordsOf(reply)).toMatch(
+    /You approved 1 action\. 1 could not be approved\..*6000 Not approved The action is cancelled.*7000 Approved/,
   );
   for (const amount of [6000, 7000]) await refund(world.agent, amount);
   expect(amounts()).toEqual([7000]);
@@ -142,7 +142,9 @@ test("a standing grant is given within the rule's limits, listed with its use, a
   await give({ amount: " 20000 " });
   await refund(world.agent, 7000);
   const listed = await ui.get("/standing");
-  expect(wordsOf(listed)).toContain(`pay.refund on ch_1 ${world.agent.id} 1 of 3 7000 of 20000 ${lead.id}`);
+  expect(wordsOf(listed)).toContain(
+    `pay.refund on ch_1 Live ${world.agent.id} 1 of 3 7000 of 20000 ${lead.id}`,
+  );
   await ui.post(/action="\/gate\/console(\/standing\/[^"]+)"/.exec(listed.text)[1]);
   expect((await refund(world.agent, 8000)).status).toBe(428);
   expect(amounts()).toEqual([7000]);

@@ -1,7 +1,12 @@
 import { afterAll, beforeAll, expect, test } from "vitest";
+import { settled } from "../../features/activity/support.ts";
 import { accessibilityProblems, DESKTOP, launchBrowser, PHONE, signedInPage } from "../../support/browser.ts";
+import { startGateway } from "../../support/gateway.ts";
 import { signIn } from "../../support/passkey.ts";
 import { paymentsPolicy, refund, usePayments } from "../../support/payments.ts";
+import { PAY_SECRET } from "../../support/payments-policy.ts";
+import { startUpstream } from "../../support/upstream.ts";
+import { go, moneyPolicy, textIn } from "./world.ts";
 
 const world = usePayments();
 beforeAll(async () => {
@@ -18,6 +23,41 @@ test("the policy is for admins and auditors, and a waiting one for admins", asyn
   expect((await auditor.get("/policy/versions/1")).text).toContain("large-refunds");
   expect((await auditor.get("/policy/changes/chg_c_1")).status).toBe(403);
   expect((await approver.get("/policy")).status).toBe(403);
+});
+
+test("with one admin, a draft and an earlier version are replayed against past calls, and neither is applied", async ({
+  onTestFinished,
+}) => {
+  const upstream = await startUpstream();
+  const gateway = await startGateway({
+    vars: { UPSTREAM_PAY: PAY_SECRET },
+    policy: moneyPolicy(upstream.url).replace("amount > 5000", "amount > 100"),
+  });
+  onTestFinished(() => gateway.stop().then(upstream.close));
+  const active = moneyPolicy(upstream.url);
+  await gateway.setPolicy(active);
+  const agent = await gateway.agent();
+  for (const amount of [5, 40, 400]) await settled(agent, refund(agent, amount));
+  const page = await signedInPage(world.browser, gateway, gateway.admin);
+  await page.open("/policy/versions/1");
+  await go(page, "Replay it against past calls", "link");
+  expect(await textIn(page)).toMatch(/1 call would change.*\$4\.00/);
+
+  await page.open("/policy");
+  await go(page, "Try a draft", "link");
+  const draft = page.getByLabel("Draft");
+  expect(await draft.inputValue()).toBe(active);
+  const broken = `${active}rulez: </textarea>&amp;\n`;
+  await draft.fill(broken);
+  await go(page, "Replay the draft");
+  expect([await draft.inputValue(), await textIn(page, ".field-error")]).toEqual([
+    broken,
+    expect.stringContaining("rulez"),
+  ]);
+  await draft.fill(active.replace("amount > 5000", "amount > 10"));
+  await go(page, "Replay the draft");
+  expect(await textIn(page)).toContain("2 calls would change");
+  expect([(await refund(agent, 40)).status, upstream.received.length]).toEqual([200, 4]);
 });
 
 test("a second admin sees the versions, a waiting change's alerts, diff and replay, and agrees", async () => {

@@ -1,17 +1,22 @@
 import { type FoundAction, findAction } from "../../../kernel/actions/find.ts";
 import { heldActionText, withHeldRequest } from "../../../kernel/actions/held-request.ts";
 import type { CallerContext } from "../../../kernel/context.ts";
+import { describeOutcome } from "../../../kernel/model/outcome.ts";
 import { PEOPLE } from "../../../kernel/model/principal.ts";
 import { isRefusal, refuse } from "../../../kernel/model/refusal.ts";
 import { shorten } from "../../../kernel/model/text.ts";
-import { principalHref, receiptHref } from "../paths.ts";
+import { grantHref, principalHref, receiptHref } from "../paths.ts";
+import { isRefresh } from "../present.tsx";
 import { page } from "../route.ts";
-import { Badge, Card, Notice, Prose, RiskBadge, Text } from "../ui/components.tsx";
+import { Badge, Card, Code, Notice, Prose, RiskBadge, Text } from "../ui/components.tsx";
+import { CallSentence } from "../ui/outcome.tsx";
 import { describeSpan, Time } from "../ui/time.tsx";
 import type { Markup } from "../ui/view.ts";
 import { Identifiers, RiskCard } from "./context.tsx";
-import { DecisionForm, isUnderOldPolicy } from "./decision.tsx";
+import { DecisionForm } from "./decision.tsx";
 import { AgentsWords, requestDetails } from "./request.tsx";
+import { isUnderOldPolicy, voteOptions } from "./vote-options.ts";
+import { WithdrawForm } from "./withdraw.tsx";
 import { describeSeats, StatusBadge, titleOf } from "./wording.tsx";
 
 interface Props {
@@ -19,15 +24,15 @@ interface Props {
   found: FoundAction;
 }
 
-function Status({ context, found: { action, payload } }: Props): Markup {
+function Status({ context, found: { action, outcome } }: Props): Markup {
   const { status, endsAt } = action;
   const now = context.clock.now();
   const purpose = status === "pending" ? "decide" : status === "approved" ? "use it" : null;
-  // A large request is in R2, and not worth fetching every few seconds.
-  const isLive = purpose && payload?.actionText;
+  // An unknown outcome can still be settled by a late answer or a resend.
+  const isLive = purpose || (outcome && describeOutcome(outcome).ran === null);
   return (
-    <div id="status" class="row" data-live={isLive ? "" : undefined}>
-      <StatusBadge status={status} />
+    <div id="status" class="row" {...(isLive ? { "data-live": "" } : { "data-follows": "" })}>
+      <StatusBadge action={action} outcome={outcome} />
       <RiskBadge {...action.decision.risk} />
       <span class="dotted">
         <span>
@@ -59,25 +64,49 @@ function Vote({ by, verb, at, comment, passkey }: VoteProps): Markup {
   );
 }
 
-function Progress({ context, found: { action, waitingFor } }: Props): Markup {
-  const { status, approvals, denial, voidCause, receiptIds } = action;
+function Progress({ context, found: { action, waitingFor, outcome } }: Props): Markup {
+  const { status, approvals, denial, voidCause, receiptIds, standingGrantId, withdrawnBy = [] } = action;
+  const withdrawn = withdrawnBy.filter((id) => !approvals.some(({ approver }) => approver === id));
   return (
-    <div id="progress" class="stack" data-follows>
+    <div id="progress" class="stack" data-follows data-ends-notice>
       <ul class="timeline">
         {approvals.map((approval) => (
           <Vote {...approval} by={approval.approver} verb="approved" />
         ))}
-        {denial && <Vote {...denial} verb="denied" />}
-        {waitingFor.length > 0 && <li class="open">Needs {describeSeats(waitingFor)}</li>}
-        {receiptIds.map((id) => (
+        {withdrawn.map((id) => (
           <li>
-            Sent to the upstream. <a href={receiptHref(id)}>See the receipt</a>
+            <a href={principalHref(id)}>{id}</a> withdrew their approval
           </li>
         ))}
-        {status === "approved" && <li class="open">It runs when the agent sends it again.</li>}
+        {denial && <Vote {...denial} verb="denied" />}
+        {waitingFor.length > 0 && <li class="open">Needs {describeSeats(waitingFor)}</li>}
+        {standingGrantId && (
+          <li>
+            It needed no approval of its own once{" "}
+            <a href={grantHref(standingGrantId)}>
+              the standing grant <Code>{standingGrantId}</Code>
+            </a>{" "}
+            covered it.
+          </li>
+        )}
+        {receiptIds.slice(0, -1).map((id) => (
+          <li>
+            Sent earlier. <a href={receiptHref(id)}>See that receipt</a>
+          </li>
+        ))}
+        {outcome && (
+          <li>
+            <CallSentence outcome={outcome} />
+          </li>
+        )}
+        {status === "approved" && (
+          <li class="open">
+            {action.run ? "The gateway sends it by itself." : "It runs when the agent sends it again."}
+          </li>
+        )}
         {status === "expired" && <li>Its time ran out.</li>}
         {status === "blocked" && <li>The policy blocks it.</li>}
-        {voidCause && (
+        {voidCause && !standingGrantId && (
           <li>
             Void, because <Text>{voidCause}</Text>.
           </li>
@@ -94,16 +123,20 @@ function Progress({ context, found: { action, waitingFor } }: Props): Markup {
 
 export const actionPage = page(
   { path: "/actions/:id", access: PEOPLE },
-  async ({ context, param, panels }) => {
+  async ({ context, param, panels, request }) => {
     const found = await findAction(context, param("id"));
     if (isRefusal(found)) return found;
-    const { action, payload } = found;
+    const { action } = found;
+    // The request never changes, and a large one is not worth fetching every few seconds.
+    const payload = isRefresh(request) ? null : found.payload;
     const actionText = payload && (await heldActionText(context, { id: action.id, payload }));
     if (isRefusal(actionText)) return actionText;
-    const [request, cards, warnings] = await Promise.all([
+    const isPending = action.status === "pending";
+    const [details, cards, warnings, options] = await Promise.all([
       requestDetails(context, found, actionText),
       panels("action", found),
-      action.status === "pending" && panels("approvalWarnings", found),
+      isPending && panels("approvalWarnings", found),
+      isPending && voteOptions(context, found, panels),
     ]);
     return {
       title: shorten(titleOf(action), 200),
@@ -118,11 +151,12 @@ export const actionPage = page(
         <div class="columns approval">
           <div class="stack">
             <Card title="The request">
-              {request}
-              <AgentsWords action={action} />
+              {details} <AgentsWords action={action} />
             </Card>
             <RiskCard decision={action.decision} />
-            {cards}
+            <div id="panels" class="stack" data-follows>
+              {cards}
+            </div>
           </div>
           <div id="decision" class="stack aside">
             <Card title="Decision">
@@ -130,8 +164,9 @@ export const actionPage = page(
               <div id="refutations" class="stack" data-follows>
                 {warnings}
               </div>
-              <div id="decide" data-follows>
-                {action.status === "pending" && <DecisionForm context={context} actions={[action]} />}
+              <div id="decide" class="stack" data-follows>
+                {options && <DecisionForm choices={[{ action, ...options }]} />}
+                <WithdrawForm context={context} action={action} />
               </div>
             </Card>
             <Identifiers action={action} />

@@ -1,63 +1,15 @@
-import type { CallerContext } from "../../../kernel/context.ts";
-import { passkeysOf } from "../../../kernel/control/passkeys.ts";
-import { POLICY } from "../../../kernel/control/snapshot.ts";
-import { qualifies } from "../../../kernel/model/action/quorum.ts";
 import { narrowest } from "../../../kernel/model/action/standing.ts";
+import { formatMoney } from "../../../kernel/model/money.ts";
 import type { StandingLimits } from "../../../kernel/model/policy/decide.ts";
 import { formatDuration } from "../../../kernel/model/time.ts";
 import type { StoredAction } from "../../../kernel/shard/actions.ts";
-import { needsPerson } from "../../../kernel/shard/inbox.ts";
 import { href } from "../paths.ts";
+import { typedAmount } from "../ui/amounts.ts";
 import { Field, Notice } from "../ui/components.tsx";
 import type { Markup } from "../ui/view.ts";
+import type { Choice } from "./vote-options.ts";
 
-/** What the page offers. The shard decides again, under today's rules. */
-interface VoteOptions {
-  mayDeny: boolean;
-  /** Why the person cannot approve, or null. */
-  obstacle: string | null;
-  needsPasskey: boolean;
-}
-
-export function isUnderOldPolicy({ snapshot }: CallerContext, action: StoredAction): boolean {
-  return action.assessment.policyHash !== snapshot.get(POLICY).hash;
-}
-
-export function voteOptions(context: CallerContext, action: StoredAction): VoteOptions {
-  const { snapshot, caller } = context;
-  const { requirements } = action.decision;
-  const owner = snapshot.principals.get(action.agent)?.owner;
-  const seats = requirements.filter((seat) => qualifies({ person: caller, withPasskey: true }, seat, owner));
-  const hasPasskey = snapshot.get(passkeysOf(caller.id)).length > 0;
-  const hasApproved = action.approvals.some(({ approver }) => approver === caller.id);
-  // A newer policy may ask for other people, or for a passkey, and the stored action cannot say.
-  const isOutdated = isUnderOldPolicy(context, action);
-  const mayDeny = isOutdated || requirements.some(({ role }) => caller.roles.includes(role));
-  const mayAskForPasskey = (): boolean =>
-    action.subjects.some((subject) => snapshot.policy.rulesFor(subject).some(({ passkey }) => passkey));
-  const needsPasskey =
-    hasPasskey && (seats.some(({ passkey }) => passkey) || (isOutdated && mayAskForPasskey()));
-
-  function obstacle(): string | null {
-    if (snapshot.killCovering(action))
-      return "A kill covers this action. It cannot be approved until that is released.";
-    if (isOutdated) return null;
-    if (seats.length === 0)
-      return mayDeny
-        ? "You own this agent, so your approval would not count."
-        : "You do not have a role that decides this.";
-    if (!needsPerson(snapshot, caller.id, action))
-      return hasApproved
-        ? "You have approved it. It waits for someone else."
-        : "It now waits for another role.";
-    return !hasPasskey && seats.every(({ passkey }) => passkey)
-      ? "This needs a passkey, and you have none. Ask an admin for an enrolment link."
-      : null;
-  }
-  return { mayDeny, obstacle: obstacle(), needsPasskey };
-}
-
-function StandingFields({ most }: { most: StandingLimits }): Markup {
+function StandingFields({ most, action }: { most: StandingLimits; action: StoredAction }): Markup {
   return (
     <div class="standing stack tight">
       <label class="choice">
@@ -70,8 +22,15 @@ function StandingFields({ most }: { most: StandingLimits }): Markup {
           <Field label="Calls" hint={`At most ${most.calls}`}>
             <input name="calls" inputmode="numeric" value={most.calls} />
           </Field>
-          <Field label="Total" hint={most.amount === undefined ? "Optional" : `At most ${most.amount}`}>
-            <input name="amount" inputmode="decimal" value={most.amount} />
+          <Field
+            label={action.currency ? `Total (${action.currency})` : "Total"}
+            hint={most.amount === undefined ? "Optional" : `At most ${formatMoney(most.amount, action)}`}
+          >
+            <input
+              name="amount"
+              inputmode="decimal"
+              value={most.amount && typedAmount(most.amount, action)}
+            />
           </Field>
           <Field label="For" hint={`At most ${formatDuration(most.for)}`}>
             <input name="for" value={formatDuration(most.for)} />
@@ -83,20 +42,15 @@ function StandingFields({ most }: { most: StandingLimits }): Markup {
 }
 
 /** Posts the hash of each action as it was shown, so that a decision cannot land on anything else. */
-export function DecisionForm({
-  context,
-  actions,
-}: {
-  context: CallerContext;
-  actions: StoredAction[];
-}): Markup {
-  const options = actions.map((action) => voteOptions(context, action));
-  const obstacle = options.find((one) => one.obstacle)?.obstacle;
-  const needsPasskey = options.some((one) => one.needsPasskey);
-  const mayDeny = options.every((one) => one.mayDeny);
+export function DecisionForm({ choices }: { choices: Choice[] }): Markup {
+  const actions = choices.map(({ action }) => action);
+  const obstacle = choices.find((one) => one.obstacle)?.obstacle;
+  const needsPasskey = choices.some((one) => one.needsPasskey);
+  const mayDeny = choices.every((one) => one.mayDeny);
   if (obstacle && !mayDeny) return <Notice tone="plain">{obstacle}</Notice>;
   const all = actions.length > 1 ? ` all ${actions.length}` : "";
-  const standing = all || obstacle ? null : actions[0]?.decision.standing;
+  const only = all || obstacle ? undefined : actions[0];
+  const running = actions.filter(({ run }) => run).length;
   return (
     <form method="post" action={href("/rulings")} class="stack decision">
       {obstacle && <Notice tone="plain">{obstacle}</Notice>}
@@ -107,9 +61,15 @@ export function DecisionForm({
       <Field label="Comment (optional)" hint="The agent can read it.">
         <textarea name="comment" rows={2} maxlength={2000} />
       </Field>
-      {standing && <StandingFields most={narrowest(standing)} />}
+      {only?.decision.standing && <StandingFields most={narrowest(only.decision.standing)} action={only} />}
+      {running > 0 && !obstacle && (
+        <Notice tone="warn">
+          {all ? `${running} of these run by themselves` : "This runs by itself"}: the gateway sends the call
+          as soon as it has its last approval, without the agent.
+        </Notice>
+      )}
       <p class="notice bad" role="alert" hidden />
-      <div class="row">
+      <div class="votes">
         {!obstacle && (
           <button
             type="submit"

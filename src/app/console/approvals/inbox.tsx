@@ -7,12 +7,15 @@ import { shorten } from "../../../kernel/model/text.ts";
 import type { ActionView } from "../../../kernel/shard/action-reads.ts";
 import { needsPerson } from "../../../kernel/shard/inbox.ts";
 import { actionHref, href } from "../paths.ts";
-import { page } from "../route.ts";
+import { seeOther } from "../reply.ts";
+import { navigationOf, page } from "../route.ts";
 import { Badge, Empty, NextPage, RiskBadge, Tabs, Text } from "../ui/components.tsx";
+import { Subjects } from "../ui/subjects.tsx";
 import { describeSpan, Time } from "../ui/time.tsx";
 import type { Markup } from "../ui/view.ts";
+import { RepeatBadge } from "./repeats.tsx";
 import { MAX_BATCH } from "./vote-form.ts";
-import { describeAmount, describeSeats, StatusBadge, titleOf } from "./wording.tsx";
+import { amountOfActions, describeSeats, StatusBadge, titleOf } from "./wording.tsx";
 
 const VIEWS = {
   mine: { label: "For you", empty: "Nothing is waiting for you. New requests appear here by themselves." },
@@ -64,9 +67,9 @@ interface RowProps extends ActionView {
   selectable: boolean;
 }
 
-export function ActionRow({ context, action, waitingFor, selectable }: RowProps): Markup {
-  const { id, agent, operation, status, count } = action;
-  const [now, amount] = [context.clock.now(), describeAmount(action)];
+export function ActionRow({ context, action, waitingFor, outcome, selectable }: RowProps): Markup {
+  const { id, agent, operation, status, count, subjects } = action;
+  const [now, amount] = [context.clock.now(), amountOfActions([{ action, count: 1 }])];
   const isPending = status === "pending";
   return (
     <li class="action-row">
@@ -80,19 +83,25 @@ export function ActionRow({ context, action, waitingFor, selectable }: RowProps)
           <strong id={`title-${id}`}>
             <Text>{shorten(titleOf(action), 160)}</Text>
           </strong>
+          {subjects.length > 1 && !action.erased && <Subjects subjects={subjects} first={3} />}
           <span class="muted small dotted">
             <span>{agent}</span>
-            <Text>{shorten(operation, 100)}</Text>
-            {amount && <span>Amount {amount}</span>}
+            {subjects.length === 1 && <Text>{shorten(operation, 100)}</Text>}
+            {amount && (
+              <span>
+                {subjects.length > 1 ? "Total" : "Amount"} {amount}
+              </span>
+            )}
             {count > 1 && <span>Up to {count} times</span>}
             {isPending && <span>Needs {describeSeats(waitingFor)}</span>}
           </span>
         </span>
         <span class="row">
-          {action.repeatOf && <Badge tone="warn">Repeat</Badge>}
+          {action.repeatOf && <RepeatBadge context={context} action={action} />}
+          {isPending && action.run && <Badge tone="info">Runs on approval</Badge>}
           {isPending && context.snapshot.killCovering(action) && <Badge tone="bad">Stopped</Badge>}
           <RiskBadge {...action.decision.risk} />
-          {!isPending && <StatusBadge status={status} />}
+          {!isPending && <StatusBadge action={action} outcome={outcome} />}
           <span class="muted small when">
             {isPending ? (
               `${describeSpan(action.endsAt - now)} left`
@@ -119,7 +128,7 @@ function Inbox({
     query.view !== "history" && needsPerson(context.snapshot, context.caller.id, action);
   const tabs = querySchema.shape.view.unwrap().options.map((view) => ({
     label: [VIEWS[view].label, listing.counts[view]].filter(Boolean).join(" · "),
-    href: href("/", { view: view === "mine" ? null : view }),
+    href: href("/", { view }),
     current: view === query.view,
   }));
   return (
@@ -149,11 +158,20 @@ function Inbox({
   );
 }
 
-const nav = { section: "inbox", label: "Inbox", order: 10, icon: "M3 11l2-7h10l2 7v5H3zM3 11h4l1 2h4l1-2h4" };
+const nav = {
+  section: "inbox",
+  label: "Inbox",
+  order: 10,
+  query: { view: "mine" },
+  icon: "M3 11l2-7h10l2 7v5H3zM3 11h4l1 2h4l1-2h4",
+};
 
 export const inboxPage = page(
   { path: "/", access: PEOPLE, query: querySchema, nav },
-  async ({ context, query }) => {
+  async ({ context, query, request, parts }) => {
+    const home =
+      !new URL(request.url).search && navigationOf(parts).find((entry) => entry.isHomeOf?.(context));
+    if (home) return seeOther(href(home.path));
     const listing = await readListing(context, query);
     if (isRefusal(listing)) return listing;
     return {

@@ -48,12 +48,21 @@ function Long({ text, download }: { text: string; download: string }): Markup {
   );
 }
 
-function Values({ name, value, download }: { name: string; value: Json; download: string }): Markup {
+/** A value's leaves by their paths. `download` is for one that may be too long to show. */
+export function JsonValues({
+  name,
+  value,
+  download,
+}: {
+  name: string;
+  value: Json;
+  download?: string;
+}): Markup {
   const rows = leaves(name, value)
     .take(MAX_ROWS + 1)
     .toArray();
   const json = JSON.stringify(value);
-  if (json.length > MAX_SHOWN) return <Long text={json} download={download} />;
+  if (download && json.length > MAX_SHOWN) return <Long text={json} download={download} />;
   if (rows.length > MAX_ROWS || rows.some(([name]) => name.length > MAX_NAME_LENGTH))
     return <CodeBlock>{`${name}: ${json}`}</CodeBlock>;
   return <Facts facts={Object.fromEntries(rows.map(([name, leaf]) => [name, <Value value={leaf} />]))} />;
@@ -90,7 +99,9 @@ export function RequestParameters({
 }: ParametersProps): Markup {
   const { path, query } = parameters;
   const named = Object.entries({ path, query, headers }).filter(([, part]) => Object.keys(part).length > 0);
-  const values = ([name, value]: Leaf): Markup => <Values name={name} value={value} download={download} />;
+  const values = ([name, value]: Leaf): Markup => (
+    <JsonValues name={name} value={value} download={download} />
+  );
   return (
     <div class="parameters">
       {parameters.body !== null && values(["body", parameters.body])}

@@ -2,24 +2,25 @@ import type { FoundAction } from "../../../kernel/actions/find.ts";
 import { heldRequest } from "../../../kernel/actions/held-payloads.ts";
 import type { CallerContext } from "../../../kernel/context.ts";
 import type { Action } from "../../../kernel/model/action/action.ts";
-import { multiplyAmount } from "../../../kernel/model/action/amount.ts";
 import { originSchema } from "../../../kernel/model/action/origin.ts";
 import { parseOwnJson } from "../../../kernel/model/json/parse.ts";
 import type { StoredAction } from "../../../kernel/shard/actions.ts";
 import { actionHref, principalHref } from "../paths.ts";
-import { Badge, Code, Empty, Facts, Notice, Prose, Text } from "../ui/components.tsx";
+import { Badge, Code, Empty, Facts, Prose, Text } from "../ui/components.tsx";
+import { Subjects } from "../ui/subjects.tsx";
 import { Time } from "../ui/time.tsx";
 import type { Markup } from "../ui/view.ts";
+import { CheckedFacts } from "./checked-facts.tsx";
 import { RequestParameters } from "./parameters.tsx";
-import { describeAmount } from "./wording.tsx";
+import { repeatNotice } from "./repeats.tsx";
+import { amountOfActions } from "./wording.tsx";
 
 function Summary({ context, action }: { context: CallerContext; action: StoredAction }): Markup {
   const { agent, count, target, subjects } = action;
   const owner = context.snapshot.principals.get(agent)?.owner;
-  const amount = describeAmount(action);
-  const total =
-    count > 1 && amount && action.amount ? `, ${multiplyAmount(action.amount, count)} in all` : "";
-  const others = subjects.map((one) => [one.operation, one.target].filter(Boolean).join(" on ")).join("\n");
+  const amount = amountOfActions([{ action, count: 1 }]);
+  const total = amount ? `, ${amountOfActions([{ action, count }])} in all` : "";
+  const isSingle = subjects.length === 1 || action.erased;
   return (
     <Facts
       facts={{
@@ -29,10 +30,10 @@ function Summary({ context, action }: { context: CallerContext; action: StoredAc
             {owner && <span class="muted"> (owner: {owner})</span>}
           </>
         ),
-        Operation: <Code>{action.operation}</Code>,
-        "All its operations": subjects.length > 1 && <Prose>{others}</Prose>,
-        Target: target !== null && <Code>{target}</Code>,
-        Amount: amount && <strong>{amount}</strong>,
+        Operation: isSingle && <Code>{action.operation}</Code>,
+        Operations: !isSingle && <Subjects subjects={subjects} />,
+        Target: isSingle && target !== null && <Code>{target}</Code>,
+        [isSingle ? "Amount" : "Total"]: amount && <strong>{amount}</strong>,
         Executions: count > 1 && <strong>{`Up to ${count} times${total}`}</strong>,
         "Not before": action.notBefore > context.clock.now() && <Time at={action.notBefore} />,
       }}
@@ -60,11 +61,7 @@ export async function requestDetails(
   const { method, path, query, bound, body } = request;
   return (
     <>
-      {action.repeatOf && (
-        <Notice tone="warn">
-          This exact request <a href={actionHref(action.repeatOf)}>has run before</a>.
-        </Notice>
-      )}
+      {await repeatNotice({ context, action })}
       {summary}
       <p class="code-block request-line">
         <Code>{`${method} ${path || "/"}${query && "?"}${query}`}</Code>
@@ -79,6 +76,7 @@ export async function requestDetails(
         body={body}
         download={actionHref(action.id, "/body")}
       />
+      <CheckedFacts knowledge={payload.knowledge} session={action.session} now={context.clock.now()} />
     </>
   );
 }

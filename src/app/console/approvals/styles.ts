@@ -1,5 +1,5 @@
 export const approvalStyles = `
-.dotted > * { display: inline-block; }
+.dotted { display: flex; flex-wrap: wrap; }
 .dotted > :not(:last-child)::after { content: " · "; white-space: pre; }
 .action-list { padding: 0; overflow: clip; }
 .action-list ul { padding: 0; list-style: none; }
@@ -17,13 +17,15 @@ export const approvalStyles = `
 .action-row .tight { gap: 0.125rem; }
 .request-line { display: flex; flex-wrap: wrap; justify-content: space-between; gap: 0 1rem; }
 .parameters { display: grid; grid-template-columns: minmax(0, 1fr); gap: 0.5rem; }
-.parameters:empty, #decide:empty, #refutations:empty { display: none; }
+.parameters:empty, #decide:empty, #refutations:empty, #panels:empty { display: none; }
 .parameters .facts + .facts { margin-top: -0.5rem; border-top: 1px solid var(--line); }
 .parameters .facts > div { grid-template-columns: minmax(0, min(11rem, 50%)) minmax(0, 1fr); }
 .parameters dt { font: 0.8125rem var(--mono); }
 .parameters .literal { color: var(--accent); overflow-wrap: anywhere; }
 .parameters .string .prose::before, .parameters .string .prose::after { content: '"'; color: var(--muted); }
 .claim { padding: 0.75rem 1rem; border: 1px dashed var(--line-strong); border-radius: 8px; }
+.checked { padding: 0.75rem 1rem; border: 1px solid var(--good); border-radius: 8px; }
+.checked .parameters { gap: 0; }
 .risk-parts .stats { grid-template-columns: repeat(4, minmax(0, 1fr)); gap: 0.5rem; }
 .risk-parts .stats > div { padding: 0.5rem 0.625rem; border: 0; background: var(--sunken); }
 .risk-parts dd { font-size: 1.125rem; }
@@ -35,7 +37,10 @@ export const approvalStyles = `
 }
 .timeline .open::before { background: none; }
 #decision { scroll-margin-top: 4.5rem; }
-.decision .row .button { flex: auto; }
+/* Each has its own column, so that neither takes the other's place when a refresh adds or removes one. */
+.votes { display: grid; grid-template-columns: minmax(0, 1fr) auto; gap: 0.5rem; }
+.votes .button { min-width: 6rem; white-space: normal; }
+.votes [value="deny"] { grid-column: 2; }
 .standing:not(:has(:checked)) .limits { display: none; }
 .standing .fields { grid-template-columns: repeat(3, minmax(0, 1fr)); gap: 0.5rem; }
 .standing small { font-size: 0.6875rem; }

@@ -16,6 +16,7 @@ export function batchOf(item: z.ZodString): z.ZodType<string[]> {
 
 export interface VoteForm extends Pick<Statement, "decision" | "actions"> {
   comment: string | null;
+  /** The total is as it was typed: only the action's currency says what it means. */
   limits: StandingLimits | null;
   /** The passkey's answer, as JSON. */
   passkey: string | undefined;
@@ -34,7 +35,7 @@ export const voteFormSchema: z.ZodType<VoteForm> = z
     for: typed,
     passkey: z.string().optional(),
   })
-  .transform(({ decision, ruled, comment, standing, passkey, ...asked }, context) => {
+  .transform(({ decision, ruled, comment, standing, passkey, amount, ...asked }, context) => {
     const isStanding = standing && decision === "approve";
     const limits = isStanding ? standingSchema.safeParse({ ...asked, calls: Number(asked.calls) }) : null;
     for (const { path, message } of limits?.error?.issues ?? [])
@@ -48,5 +49,11 @@ export const voteFormSchema: z.ZodType<VoteForm> = z
       const [id = "", action_hash = ""] = pair.split(" ");
       return { id, action_hash };
     });
-    return { decision, actions, comment: comment || null, limits: limits?.data ?? null, passkey };
+    return {
+      decision,
+      actions,
+      comment: comment || null,
+      limits: limits?.data ? { ...limits.data, amount: amount || undefined } : null,
+      passkey,
+    };
   });

@@ -3,16 +3,16 @@ import type { CallerContext } from "../../../kernel/context.ts";
 import { callsInFlight } from "../../../kernel/control/engage-kill.ts";
 import { scopeProblem } from "../../../kernel/control/kills.ts";
 import { ACTIVE_KILLS, type ControlSnapshot } from "../../../kernel/control/snapshot.ts";
-import type { Coverage, Kill } from "../../../kernel/model/kill.ts";
+import type { Coverage } from "../../../kernel/model/kill.ts";
 import { describeAccess, hasAccess, PEOPLE, RESPONDERS } from "../../../kernel/model/principal.ts";
 import { askControl } from "../../../kernel/runtime/stubs.ts";
 import { killScope } from "../../api/schemas.ts";
 import { href } from "../paths.ts";
 import { page } from "../route.ts";
-import { Badge, Card, Facts, Field, Notice, Prose, Table, Text } from "../ui/components.tsx";
-import { describeCoverage, KillIcon } from "../ui/layout.tsx";
-import { Time } from "../ui/time.tsx";
+import { Card, Field, Notice } from "../ui/components.tsx";
+import { KillIcon } from "../ui/layout.tsx";
 import type { Markup } from "../ui/view.ts";
+import { EarlierKills, KillCard } from "./cards.tsx";
 import { CallsInFlight, Preview, previewKill } from "./preview.tsx";
 
 const EVERYTHING: Coverage = { scope: "all", mode: "all" };
@@ -79,77 +79,18 @@ function EngageForm({ context, coverage }: { context: CallerContext; coverage: C
   );
 }
 
-function ActiveKill({ context, kill }: { context: CallerContext; kill: Kill }): Markup {
-  return (
-    <section class="card stack active-kill">
-      <div class="card-title">
-        <h2>
-          Stopped: <Text>{describeCoverage(kill)}</Text>
-        </h2>
-        <Badge tone="bad">On</Badge>
-      </div>
-      <Facts
-        facts={{
-          Reason: <Prose>{kill.reason}</Prose>,
-          By: kill.engaged_by,
-          Since: <Time at={kill.engaged_at} />,
-        }}
-      />
-      {hasAccess(context.caller, RESPONDERS) && (
-        <form method="post" action={href(`/kill/${kill.id}/release`)} class="release">
-          <Field label="Why is it safe to release?">
-            <input name="reason" required maxlength={2000} autocomplete="off" />
-          </Field>
-          <button type="submit" class="button">
-            Release
-          </button>
-        </form>
-      )}
-    </section>
-  );
-}
-
-function Released({ kills }: { kills: Kill[] }): Markup {
-  return (
-    <Card title="Earlier kills">
-      <Table
-        rows={kills.filter(({ released_at }) => released_at)}
-        empty="None."
-        columns={{
-          Stopped: (kill) => <Text>{describeCoverage(kill)}</Text>,
-          Engaged: ({ engaged_at, engaged_by, reason }) => (
-            <Step at={engaged_at} by={engaged_by} reason={reason} />
-          ),
-          Released: (kill) =>
-            kill.released_at && (
-              <Step at={kill.released_at} by={kill.released_by} reason={kill.release_reason} />
-            ),
-        }}
-      />
-    </Card>
-  );
-}
-
-function Step({ at, by, reason }: { at: string; by: string | null; reason: string | null }): Markup {
-  return (
-    <>
-      <Text>{reason}</Text>
-      <div class="muted small">
-        {by}, <Time at={at} />
-      </div>
-    </>
-  );
-}
-
 export const killPage = page(
   { path: "/kill", access: PEOPLE, query: coverageSchema },
-  async ({ context, query }) => {
+  async ({ context, query, panels }) => {
     const problem = scopeProblem(context.snapshot, query.scope);
     if (problem) return problem;
-    const [previews, inFlight, kills] = await Promise.all([
+    const active = context.snapshot.get(ACTIVE_KILLS);
+    const [previews, inFlight, kills, waiting, links] = await Promise.all([
       previewKill(context, query),
       callsInFlight(context, EVERYTHING),
       askControl(context.stubs, "listKills", { limit: KILLS_LISTED }),
+      active.length > 0 ? askControl(context.stubs, "waitingChanges", null) : [],
+      Promise.all(active.map((kill) => panels("kill", kill))),
     ]);
     return {
       title: "Kill switch",
@@ -164,15 +105,17 @@ export const killPage = page(
               <Preview coverage={query} previews={previews} inFlight={inFlight} />
             </div>
           </div>
-          <div id="active-kills" class="stack" data-follows>
-            {context.snapshot.get(ACTIVE_KILLS).map((kill) => (
-              <ActiveKill context={context} kill={kill} />
+          <div id="active-kills" class="stack" data-follows data-ends-notice>
+            {active.map((kill, index) => (
+              <KillCard context={context} kill={kill} waiting={waiting} links={links[index]} />
             ))}
           </div>
           <div id="in-flight" data-follows>
             <CallsInFlight inFlight={inFlight} />
           </div>
-          <Released kills={kills} />
+          <div id="earlier-kills" data-follows>
+            <EarlierKills kills={kills} />
+          </div>
         </>
       ),
     };

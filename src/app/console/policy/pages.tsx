@@ -8,7 +8,7 @@ import type { Policy } from "../../../kernel/model/policy/policy.ts";
 import { ADMINS, AUDITORS, hasAccess } from "../../../kernel/model/principal.ts";
 import { refuse } from "../../../kernel/model/refusal.ts";
 import { askControl } from "../../../kernel/runtime/stubs.ts";
-import { ChangeButtons } from "../changes.tsx";
+import { ChangeButtons, QuorumBadge } from "../changes.tsx";
 import { href } from "../paths.ts";
 import { page } from "../route.ts";
 import { Badge, Card, Code, CodeBlock, Facts, NextPage, Notice, Table, Text } from "../ui/components.tsx";
@@ -106,6 +106,11 @@ export const overviewPage = page(
       title: "Policy",
       section: "policy",
       lead: "A version is a file that an admin applied with countersign policy apply.",
+      tools: hasAccess(caller, ADMINS) && (
+        <a class="button" href={href("/policy/draft")}>
+          Try a draft
+        </a>
+      ),
       body: [
         <Unenforced policy={snapshot.policy} />,
         waiting.length > 0 && <WaitingCard waiting={waiting} now={clock.now()} />,
@@ -129,7 +134,15 @@ export const versionPage = page(
       lead: previous
         ? `What it changed from version ${previous.version}, and its whole text.`
         : "The first version.",
-      tools: isActive && <Badge tone="good">Active</Badge>,
+      tools: isActive ? (
+        <Badge tone="good">Active</Badge>
+      ) : (
+        hasAccess(context.caller, ADMINS) && (
+          <a class="button" href={href(`/policy/versions/${version}/replay`)}>
+            Replay it against past calls
+          </a>
+        )
+      ),
       body: [
         <Card>
           <Facts
@@ -156,17 +169,17 @@ export const changePage = page(
     const change = (await waitingPolicies(context.stubs)).find(({ id }) => id === param("id"));
     if (!change)
       return refuse("not_found", "No such policy is waiting. It may have been applied or withdrawn.");
-    const { id, text, consents, needs } = change;
+    const { id, text, consents } = change;
     const candidate = loadPolicy(text, context.policies.keys);
     if (Array.isArray(candidate)) return policyRefusal(candidate);
     return {
       title: "Waiting policy",
       section: "policy",
       lead: "What it changes from the active policy, and what it would have decided.",
-      tools: <Badge tone="warn">{`${consents.length} of ${needs} agreed`}</Badge>,
+      tools: <QuorumBadge context={context} change={change} />,
       body: [
         <DiffCards keys={context.policies.keys} before={context.snapshot.get(POLICY).text} after={text} />,
-        await panels("waitingPolicy", { changeId: id, candidate }),
+        await panels("candidatePolicy", { candidate, command: `countersign policy replay --change ${id}` }),
         <Card>
           <Facts
             facts={{ "Agreed by": <Text>{agreedBy(change)}</Text>, Hash: <Code>{candidate.hash}</Code> }}

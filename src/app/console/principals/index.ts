@@ -1,13 +1,16 @@
 import * as z from "zod";
+import type { KeyOptions, Registration } from "../../../kernel/control/principals.ts";
 import { ADMINS } from "../../../kernel/model/principal.ts";
 import { DAY, timestamp } from "../../../kernel/model/time.ts";
 import { askChange } from "../../changes.ts";
 import type { ConsolePart } from "../../feature.ts";
 import { afterChange } from "../changes.tsx";
+import { fieldRefusal } from "../input.ts";
 import { principalHref } from "../paths.ts";
 import { redirect } from "../reply.ts";
 import { form } from "../route.ts";
 import { listRoutes } from "./lists.tsx";
+import { clearMemoryForm } from "./memory.tsx";
 import { principalPage } from "./principal.tsx";
 import { registerRoutes } from "./register.tsx";
 import { keyView } from "./secret.tsx";
@@ -24,6 +27,7 @@ const deactivate = form(
 );
 
 const keyOptions = z.object({
+  label: z.string().trim().max(60).optional(),
   upstream: z.string().optional(),
   last_day: z.iso
     .date("must be a date such as 2027-01-31")
@@ -33,9 +37,13 @@ const keyOptions = z.object({
 
 const addKey = form(
   { path: "/principals/:id/keys", name: "key.add", access: ADMINS, body: keyOptions },
-  async ({ context, param, body: { upstream, last_day } }) => {
+  async ({ context, param, body: { label, upstream, last_day } }) => {
+    const isPast = last_day !== undefined && Date.parse(last_day) + DAY <= context.clock.now();
+    const problem = fieldRefusal({ last_day: isPast && "The last day is in the past." });
+    if (problem) return problem;
     const input = {
       id: param("id"),
+      label,
       upstream,
       expires_at: last_day && timestamp(Date.parse(last_day) + DAY),
     };
@@ -61,6 +69,20 @@ h2.batch-bar { padding: 1rem; font-size: 1rem; }
 `;
 
 export const principalsConsole: ConsolePart = {
-  routes: [...listRoutes, ...registerRoutes, principalPage, deactivate, addKey, revokeKey],
+  routes: [...listRoutes, ...registerRoutes, principalPage, deactivate, addKey, revokeKey, clearMemoryForm],
+  collectors: {
+    "gate.principal.register": async (context, input) =>
+      afterChange(
+        context,
+        await askChange(context, "registerPrincipal", z.custom<Registration>().parse(input)),
+        keyView,
+      ),
+    "gate.key.add": async (context, input) =>
+      afterChange(
+        context,
+        await askChange(context, "addKey", z.custom<KeyOptions & { id: string }>().parse(input)),
+        keyView,
+      ),
+  },
   styles,
 };

@@ -1,9 +1,11 @@
 import type { Child } from "hono/jsx";
 import type { CallerContext } from "../../../kernel/context.ts";
 import { ADMINS, hasAccess, type KeyRecord, type Principal } from "../../../kernel/model/principal.ts";
+import { visible } from "../../../kernel/model/text.ts";
+import type { ConsolePart } from "../../feature.ts";
 import { principalHref } from "../paths.ts";
 import { Badge, Card, Code, Field, PostButton, Table, Text } from "../ui/components.tsx";
-import { Time } from "../ui/time.tsx";
+import { fromNow, Time } from "../ui/time.tsx";
 import type { Markup } from "../ui/view.ts";
 
 interface HeldKey {
@@ -16,20 +18,56 @@ export interface PrincipalProps {
   principal: Principal;
 }
 
-export function keyColumns({ caller, clock }: CallerContext): Record<string, (row: HeldKey) => Child> {
+/** The keys of these principals. `more` comes before the other columns. */
+export async function keyTable(
+  context: CallerContext,
+  holders: Principal[],
+  parts: ConsolePart[],
+  more: Record<string, (row: HeldKey) => Child> = {},
+): Promise<Markup> {
+  const rows = holders.flatMap((holder) => holder.keys.map((key) => ({ holder, key })));
+  const uses = await parts
+    .find(({ keyUses }) => keyUses)
+    ?.keyUses?.(
+      context,
+      rows.map(({ key }) => key.id),
+    );
+  return <Table rows={rows} empty="No keys found." columns={{ ...more, ...keyColumns(context, uses) }} />;
+}
+
+function keyColumns(
+  { caller, clock }: CallerContext,
+  uses: Map<string, number> | null | undefined,
+): Record<string, (row: HeldKey) => Child> {
   const now = clock.now();
-  const revoke = ({ holder, key }: HeldKey): Child => (
-    <PostButton
-      action={principalHref(holder.id, `/keys/${key.id}/revoke`)}
-      confirm={`Revoke this key of ${holder.id}? Its unspent approvals end with it.`}
-    >
-      Revoke
-    </PostButton>
-  );
+  const lastCall = ({ holder, key }: HeldKey): string => {
+    if (!uses || holder.kind !== "agent") return "not known";
+    const at = uses.get(key.id);
+    return at === undefined ? "none recorded" : fromNow(Math.min(0, at - now));
+  };
+  const revoke = (row: HeldKey): Child => {
+    const { holder, key } = row;
+    const name = key.label ? `"${visible(key.label)}" (${key.id})` : key.id;
+    const issued = fromNow(Math.min(0, Date.parse(key.created_at) - now));
+    return (
+      <PostButton
+        action={principalHref(holder.id, `/keys/${key.id}/revoke`)}
+        confirm={`Revoke the key ${name} of ${holder.id}? Issued ${issued}; last call: ${lastCall(row)}. Its unspent approvals end with it.`}
+      >
+        Revoke
+      </PostButton>
+    );
+  };
   return {
-    Key: ({ key }) => <Code>{key.id}</Code>,
+    Key: ({ key }) => (
+      <span class="subjects">
+        {key.label && <Text>{key.label}</Text>}
+        <Code>{key.id}</Code>
+      </span>
+    ),
     Upstream: ({ key }) => key.upstream && <Text>{key.upstream}</Text>,
     Issued: ({ key }) => <Time at={key.created_at} now={now} />,
+    "Last call": lastCall,
     Expires: ({ key: { expires_at } }) => {
       if (!expires_at) return "Never";
       return Date.parse(expires_at) > now ? (
@@ -48,26 +86,30 @@ export function UpstreamField({ context }: { context: CallerContext }): Markup {
       <select name="upstream">
         <option value="">None</option>
         {[...context.snapshot.policy.upstreams.keys()].map((name) => (
-          <option>{name}</option>
+          <option value={name}>{name}</option>
         ))}
       </select>
     </Field>
   );
 }
 
-export function KeysCard({ context, principal }: PrincipalProps): Markup {
+export async function keysCard(
+  { context, principal }: PrincipalProps,
+  parts: ConsolePart[],
+): Promise<Markup> {
+  const action = principalHref(principal.id, "/keys");
   return (
     <Card title="API keys">
-      <Table
-        rows={principal.keys.map((key) => ({ holder: principal, key }))}
-        empty="None."
-        columns={keyColumns(context)}
-      />
+      {await keyTable(context, [principal], parts)}
       {hasAccess(context.caller, ADMINS) && (
-        <details>
+        <details data-holds={action}>
           <summary>Issue another key</summary>
-          <form method="post" action={principalHref(principal.id, "/keys")} class="stack">
+          <form method="post" action={action} class="stack">
+            {" "}
             <div class="fields">
+              <Field label="Label (optional)" hint="Where it is used, to tell it from the others.">
+                <input name="label" maxlength={60} autocomplete="off" />
+              </Field>
               {principal.kind === "agent" && <UpstreamField context={context} />}
               <Field label="Last day (optional)" hint="It expires at the end of that day, in UTC.">
                 <input type="date" name="last_day" />

@@ -4,12 +4,13 @@ import type { CallerContext } from "../../../kernel/context.ts";
 import { passkeysOf } from "../../../kernel/control/passkeys.ts";
 import { ACTIVE_KILLS } from "../../../kernel/control/snapshot.ts";
 import { ADMINS, hasAccess, PEOPLE, type Principal } from "../../../kernel/model/principal.ts";
+import type { ConsolePart } from "../../feature.ts";
 import { href, principalHref } from "../paths.ts";
 import { type ConsoleRoute, page } from "../route.ts";
 import { Badge, Card, Link, NextPage, Table, Text } from "../ui/components.tsx";
 import { Time } from "../ui/time.tsx";
 import type { Markup, NavEntry, View } from "../ui/view.ts";
-import { keyColumns, type PrincipalProps } from "./keys.tsx";
+import { keyTable, type PrincipalProps } from "./keys.tsx";
 
 const PAGE_SIZE = 100;
 
@@ -29,10 +30,17 @@ export function Roles({ roles }: { roles: string[] }): Markup {
   );
 }
 
-export function PrincipalBadge({ context, principal: { id, active } }: PrincipalProps): Markup {
+export function PrincipalBadge({ context, principal: { id, kind, active } }: PrincipalProps): Markup {
   if (!active) return <Badge>Deactivated</Badge>;
-  const isStopped = context.snapshot.get(ACTIVE_KILLS).some(({ scope }) => scope === `agent:${id}`);
-  return isStopped ? <Badge tone="bad">Stopped</Badge> : <Badge tone="good">Active</Badge>;
+  const kills = context.snapshot
+    .get(ACTIVE_KILLS)
+    .filter(({ scope }) => kind === "agent" && (scope === "all" || scope === `agent:${id}`));
+  if (kills.length === 0) return <Badge tone="good">Active</Badge>;
+  return kills.some(({ mode }) => mode === "all") ? (
+    <Badge tone="bad">Stopped</Badge>
+  ) : (
+    <Badge tone="warn">Writes stopped</Badge>
+  );
 }
 
 function Name({ principal: { id, kind } }: { principal: Principal }): Markup {
@@ -48,7 +56,7 @@ interface List extends Pick<View, "title" | "lead">, Pick<NavEntry, "icon" | "or
   /** The kind that an admin can register from here. */
   adds?: "agent" | "person";
   includes(principal: Principal): boolean;
-  table(context: CallerContext, principals: Principal[]): Child;
+  table(context: CallerContext, principals: Principal[], parts: ConsolePart[]): Child | Promise<Child>;
 }
 
 function listPage({ section, adds, includes, table, icon, order, ...heading }: List): ConsoleRoute {
@@ -59,9 +67,9 @@ function listPage({ section, adds, includes, table, icon, order, ...heading }: L
       query: querySchema,
       nav: { section, label: heading.title, icon, order },
     },
-    async ({ context, query: { find, cursor } }) => {
+    async ({ context, query: { find, cursor }, parts }) => {
       const matches = ({ id, roles, owner, email, keys }: Principal): boolean =>
-        [id, ...roles, owner, email, ...keys.map((key) => key.id)]
+        [id, ...roles, owner, email, ...keys.flatMap((key) => [key.id, key.label])]
           .join("\n")
           .toLowerCase()
           .includes(find.toLowerCase());
@@ -91,7 +99,7 @@ function listPage({ section, adds, includes, table, icon, order, ...heading }: L
                 Find
               </button>
             </form>
-            <Card>{table(context, found.slice(0, PAGE_SIZE))}</Card>
+            <Card>{await table(context, found.slice(0, PAGE_SIZE), parts)}</Card>
             <NextPage href={last ? href(`/${section}`, { find, cursor: last.id }) : null} />
           </>
         ),
@@ -153,13 +161,8 @@ const keys = listPage({
   title: "Keys",
   lead: "The API keys of active principals. The gateway keeps only their hashes.",
   includes: ({ active }) => active,
-  table: (context, principals) => (
-    <Table
-      rows={principals.flatMap((holder) => holder.keys.map((key) => ({ holder, key })))}
-      empty="No keys found."
-      columns={{ Holder: ({ holder }) => <Name principal={holder} />, ...keyColumns(context) }}
-    />
-  ),
+  table: (context, principals, parts) =>
+    keyTable(context, principals, parts, { Holder: ({ holder }) => <Name principal={holder} /> }),
 });
 
 export const listRoutes: ConsoleRoute[] = [agents, people, keys];

@@ -9,8 +9,9 @@ import { page } from "../route.ts";
 import { Card, Code, Facts, PostButton, Text } from "../ui/components.tsx";
 import { Time } from "../ui/time.tsx";
 import type { Markup } from "../ui/view.ts";
-import { KeysCard, type PrincipalProps } from "./keys.tsx";
+import { keysCard, type PrincipalProps } from "./keys.tsx";
 import { PrincipalBadge, Roles } from "./lists.tsx";
+import { memoryCard, memoryQuery } from "./memory.tsx";
 
 const LATEST_ACTIONS = 5;
 
@@ -73,14 +74,16 @@ async function latestActions(context: CallerContext, agent: string): Promise<Mar
 }
 
 export const principalPage = page(
-  { path: "/principals/:id", access: PEOPLE },
-  async ({ context, param, panels }) => {
+  { path: "/principals/:id", access: PEOPLE, query: memoryQuery },
+  async ({ context, param, panels, query, parts }) => {
     const principal = context.snapshot.principals.get(param("id"));
     if (!principal) return refuse("not_found", `There is no principal ${quoted(param("id"))}.`);
     const { id, kind, active } = principal;
     const cards = await Promise.all([
       kind === "agent" && latestActions(context, id),
+      memoryCard({ context, principal }, query.session),
       panels("principal", principal),
+      active && keysCard({ context, principal }, parts),
     ]);
     return {
       title: id,
@@ -96,7 +99,6 @@ export const principalPage = page(
         <>
           <Profile principal={principal} />
           {cards}
-          {active && <KeysCard context={context} principal={principal} />}
         </>
       ),
     };

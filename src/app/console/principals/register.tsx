@@ -1,8 +1,15 @@
 import * as z from "zod";
-import { ADMINS } from "../../../kernel/model/principal.ts";
+import type { Registration } from "../../../kernel/control/principals.ts";
+import type { ControlSnapshot } from "../../../kernel/control/snapshot.ts";
+import { suggestName } from "../../../kernel/model/policy/nearest.ts";
+import { DEFAULT_APPROVERS } from "../../../kernel/model/policy/schema/rules.ts";
+import { ADMINS, type PrincipalKind } from "../../../kernel/model/principal.ts";
+import type { Refusal } from "../../../kernel/model/refusal.ts";
+import { quoted } from "../../../kernel/model/text.ts";
 import { principalId, roleNames } from "../../api/schemas.ts";
 import { askChange } from "../../changes.ts";
 import { afterChange } from "../changes.tsx";
+import { fieldRefusal } from "../input.ts";
 import { href } from "../paths.ts";
 import { type ConsoleRoute, form, page } from "../route.ts";
 import { Field } from "../ui/components.tsx";
@@ -18,6 +25,7 @@ const common = {
     .default("")
     .transform((text) => text.split(/[\s,]+/).filter(Boolean))
     .pipe(roleNames),
+  new_roles: z.literal("on").optional(),
 };
 
 const registrationSchema = z.discriminatedUnion("kind", [
@@ -55,6 +63,10 @@ function registerPage(kind: "agent" | "person"): ConsoleRoute {
         <Field label="Roles" hint={ROLE_HINTS[kind]}>
           <input name="roles" autocapitalize="off" spellcheck={false} />
         </Field>
+        <label class="choice">
+          <input type="checkbox" name="new_roles" />
+          Accept a role that nothing names yet
+        </label>
         {kind === "agent" ? (
           <>
             <Field label="Owner (optional)" hint="The id of the person who answers for it.">
@@ -77,9 +89,60 @@ function registerPage(kind: "agent" | "person"): ConsoleRoute {
   }));
 }
 
+/** The roles that mean something for this kind of principal: the gateway's, the policy's, and those in use. */
+function knownRoles({ policy, principals }: ControlSnapshot, kind: PrincipalKind): Set<string> {
+  const { rules, budgets, risk, sessions } = policy.settings;
+  const selectors = [...rules, ...budgets];
+  const named =
+    kind === "person"
+      ? [
+          "admin",
+          "security",
+          "auditor",
+          DEFAULT_APPROVERS.role,
+          ...selectors.flatMap(({ approvers }) => approvers?.role ?? []),
+        ]
+      : [
+          ...[...selectors, sessions].flatMap((one) => one?.roles ?? []),
+          ...selectors.flatMap(
+            ({ when = "" }) => when.match(/(?<=["'])[\w.:-]+(?=["']\s+in\s+agent\.roles)/g) ?? [],
+          ),
+          ...Object.keys(risk.roles),
+        ];
+  return new Set([
+    ...named,
+    ...[...principals.values()].flatMap((one) => (one.kind === kind ? one.roles : [])),
+  ]);
+}
+
+/** The API lets a script name an owner or a role ahead of time. Typed by hand, that is more often a slip. */
+function slipIn(snapshot: ControlSnapshot, input: Registration, acceptsNewRoles: boolean): Refusal | null {
+  const { id, kind, roles, owner, email } = input;
+  const all = [...snapshot.principals.values()];
+  const people = all.filter((one) => one.kind === "person" && one.active);
+  const twin = all.find((one) => one.id.toLowerCase() === id.toLowerCase());
+  const known = knownRoles(snapshot, kind);
+  const unknown = acceptsNewRoles ? undefined : roles.find((role) => !known.has(role));
+  return fieldRefusal({
+    id: twin && `The id "${twin.id}" is taken.`,
+    roles:
+      unknown &&
+      `Neither the policy nor any ${kind} has the role ${quoted(unknown)}.${suggestName(unknown, known)}`,
+    owner:
+      owner &&
+      !people.some((one) => one.id === owner) &&
+      `There is no active person ${quoted(owner)}.${suggestName(
+        owner,
+        people.map((one) => one.id),
+      )}`,
+    email: email && people.some((one) => one.email === email) && "Another person has that email address.",
+  });
+}
+
 const register = form(
   { path: "/register", name: "principal.register", access: ADMINS, body: registrationSchema },
-  async ({ context, body: input }) =>
+  async ({ context, body: { new_roles, ...input } }) =>
+    slipIn(context.snapshot, input, new_roles !== undefined) ??
     afterChange(context, await askChange(context, "registerPrincipal", input), keyView),
 );
 

@@ -14,6 +14,7 @@ interface Secret {
 export function secretView({ title, holder, secret, advice }: Secret): View {
   return {
     title,
+    address: principalHref(holder),
     body: (
       <Card>
         <Notice tone="warn">This is shown once. {advice}</Notice>
@@ -24,7 +25,7 @@ export function secretView({ title, holder, secret, advice }: Secret): View {
           <button type="button" class="button primary" data-copy={secret}>
             Copy
           </button>
-          <a class="button" href={principalHref(holder)} data-on-reload>
+          <a class="button" href={principalHref(holder)}>
             Done
           </a>
         </div>

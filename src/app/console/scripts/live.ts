@@ -1,23 +1,20 @@
 /**
- * A page with a `data-live` element fetches itself every few seconds and swaps those elements, and the
- * ones marked `data-follows`, by id. Ticks and the focus stay where they were.
+ * A page with a `data-live` element fetches itself every few seconds, and updates those elements and the
+ * ones marked `data-follows`, by id.
  */
 export const liveScript = `
 const REFRESH_EVERY = 3000;
 const REGIONS = "[data-live], [data-follows]";
-const served = new Map([...document.querySelectorAll(REGIONS)].map(({ id, innerHTML }) => [id, innerHTML]));
+const served = new Map([...document.querySelectorAll(REGIONS)].map(({ id, outerHTML }) => [id, outerHTML]));
 let latestRefresh = 0;
 
-function swap(region, fresh) {
-  if (served.get(region.id) === fresh.innerHTML) return;
-  served.set(region.id, fresh.innerHTML);
-  const ticked = [...region.querySelectorAll(":checked")].map(({ id }) => id);
-  const focused = region.contains(document.activeElement) ? document.activeElement : null;
-  region.replaceChildren(...fresh.childNodes);
-  for (const box of region.querySelectorAll("[type=checkbox]")) box.checked = ticked.includes(box.id);
-  const isFocused = (one) => (focused.id ? one.id === focused.id : one.isEqualNode(focused));
-  if (focused) [...region.querySelectorAll(focused.tagName)].find(isFocused)?.focus({ preventScroll: true });
-  region.dispatchEvent(new Event("refreshed", { bubbles: true }));
+function update(region, fresh, held) {
+  const hasChanged = served.get(region.id) !== fresh.outerHTML;
+  if (!hasChanged && !region.querySelector(".gone")) return;
+  served.set(region.id, fresh.outerHTML);
+  morph(region, fresh, held);
+  // A notice tells of the state that the page was opened in.
+  if (hasChanged && region.hasAttribute("data-ends-notice")) document.querySelector("#notice[role=status]")?.remove();
 }
 
 async function refresh() {
@@ -27,17 +24,19 @@ async function refresh() {
   if (!response.ok) throw new Error(response.statusText);
   const page = new DOMParser().parseFromString(await response.text(), "text/html");
   if (turn !== latestRefresh) return;
-  for (const region of document.querySelectorAll(REGIONS)) {
-    const fresh = page.getElementById(region.id);
-    if (!fresh) continue;
-    region.toggleAttribute("data-live", fresh.hasAttribute("data-live"));
-    region.toggleAttribute("data-follows", !fresh.hasAttribute("data-live"));
-    swap(region, fresh);
-  }
+  const held = heldControls();
+  holdingStill(held[0], () => {
+    for (const region of document.querySelectorAll(REGIONS)) {
+      const fresh = page.getElementById(region.id);
+      if (fresh) update(region, fresh, held);
+    }
+    dispatchEvent(new Event("refreshed"));
+  });
 }
 
 async function tryRefresh() {
-  document.getElementById("stale").hidden = await refresh().then(() => true, () => false);
+  const isFresh = await refresh().then(() => true, () => false);
+  holdingStill(heldControls()[0], () => (document.getElementById("stale").hidden = isFresh));
 }
 
 async function keepFresh() {

@@ -1,5 +1,6 @@
 export const componentStyles = `
 .text { overflow-wrap: anywhere; white-space: pre-wrap; }
+.subjects { display: grid; }
 .prose { display: block; overflow: clip; }
 .invisible { padding: 0 2px; border-radius: 3px; background: var(--warn-soft); color: var(--warn); font: 0.75rem var(--mono); outline: 1px dashed; }
 .code-block { padding: 0.75rem; border-radius: 7px; background: var(--sunken); }
@@ -46,15 +47,16 @@ td a:not(.button) { font-weight: 500; text-decoration: none; }
 td a:not(.button):hover { text-decoration: underline; }
 /* A column of prose would otherwise squeeze the ids beside it until they break. */
 @container (min-width: 58rem) { td .whole { display: block; width: max-content; max-width: 17rem; } }
+/* A brief table has few and short enough columns to stay a table. */
 @container (max-width: 36rem) {
-  .table thead { display: none; }
-  .table tr { display: grid; grid-template-columns: minmax(0, 1fr); gap: 0.25rem; padding: 0.75rem var(--pad, 1rem); }
+  .table:not(.brief) thead { display: none; }
+  .table:not(.brief) tr { display: grid; grid-template-columns: minmax(0, 1fr); gap: 0.25rem; padding: 0.75rem var(--pad, 1rem); }
   .card > .table:first-child tr:first-child { border-top: 0; }
-  .table tr td { padding: 0; }
-  .table td + td { display: grid; grid-template-columns: 6.5rem minmax(0, 1fr); gap: 0.5rem; align-items: baseline; }
-  .table td + td::before { content: attr(data-label); color: var(--muted); font-size: 0.8125rem; }
-  .table td:has(> div:empty) { display: none; }
-  .table td:first-child { font-size: 0.9375rem; font-weight: 600; }
+  .table:not(.brief) tr td { padding: 0; }
+  .table:not(.brief) td + td { display: grid; grid-template-columns: 6.5rem minmax(0, 1fr); gap: 0.5rem; align-items: baseline; }
+  .table:not(.brief) td + td::before { content: attr(data-label); color: var(--muted); font-size: 0.8125rem; }
+  .table:not(.brief) td:has(> div:empty) { display: none; }
+  .table:not(.brief) td:first-child { font-size: 0.9375rem; font-weight: 600; }
 }
 @media (min-width: 900px) { .card { --pad: 1.25rem; } }
 `;

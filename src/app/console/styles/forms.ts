@@ -5,7 +5,7 @@ export const formStyles = `
   font: inherit; font-size: 0.875rem; font-weight: 600; text-decoration: none; white-space: nowrap; cursor: pointer;
 }
 .button:hover { filter: brightness(0.95); }
-.button:disabled, [aria-busy] .button { opacity: 0.55; cursor: default; }
+.button:disabled, [aria-busy] .button, [data-sent] .button, .gone { opacity: 0.55; cursor: default; }
 .button.small { min-height: 2rem; padding: 0 0.625rem; font-size: 0.8125rem; }
 .button.primary { border-color: transparent; background: var(--accent-solid); color: #fff; }
 .button.danger { border-color: transparent; background: var(--danger-solid); color: #fff; }
@@ -18,6 +18,8 @@ input:not([type="checkbox"], [type="radio"]), select, textarea {
   width: 100%; min-width: 0; min-height: 2.5rem; padding: 0.4375rem 0.625rem;
   border: 1px solid var(--line-strong); border-radius: 8px; background: var(--surface); color: inherit; font: inherit;
 }
+.field-error { color: var(--bad); font-weight: 600; }
+.field [aria-invalid]:is(input, select, textarea):not(.choice *) { border-color: var(--bad); }
 textarea { resize: vertical; }
 ::placeholder { color: var(--muted); }
 [type="checkbox"], [type="radio"] { flex: none; width: 1.125rem; height: 1.125rem; margin: 0; accent-color: var(--accent-solid); }

@@ -64,9 +64,14 @@ export function Notice({ tone = "info", children }: Parent & { tone?: Tone }): M
 }
 
 /** A titled box. A table inside it runs from edge to edge. */
-export function Card({ title, tools, children }: Parent & { title?: string; tools?: Child }): Markup {
+export function Card({
+  id,
+  title,
+  tools,
+  children,
+}: Parent & { id?: string; title?: string; tools?: Child }): Markup {
   return (
-    <section class="card stack">
+    <section id={id} class="card stack">
       {title && (
         <div class="card-title">
           <h2>{title}</h2>
@@ -118,13 +123,15 @@ interface TableProps<Row> {
   columns: Record<string, (row: Row) => Child>;
   /** Shown when there are no rows. */
   empty: string;
+  /** A class, for the widths of its columns. */
+  name?: string;
 }
 
-export function Table<Row>({ rows, columns, empty }: TableProps<Row>): Markup {
+export function Table<Row>({ rows, columns, empty, name = "" }: TableProps<Row>): Markup {
   if (rows.length === 0) return <Empty>{empty}</Empty>;
   const entries = Object.entries(columns);
   return (
-    <div class="table">
+    <div class={`table ${name}`}>
       <table>
         <thead>
           <tr>
@@ -165,13 +172,17 @@ interface PostButtonProps extends Parent {
   action: string;
   /** A question to confirm first, for what cannot be undone. */
   confirm?: string;
+  fields?: Record<string, string | undefined>;
   look?: "primary" | "danger-outline";
 }
 
 /** A form that is only a button. */
-export function PostButton({ action, confirm, look, children }: PostButtonProps): Markup {
+export function PostButton({ action, confirm, fields = {}, look, children }: PostButtonProps): Markup {
   return (
     <form method="post" action={action} data-confirm={confirm}>
+      {Object.entries(fields).map(([name, value]) => (
+        <input type="hidden" name={name} value={value} />
+      ))}
       <button type="submit" class={`button small ${look ?? ""}`}>
         {children}
       </button>

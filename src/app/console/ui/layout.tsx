@@ -4,7 +4,7 @@ import type { Coverage } from "../../../kernel/model/kill.ts";
 import { hasAccess } from "../../../kernel/model/principal.ts";
 import type { Ticket } from "../../../kernel/model/token/ticket.ts";
 import { href, principalHref } from "../paths.ts";
-import { Notice, Text } from "./components.tsx";
+import { Text } from "./components.tsx";
 import { Brand, Document } from "./document.tsx";
 import type { Markup, NavEntry, View } from "./view.ts";
 
@@ -83,24 +83,24 @@ export function Layout({ context, view, notice, navigation }: LayoutProps): Mark
             Kill switch
           </a>
           <nav aria-label="Sections">
-            {entries.map(({ section, label, icon, path }) => (
-              <a href={href(path)} aria-current={section === view.section ? "page" : undefined}>
+            {entries.map(({ section, label, icon, path, query }) => (
+              <a href={href(path, query)} aria-current={section === view.section ? "page" : undefined}>
                 <Icon path={icon} />
                 {label}
               </a>
             ))}
           </nav>
         </header>
-        <main id="main">
+        <main id="main" data-address={view.address}>
           <KillBanner context={context} />
           <div class="content stack">
             <p id="stale" class="notice warn" role="status" hidden>
               The gateway is not answering, so this page may be out of date.
             </p>
             {notice && (
-              <Notice tone={notice.tone}>
+              <div id="notice" class={`notice ${notice.tone}`} role="status">
                 <Text>{notice.text}</Text>
-              </Notice>
+              </div>
             )}
             <div class="heading">
               <div>

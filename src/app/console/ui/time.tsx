@@ -8,7 +8,7 @@ export function describeSpan(milliseconds: number): string {
   return milliseconds >= MINUTE ? `${Math.floor(milliseconds / MINUTE)} min` : "under a minute";
 }
 
-function fromNow(difference: number): string {
+export function fromNow(difference: number): string {
   if (difference > 0) return `in ${describeSpan(difference)}`;
   return difference > -MINUTE ? "just now" : `${describeSpan(-difference)} ago`;
 }

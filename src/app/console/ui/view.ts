@@ -1,5 +1,6 @@
 import type { Child } from "hono/jsx";
 import type { JSX } from "hono/jsx/jsx-runtime";
+import type { CallerContext } from "../../../kernel/context.ts";
 import type { Access } from "../../../kernel/model/principal.ts";
 
 export type Markup = JSX.Element;
@@ -15,6 +16,9 @@ export interface NavEntry {
   icon: string;
   /** Lower numbers come first. */
   order: number;
+  /** Whether the console opens on this page for a person, and not on the inbox. */
+  isHomeOf?(context: CallerContext): boolean;
+  query?: Record<string, string>;
   path: string;
   access: Access;
 }
@@ -31,4 +35,6 @@ export interface View {
   tools?: Child;
   body: Child;
   status?: number;
+  /** For a page that answers a post: where a reload goes, in place of posting again. */
+  address?: string;
 }

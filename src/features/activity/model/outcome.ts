@@ -9,6 +9,7 @@ export const OUTCOMES = [
   "waiting",
   "blocked",
   "granted",
+  "replayed",
   "change",
 ] as const;
 export type IndexedOutcome = (typeof OUTCOMES)[number];
@@ -23,6 +24,7 @@ function isChange({ operation, operation_type }: Receipt): boolean {
 export function searchOutcomeOf(receipt: Receipt): IndexedOutcome {
   const { execution_status, refusal } = receipt;
   if (isChange(receipt) && refusal === null) return "change";
+  if (receipt.details?.replayed) return "replayed";
   if (execution_status !== "not_executed") return execution_status;
   if (refusal === null) return "granted";
   return refusal === "approval_pending" ? "waiting" : "blocked";

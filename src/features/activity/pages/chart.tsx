@@ -21,7 +21,7 @@ const HEIGHT = 100;
 const THINNEST = 1.5;
 
 /** The last bar is the one that now falls in. */
-export function spanOf(period: Period, now: number): TimeSpan {
+export function timeSpanOf(period: Period, now: number): TimeSpan {
   const { step, count } = SCALES[period];
   return { since: (Math.floor(now / step) - count + 1) * step, step, count };
 }
@@ -34,29 +34,51 @@ function minuteOf(at: number): string {
   return `${timestamp(at).slice(0, 16).replace("T", " ")} UTC`;
 }
 
-function Column({ bar, x, most }: { bar: Bar; x: number; most: number }): Markup {
+/** An allowed call is listed by how it ended, so no one outcome finds those. */
+export function callsHref(
+  kind: CallKind | null,
+  filters: { since: number; until?: number; agent?: string },
+): string {
+  const { since, until, agent } = filters;
+  return href("/activity", {
+    agent,
+    outcome: kind === "allowed" ? null : kind,
+    since: timestamp(since),
+    until: until && timestamp(until),
+  });
+}
+
+function Column({ bar, x, most, step }: { bar: Bar; x: number; most: number; step: number }): Markup {
   let top = HEIGHT;
   const parts = CALL_KINDS.filter((kind) => bar[kind] > 0).map((kind) => {
     const height = Math.max(THINNEST, (bar[kind] / most) * (HEIGHT - 2 * THINNEST));
     top -= height;
     return <rect class={kind} x={x + 0.12} y={top.toFixed(2)} width="0.76" height={height.toFixed(2)} />;
   });
+  const words = `${minuteOf(bar.at)}: ${CALL_KINDS.map((kind) => `${counted(bar[kind])} ${kind}`).join(", ")}`;
+  const lane = <rect class="lane" x={x} y="0" width="1" height={HEIGHT} />;
   return (
     <g>
-      <title>{`${minuteOf(bar.at)}: ${CALL_KINDS.map((kind) => `${counted(bar[kind])} ${kind}`).join(", ")}`}</title>
-      <rect class="lane" x={x} y="0" width="1" height={HEIGHT} />
-      {parts}
+      <title>{words}</title>
+      {parts.length === 0 ? (
+        lane
+      ) : (
+        <a href={callsHref(null, { since: bar.at, until: bar.at + step })} aria-label={words}>
+          {lane}
+          {parts}
+        </a>
+      )}
     </g>
   );
 }
 
-export function CallChart({ bars, period }: { bars: Bar[]; period: Period }): Markup {
-  const { label, each } = SCALES[period];
+export function CallChart({ bars, period, path }: { bars: Bar[]; period: Period; path: string }): Markup {
+  const { label, each, step } = SCALES[period];
   const most = Math.max(...bars.map(({ allowed, waiting, blocked }) => allowed + waiting + blocked));
   const total = (kind: CallKind): string => counted(bars.reduce((sum, bar) => sum + bar[kind], 0));
   const tabs = PERIODS.map((one) => ({
     label: SCALES[one].label,
-    href: href("/activity", { period: one }),
+    href: href(path, { period: one }),
     current: one === period,
   }));
   return (
@@ -65,7 +87,9 @@ export function CallChart({ bars, period }: { bars: Bar[]; period: Period }): Ma
         {CALL_KINDS.map((kind) => (
           <div class={kind}>
             <dt>{kind}</dt>
-            <dd>{total(kind)}</dd>
+            <dd>
+              <a href={callsHref(kind, { since: bars[0]?.at ?? 0 })}>{total(kind)}</a>
+            </dd>
           </div>
         ))}
       </dl>
@@ -73,14 +97,15 @@ export function CallChart({ bars, period }: { bars: Bar[]; period: Period }): Ma
         <figcaption>
           {most > 0 ? `Up to ${counted(most)} per ${each}` : `No calls in the last ${label}`}
         </figcaption>
+        {/* biome-ignore lint/a11y/useSemanticElements: a plot of links has no element of its own */}
         <svg
-          role="img"
+          role="group"
           aria-label={`Allowed, waiting and blocked calls per ${each} over the last ${label}`}
           viewBox={`0 0 ${bars.length} ${HEIGHT}`}
           preserveAspectRatio="none"
         >
           {bars.map((bar, x) => (
-            <Column bar={bar} x={x} most={most} />
+            <Column bar={bar} x={x} most={most} step={step} />
           ))}
         </svg>
         <p>
@@ -97,6 +122,10 @@ export const chartStyles = `
 .chart-totals dt { color: var(--muted); font-size: 0.8125rem; text-transform: capitalize; }
 .chart-totals dt::before { content: ""; display: inline-block; width: 0.6em; height: 0.6em; margin-right: 0.45em; border-radius: 2px; background: var(--series); }
 .chart-totals dd { font-size: 1.375rem; font-weight: 650; font-variant-numeric: tabular-nums; }
+.chart-totals a { color: inherit; text-decoration: none; }
+.chart-totals a:hover { text-decoration: underline; }
+.chart a:focus-visible { outline: none; }
+.chart a:focus-visible .lane { fill: var(--line-strong); }
 .chart-totals .allowed, .chart .allowed { --series: light-dark(#7590e8, #5b76dc); }
 .chart-totals .waiting, .chart .waiting { --series: light-dark(#eab23c, #f2c168); }
 .chart-totals .blocked, .chart .blocked { --series: light-dark(#bf2525, #f2665e); }

@@ -20,7 +20,7 @@ export const formFilters = {
 };
 
 export function SearchForm({ filters, now }: { filters: ReceiptFilters; now: number }): Markup {
-  const time = (text?: string): string | undefined => text && timestamp(momentOf(text, now)).slice(0, 16);
+  const time = (text?: string): string | undefined => text && timestamp(momentOf(text, now)).slice(0, 19);
   const verbatim = { autocapitalize: "none", autocomplete: "off", spellcheck: false } as const;
   return (
     <search>
@@ -46,16 +46,14 @@ export function SearchForm({ filters, now }: { filters: ReceiptFilters; now: num
             </select>
           </Field>
           <Field label="From (UTC)">
-            <input type="datetime-local" name="since" value={time(filters.since)} />
+            <input type="datetime-local" step={1} name="since" value={time(filters.since)} />
           </Field>
           <Field label="Before (UTC)">
-            <input type="datetime-local" name="until" value={time(filters.until)} />
+            <input type="datetime-local" step={1} name="until" value={time(filters.until)} />
           </Field>
-          {filters.action && (
-            <Field label="Action">
-              <input name="action" value={filters.action} {...verbatim} />
-            </Field>
-          )}
+          <Field label="Receipt or action id">
+            <input name="action" value={filters.action} {...verbatim} />
+          </Field>
         </div>
         <div class="row">
           <button class="button primary" type="submit">
@@ -70,6 +68,6 @@ export function SearchForm({ filters, now }: { filters: ReceiptFilters; now: num
 
 export const searchFormStyles = `
 .fields.receipt-filters { grid-template-columns: repeat(2, minmax(0, 1fr)); }
-@media (max-width: 500px) { .receipt-filters .field:has([type="datetime-local"]) { grid-column: 1 / -1; } }
-@media (min-width: 700px) { .fields.receipt-filters { grid-template-columns: repeat(3, minmax(0, 1fr)); } }
+@media (max-width: 500px) { .receipt-filters .field:has([type="datetime-local"], [name="action"]) { grid-column: 1 / -1; } }
+@media (min-width: 700px) { .fields.receipt-filters { grid-template-columns: repeat(4, minmax(0, 1fr)); } }
 `;

@@ -1,6 +1,8 @@
 import type { ShardPart } from "../../../kernel/feature.ts";
 import { receiptsAt } from "../../../kernel/ledger/follower.ts";
 import { backgroundJob } from "../../../kernel/runtime/background-job.ts";
+import { sweepActions } from "../../../kernel/shard/action-status.ts";
+import { openActions } from "../../../kernel/shard/actions.ts";
 import { leased, type ShardScope, unleased } from "../../../kernel/shard/scope.ts";
 import { fillIndex, restartIndexing } from "../search-index/indexing.ts";
 import { findingsSchema, latestFinding, saveFinding } from "./findings.ts";
@@ -10,6 +12,14 @@ const operations = {
   receiptsAt: unleased(({ ledger }, positions: number[]) => receiptsAt(ledger, positions)),
   restartIndexing: leased(({ sql }, _input: null) => restartIndexing(sql)),
   recordFinding: leased(saveFinding),
+  /** When each waiting action was asked for, and the oldest of them whole. */
+  waitingTimes: leased((shard, { oldest }: { oldest: number }) => {
+    sweepActions(shard);
+    const waiting = openActions(shard.sql)
+      .filter(({ status }) => status === "pending")
+      .sort((a, b) => a.createdAt - b.createdAt);
+    return { askedAt: waiting.map(({ createdAt }) => createdAt), oldest: waiting.slice(0, oldest) };
+  }),
   latestFindingId: unleased(({ sql }, receiptId: string) => latestFinding(sql, receiptId)?.id ?? null),
 };
 

@@ -14,7 +14,7 @@ import type { Tripwire } from "../policy-keys.ts";
 import { tripwiresOf } from "../policy-keys.ts";
 
 /** A flood's totals come a minute after the time that they count at. The rest allows for a late alarm. */
-const LATE_STRIKES = 5 * MINUTE;
+export const LATE_STRIKES = 5 * MINUTE;
 
 export const tripwiresSchema: Schema = {
   name: "tripwires",

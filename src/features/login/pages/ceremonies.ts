@@ -1,6 +1,6 @@
 import * as z from "zod";
 import { writeCookie } from "../../../app/console/cookies.ts";
-import { readForm } from "../../../app/console/input.ts";
+import { readFields, readForm } from "../../../app/console/input.ts";
 import type { ConsoleRoute } from "../../../app/console/route.ts";
 import type { RequestContext } from "../../../kernel/context.ts";
 import { findPasskey } from "../../../kernel/control/passkeys.ts";
@@ -25,7 +25,8 @@ function step<Body>(
     method: "post",
     path,
     async answer(requestContext, { body }) {
-      const fields = await readForm(body, schema);
+      const typed = await readForm(body);
+      const fields = isRefusal(typed) ? typed : readFields(typed, schema);
       return isRefusal(fields) ? fields : handle(requestContext, fields.value);
     },
   };

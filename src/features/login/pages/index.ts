@@ -1,9 +1,10 @@
+import { z } from "zod";
 import type { ConsolePart } from "../../../app/feature.ts";
 import type { KeySets } from "./access.ts";
 import { ceremonyRoutes } from "./ceremonies.ts";
 import { asPerson } from "./login.ts";
 import { loginRoutes } from "./pages.tsx";
-import { passkeyRoutes, passkeysCard } from "./passkeys.tsx";
+import { passkeyRoutes, passkeysCard, showEnrolmentLink } from "./passkeys.tsx";
 import { passkeyScript } from "./script.ts";
 import { signInPage } from "./sign-in.tsx";
 import { verifyVote, voteChallenge } from "./votes.ts";
@@ -14,6 +15,10 @@ export function loginConsole(): ConsolePart {
     routes: [...loginRoutes, ...ceremonyRoutes, ...passkeyRoutes, voteChallenge],
     script: passkeyScript,
     panels: { principal: passkeysCard },
+    collectors: {
+      "gate.enrolment.issue": (context, input) =>
+        showEnrolmentLink(context, z.object({ id: z.string() }).parse(input).id),
+    },
     signIn: { asPerson: (...args) => asPerson(keySets, ...args), page: signInPage, verifyVote },
   };
 }

@@ -4,13 +4,14 @@ import { afterChange } from "../../../app/console/changes.tsx";
 import { principalHref } from "../../../app/console/paths.ts";
 import { secretView } from "../../../app/console/principals/secret.tsx";
 import { redirect } from "../../../app/console/reply.ts";
-import { type ConsoleRoute, form } from "../../../app/console/route.ts";
+import { type Answer, type ConsoleRoute, form } from "../../../app/console/route.ts";
 import { Card, PostButton, Table, Text } from "../../../app/console/ui/components.tsx";
 import { Time } from "../../../app/console/ui/time.tsx";
 import type { Markup } from "../../../app/console/ui/view.ts";
 import type { CallerContext } from "../../../kernel/context.ts";
 import { passkeysOf } from "../../../kernel/control/passkeys.ts";
 import { ADMINS, hasAccess, PEOPLE, type Principal } from "../../../kernel/model/principal.ts";
+import { visible } from "../../../kernel/model/text.ts";
 import { issueEnrolmentLink } from "../enrolment-link.ts";
 
 export function passkeysCard(
@@ -19,10 +20,10 @@ export function passkeysCard(
 ): Markup | null {
   if (!active || kind !== "person") return null;
   const isAdmin = hasAccess(caller, ADMINS);
-  const remove = (passkey: { id: string }): Child => (
+  const remove = (passkey: { id: string; label: string }): Child => (
     <PostButton
       action={principalHref(id, `/passkeys/${passkey.id}/remove`)}
-      confirm="Remove this passkey? Its logins and unspent approvals end with it."
+      confirm={`Remove the passkey "${visible(passkey.label)}" of ${id}? Its logins and unspent approvals end with it.`}
     >
       Remove
     </PostButton>
@@ -48,15 +49,16 @@ export function passkeysCard(
   );
 }
 
+export async function showEnrolmentLink(context: CallerContext, holder: string): Promise<Answer> {
+  const advice = `Whoever opens it first can act as ${holder}, so send it privately. It lasts a day.`;
+  return afterChange(context, await issueEnrolmentLink(context, holder), ({ url }) =>
+    secretView({ title: `An enrolment link for ${holder}`, holder, secret: url, advice }),
+  );
+}
+
 const issueLink = form(
   { path: "/principals/:id/enrolments", name: "enrolment.issue", access: ADMINS },
-  async ({ context, param }) => {
-    const holder = param("id");
-    const advice = `Whoever opens it first can act as ${holder}, so send it privately. It lasts a day.`;
-    return afterChange(context, await issueEnrolmentLink(context, holder), ({ url }) =>
-      secretView({ title: `An enrolment link for ${holder}`, holder, secret: url, advice }),
-    );
-  },
+  ({ context, param }) => showEnrolmentLink(context, param("id")),
 );
 
 const removePasskey = form(

@@ -30,7 +30,7 @@ function ChangeCard({ change }: { change: ReplayReport["changes"][number] }): Ma
           Example: ({ receipt_id, operation }) => <Link href={receiptHref(receipt_id)}>{operation}</Link>,
           Agent: ({ agent }) => <Text>{agent}</Text>,
           Target: ({ target }) => <Text>{target ?? "-"}</Text>,
-          Amount: ({ amount }) => (amount === "0" ? "-" : (amount ?? "not given")),
+          Amount: ({ amount, money }) => money ?? (amount === "0" ? "-" : (amount ?? "not given")),
           Asked: ({ requested_at }) => <Time at={requested_at} />,
         }}
       />
@@ -40,7 +40,7 @@ function ChangeCard({ change }: { change: ReplayReport["changes"][number] }): Ma
 
 async function replayCards(
   context: CallerContext,
-  { changeId, candidate }: PanelSubjects["waitingPolicy"],
+  { command, candidate }: PanelSubjects["candidatePolicy"],
 ): Promise<Markup> {
   const report = await replayLedgers(context, candidate, { limit: REPLAYED_ENTRIES });
   if (isRefusal(report)) return <Notice tone="bad">{report.detail}</Notice>;
@@ -56,8 +56,7 @@ async function replayCards(
         ))}
         {next && (
           <Notice>
-            These are the latest calls. For all of them:{" "}
-            <Code>{`countersign policy replay --change ${changeId}`}</Code>
+            These are the latest calls. For all of them: <Code>{command}</Code>
           </Notice>
         )}
       </Card>
@@ -68,4 +67,4 @@ async function replayCards(
   );
 }
 
-export const replayConsole: ConsolePart = { panels: { waitingPolicy: replayCards } };
+export const replayConsole: ConsolePart = { panels: { candidatePolicy: replayCards } };

@@ -1,4 +1,5 @@
 import type { Child } from "hono/jsx";
+import { isUnderOldPolicy } from "../../../app/console/approvals/vote-options.ts";
 import { page } from "../../../app/console/route.ts";
 import type { ConsolePart } from "../../../app/feature.ts";
 import type { FoundAction } from "../../../kernel/actions/find.ts";
@@ -47,8 +48,19 @@ async function reviewPanel(context: CallerContext, found: FoundAction): Promise<
     : ReviewCard({ id, review });
 }
 
+/** The check that an approval would meet. A newer policy that asks for no review of it lifts that. */
+async function approvalObstacle(
+  context: CallerContext,
+  { shard, action }: FoundAction,
+): Promise<string | null> {
+  const rules = action.subjects.flatMap((subject) => context.snapshot.policy.rulesFor(subject));
+  const isLifted =
+    isUnderOldPolicy(context, action) && !rules.some(({ reviewers, monitor }) => reviewers || monitor);
+  return isLifted ? null : ask(context, shard, "approvalObstacle", { id: action.id });
+}
+
 export const reviewConsole: ConsolePart = {
   routes: [download],
   styles,
-  panels: { action: reviewPanel, approvalWarnings: refutationNotices },
+  panels: { action: reviewPanel, approvalWarnings: refutationNotices, approvalObstacle },
 };

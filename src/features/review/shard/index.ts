@@ -1,4 +1,5 @@
 import type { ShardPart } from "../../../kernel/feature.ts";
+import { currentAction } from "../../../kernel/shard/action-status.ts";
 import type { StoredAction } from "../../../kernel/shard/actions.ts";
 import { leased, unleased } from "../../../kernel/shard/scope.ts";
 import { attachEvidence } from "./attach.ts";
@@ -10,6 +11,10 @@ import { readReviewInputs } from "./inputs.ts";
 const operations = {
   readReviewInputs: leased(readReviewInputs),
   attachEvidence: leased(attachEvidence),
+  approvalObstacle: leased((shard, { id }: { id: string }) => {
+    const action = currentAction(shard, id);
+    return (action && checkReviewedApproval(shard, action)?.detail) ?? null;
+  }),
   evidenceOnAction: unleased(({ sql }, action: Pick<StoredAction, "id" | "agent" | "digest">) =>
     evidenceOn(sql, action),
   ),
