@@ -72,6 +72,7 @@ export async function submitWork(
     id: context.id,
     payloadHash,
     recycled,
+    isEmpty: payload?.claims.length === 0,
     idempotencyKey: idempotencyKey && hashBytes(idempotencyKey),
   };
   const submitted = await ask(context, shard, "submitWork", { workId, agent, facts, problem, seedHash });

@@ -56,7 +56,9 @@ export const listPage = page(
                     {work.agent}
                   </a>
                 ),
-                Status: ({ status, phase }) => <WorkStatusBadge status={status} decided={phase} />,
+                Status: ({ status, phase, isEmpty }) => (
+                  <WorkStatusBadge status={status} decided={phase} isEmpty={isEmpty === 1} />
+                ),
                 Started: ({ startedAt }) => <Time at={startedAt} now={context.requestedAt} />,
                 Reason: ({ reason }) => reason && <Text>{reason}</Text>,
               }}

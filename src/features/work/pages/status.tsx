@@ -5,7 +5,17 @@ import { PHASE_NAMES, type WorkStatus } from "../model/attestation.ts";
 const TONES: Record<WorkStatus, Tone> = { open: "plain", pending: "warn", verified: "good", rejected: "bad" };
 
 /** `decided` is how many phases have a result. */
-export function WorkStatusBadge({ status, decided }: { status: WorkStatus; decided: number }): Markup {
+export function WorkStatusBadge({
+  status,
+  decided,
+  isEmpty,
+}: {
+  status: WorkStatus;
+  decided: number;
+  isEmpty: boolean;
+}): Markup {
+  // It passes because there is nothing in it to refute.
+  if (isEmpty && status === "verified") return <Badge>Nothing claimed</Badge>;
   const words: Record<WorkStatus, string> = {
     open: "Open",
     pending: `Pending: ${PHASE_NAMES[decided]}`,

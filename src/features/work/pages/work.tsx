@@ -16,9 +16,11 @@ import {
   proseStatement,
   statusAfter,
 } from "../model/attestation.ts";
+import { type Payload, payloadSchema } from "../model/payload.ts";
 import type { WorkFindings } from "../model/verdict.ts";
 import { findWork, submittedPayload } from "../reads.ts";
 import type { Work } from "../shard/works.ts";
+import { claimsCard } from "./claims.tsx";
 import { WorkStatusBadge } from "./status.tsx";
 
 function Phases({ work: { phases } }: { work: Work }): Markup {
@@ -71,22 +73,21 @@ function findingsCard(title: string, { count, first }: WorkFindings): Child {
 }
 
 /** Null unless the stored payload is still the one that was submitted. */
-function descriptionOf(stored: string, { submission }: Work): string | null {
+function reportOf(stored: string, { submission }: Work): Payload | null {
   const json = parseJson(stored, "The payload");
   if (isRefusal(json) || !isJsonObject(json.value) || hashJson(json.value) !== submission?.payloadHash)
     return null;
-  return String(json.value.description);
+  return payloadSchema.safeParse(json.value).data ?? null;
 }
 
-function Report({ stored, work }: { stored: string; work: Work }): Markup {
-  const description = descriptionOf(stored, work);
+function Report({ report, work }: { report: Payload | null; work: Work }): Markup {
   const prose = authenticityVerdict(work.phases)?.prose;
   return (
     <Card title="In the agent's own words">
-      {description === null ? (
+      {report === null ? (
         <Notice tone="bad">The stored report is not the one that was submitted, so it is not shown.</Notice>
       ) : (
-        <Prose>{description}</Prose>
+        <Prose>{report.description}</Prose>
       )}
       <p class="muted small">{proseStatement(work.phases)}</p>
       {prose && (
@@ -101,12 +102,14 @@ export const workPage = page({ path: "/work/:id", access: PEOPLE }, async ({ con
   if (isRefusal(work)) return work;
   const { phases, submission, end, attestation } = work;
   const stored = await submittedPayload(context, work);
+  const report = stored === null ? null : reportOf(stored, work);
+  const isEmpty = submission?.isEmpty ?? report?.claims.length === 0;
   const status = statusAfter(phases);
   const verdict = authenticityVerdict(phases);
   return {
     title: `Work of ${work.agent}`,
     section: "work",
-    lead: <WorkStatusBadge status={status} decided={phases.length} />,
+    lead: <WorkStatusBadge status={status} decided={phases.length} isEmpty={isEmpty} />,
     tools: (
       <a class="button" href={href("/work", { agent: work.agent })}>
         Its record
@@ -114,7 +117,12 @@ export const workPage = page({ path: "/work/:id", access: PEOPLE }, async ({ con
     ),
     body: (
       <>
-        {status === "verified" && <Notice>The claims match the receipts. {DOES_NOT_SHOW}</Notice>}
+        {status === "verified" && !isEmpty && <Notice>The claims match the receipts. {DOES_NOT_SHOW}</Notice>}
+        {status === "verified" && isEmpty && (
+          <Notice tone="warn">
+            This report claims no call, so no receipt bears out anything that it says.
+          </Notice>
+        )}
         {status === "rejected" && (
           <Notice tone="bad">
             <Text>{phases.at(-1)?.reason}</Text>
@@ -122,7 +130,8 @@ export const workPage = page({ path: "/work/:id", access: PEOPLE }, async ({ con
         )}
         {verdict && findingsCard("Failed checks", verdict.failures)}
         {verdict && findingsCard("Flags", verdict.flags)}
-        {stored !== null && <Report stored={stored} work={work} />}
+        {report && (await claimsCard(context, work, report))}
+        {stored !== null && <Report report={report} work={work} />}
         <Phases work={work} />
         <Card>
           <Facts

@@ -45,6 +45,8 @@ export interface Work {
     payloadHash: string | null;
     idempotencyKey: string | null;
     recycled: Recycled;
+    /** Whether it claims no call at all. Release 0.1.0 did not keep it. */
+    isEmpty?: boolean;
   } | null;
   phases: Phase[];
   attestation: Receipt | null;
@@ -141,11 +143,13 @@ export interface WorkSummary {
   phase: number;
   startedAt: number;
   reason: string | null;
+  isEmpty?: 0 | 1 | null;
 }
 
 export function listWorks(sql: Sql, { agent, session, status, before, limit }: WorkSearch): WorkSummary[] {
   return sql.all(
-    `SELECT id, agent, status, phase, started_at AS startedAt, doc ->> '$.phases[#-1].reason' AS reason FROM works
+    `SELECT id, agent, status, phase, started_at AS startedAt, doc ->> '$.phases[#-1].reason' AS reason,
+        doc ->> '$.submission.isEmpty' AS isEmpty FROM works
       WHERE (?1 IS NULL OR agent = ?1) AND (?2 IS NULL OR status = ?2) AND (started_at, id) < (?3, ?4)
       AND (?6 IS NULL OR doc ->> '$.session' = ?6) ORDER BY started_at DESC, id DESC LIMIT ?5`,
     agent ?? null,
