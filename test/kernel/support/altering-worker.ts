@@ -14,7 +14,7 @@ const ALTERATIONS = {
   "changed header": ({ bound }) => ({ bound: { ...bound, "if-match": "other" } }),
   "dropped header": ({ bound: { "if-match": _, ...bound } }) => ({ bound }),
   "added header": ({ bound }) => ({ bound: { ...bound, "if-none-match": "*" } }),
-  "FAULT added header, as if passed": ({ passed }) => ({ passed: { ...passed, "if-none-match": "*" } }),
+  "added header, as if passed": ({ passed }) => ({ passed: { ...passed, "if-none-match": "*" } }),
 };
 
 const { http } = ADAPTERS;

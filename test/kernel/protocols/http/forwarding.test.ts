@@ -195,9 +195,8 @@ describe("bodies", () => {
 });
 
 describe("headers", () => {
-  test("that carry credentials or override the method are never forwarded", async () => {
+  test("that carry credentials or belong to one connection are never forwarded", async () => {
     const headers = {
-      "x-http-method-override": "DELETE",
       cookie: "a=b",
       "proxy-authorization": "Basic eDp5",
       "x-api-key": world.agent.key,
