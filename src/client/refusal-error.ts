@@ -43,6 +43,7 @@ export async function errorOf(response: Response): Promise<CountersignError> {
 
 /** A read that was refused says nothing of its action, which the gateway may have run by itself. */
 export function unread(error: CountersignError, id: string): CountersignError {
+  if (error.message.startsWith("OUTCOME UNKNOWN")) return error;
   const cause = error.message.replace(/^NOT EXECUTED: /, "");
   error.message = `OUTCOME UNKNOWN: What became of action ${id} could not be read. ${cause}`;
   return error;

@@ -31,6 +31,8 @@ export interface ApiRoute<Query = unknown, Body = unknown, Reply = unknown> {
   replyType?: string;
   /** Set on a POST that only reads, so that refusing its input writes nothing. */
   readsOnly?: boolean;
+  /** Set when it asks what became of a call, so that no fault of its own is taken for the answer. */
+  asksOfCall?: boolean;
 }
 
 export interface EndpointRequest<Query, Body> {

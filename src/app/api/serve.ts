@@ -1,11 +1,14 @@
 import { asCaller, faultRefusal, type RequestContext } from "../../kernel/context.ts";
 import { callerCredentials } from "../../kernel/identify.ts";
-import { isRefusal, type Refusal } from "../../kernel/model/refusal.ts";
+import { isRefusal, type Refusal, type RefusalCode, unanswered } from "../../kernel/model/refusal.ts";
 import { refusalReply } from "../../kernel/protocols/http/refusal-reply.ts";
 import { logDecision } from "../../kernel/refusals.ts";
 import { IncomingBody } from "../../kernel/runtime/incoming-body.ts";
 import { receiptRefusal } from "../changes.ts";
 import type { ApiRoute, Endpoint, RoutedRequest } from "./endpoint.ts";
+
+/** These can come before anyone has looked at an action. */
+const UNINFORMED: RefusalCode[] = ["unavailable", "unknown_caller", "inactive_caller", "not_found"];
 
 /** A refused attempt to change something is an outcome. So is asking for what the caller may not have. */
 function needsReceipt({ method, readsOnly }: ApiRoute, { refused }: Refusal): boolean {
@@ -40,7 +43,8 @@ export function serve(
       requestContext.memory.release();
       if (!isRefusal(outcome)) return outcome;
       if (outcome.refused === "unknown_caller") logDecision(requestContext.id, {}, outcome.refused);
-      return refusalReply(outcome, requestContext.origin);
+      const isUnanswered = endpoint.route.asksOfCall && UNINFORMED.includes(outcome.refused);
+      return refusalReply(isUnanswered ? unanswered(outcome) : outcome, requestContext.origin);
     });
   requestContext.waitUntil(reply);
   return reply;

@@ -47,7 +47,7 @@ export interface Refusal {
   /** The same request with the same key is safe, and may settle an unknown outcome. */
   retryable?: true;
   /** Replaces the usual lead of its message, where "NOT EXECUTED" could mislead. */
-  lead?: "FAILED" | "NOT SENT";
+  lead?: "FAILED" | "NOT SENT" | "OUTCOME UNKNOWN";
   /** More members for the reply's `error` object. */
   facts?: Record<string, unknown>;
 }
@@ -73,6 +73,13 @@ const LEADS: Partial<Record<RefusalCode, string>> = {
   already_executed: "ALREADY EXECUTED",
   outcome_unknown: "OUTCOME UNKNOWN",
 };
+
+/** For a request that asks what became of a call. Refused before anyone looked, it cannot say that the call has not run. */
+export function unanswered(refusal: Refusal): Refusal {
+  if (typeof refusal.earlier === "object") return refusal;
+  const detail = `What became of the call could not be read. ${refusal.detail}`;
+  return { ...refusal, earlier: undefined, lead: "OUTCOME UNKNOWN", detail };
+}
 
 /** Leads with whether the call ran, which is the one thing a model must not get wrong. */
 export function refusalMessage({ refused, detail, earlier, ...refusal }: Refusal): string {

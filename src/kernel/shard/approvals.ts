@@ -15,6 +15,7 @@ import { currentAction, recordActionEvent, unmetRequirements, voidAction } from 
 import { type Assessment, type StoredAction, saveAction } from "./actions.ts";
 import { scheduleRun } from "./auto-runs.ts";
 import { chargesFor, exceededBudgets } from "./budgets.ts";
+import { isSpent, type Nonce } from "./nonces.ts";
 import type { LeasedShard } from "./scope.ts";
 import { withdrawStanding } from "./standing/table.ts";
 import { closedRefusal, killedRefusal } from "./wording.ts";
@@ -209,14 +210,23 @@ export function deny(shard: LeasedShard, { vote, askedToday }: Denying): Receipt
   };
 }
 
+export interface Cancellation {
+  id: string;
+  agent: string;
+  session?: string;
+  /** The next round of a call whose server has asked for input. Until that is sent, the call can still be ended. */
+  round?: Nonce;
+}
+
 export function cancel(
   shard: LeasedShard,
-  { id, agent, session }: { id: string; agent: string; session?: string },
+  { id, agent, session, round }: Cancellation,
 ): ReceiptRef | Refusal {
   const action = currentAction(shard, id);
   if (action?.agent !== agent || (session && action.session !== session)) return NO_SUCH_ACTION;
   if (action.status === "cancelled") return { receiptId: null };
-  if (action.status !== "pending" && action.status !== "approved") return notPending(action);
+  const awaitsInput = round && !isSpent(shard.sql, agent, round, 1);
+  if (action.status !== "pending" && action.status !== "approved" && !awaitsInput) return notPending(action);
   const cancelled: StoredAction = { ...action, status: "cancelled", voidCause: CANCELLED_BY_AGENT };
   return { receiptId: recordActionEvent(shard, cancelled, { operation: "gate.action.cancel", by: agent }) };
 }

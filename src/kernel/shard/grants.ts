@@ -5,8 +5,9 @@ import { isRefusal, type Refusal, refuse } from "../model/refusal.ts";
 import { CLOCK_LEEWAY, SECOND, timestamp } from "../model/time.ts";
 import { timeFault } from "../model/token/token.ts";
 import { currentAction, refreshAction, unmetRequirements, voidAction } from "./action-status.ts";
-import { decidedActionsFor, type StoredAction } from "./actions.ts";
+import { decidedActionsFor, type StoredAction, storedAction } from "./actions.ts";
 import { type Admission, atCount, type Claim, type Continuation } from "./admission.ts";
+import { CANCELLED_BY_AGENT } from "./approvals.ts";
 import { freshBasis, type GrantBasis, needsOwnApproval, seenFacts, whyVoid } from "./grant-check.ts";
 import { isSpent, type Nonce } from "./nonces.ts";
 import { denialOfAllowed } from "./open-action.ts";
@@ -70,15 +71,20 @@ function outsideGrant(
 function continuedGrant(
   { sql, now, snapshot }: LeasedShard,
   admission: Admission,
-  { iss, jti, digest, endsAt, allowance, basis }: Continuation,
+  { iss, jti, digest, endsAt, allowance, actionId, basis }: Continuation,
 ): Grant | Refusal {
   if (digest !== admission.call.digest)
     return refuse("digest_mismatch", "The requestState belongs to another call. It has not been spent.");
-  const cause = whyVoid(snapshot, admission, basis);
+  const isCancelled = actionId && storedAction(sql, actionId)?.voidCause === CANCELLED_BY_AGENT;
+  const cause = isCancelled ? CANCELLED_BY_AGENT : whyVoid(snapshot, admission, basis);
   if (cause) return refuse("token_void", `The call cannot go on because ${cause}.`);
   if (now >= endsAt) return refuse("token_expired", "The answer came too late. Start the call again.");
   if (isSpent(sql, admission.call.agent, { iss, jti, exp: endsAt / SECOND }, 1))
-    return refuse("already_executed", "This round of the call was sent before, and was not sent again.");
+    return refuse(
+      "already_executed",
+      "This round of the call was sent before, and may have run. It was not sent again.",
+      { lead: "OUTCOME UNKNOWN" },
+    );
   return { admission, allowance, basis, counter: { kind: "nonce", iss, jti } };
 }
 

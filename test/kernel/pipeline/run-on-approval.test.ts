@@ -209,6 +209,22 @@ test("after a 429 the reply route does not say that the grant is used up", async
   expect((await replyOf(id, 0)).refusal).toBe("approval_pending");
 });
 
+test("a fault or a revoked key on the reply route says nothing of the call", async () => {
+  const id = await waiting();
+  await world.finance.approve(id);
+  await replyOf(id);
+  const told = [];
+  for (const operation of ["confirmEpoch", "admit"]) {
+    await world.gateway.setFaults({ object: "shard", operation, when: "before", times: 10 });
+    told.push(await replyOf(id));
+  }
+  await world.gateway.setFaults();
+  await world.gateway.admin.must("DELETE", `/principals/${world.agent.id}`);
+  told.push(await replyOf(id));
+  expect(told.map(({ json }) => json.message.split(":")[0])).toEqual(Array(3).fill("OUTCOME UNKNOWN"));
+  expect(world.upstream.received).toHaveLength(1);
+});
+
 test("the reply route never says NOT EXECUTED of a call that ran", async () => {
   const id = await waiting();
   await world.finance.approve(id);

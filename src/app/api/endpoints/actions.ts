@@ -186,6 +186,7 @@ const reply = endpoint(
       'Get the upstream\'s stored reply. "Prefer: wait=N" waits up to 45 s for the approval and the run',
     access: AGENTS,
     replyType: "*/*",
+    asksOfCall: true,
   },
   ({ context, param, request }) => storedReply(context, param("id"), preferredWait(request.headers)),
 );

@@ -1,6 +1,6 @@
 import { isJsonObject, type JsonObject } from "../../model/json/value.ts";
 import type { RequestId } from "../../model/mcp.ts";
-import { type Refusal, type RefusalCode, refusalStatus } from "../../model/refusal.ts";
+import { type Refusal, type RefusalCode, refusalStatus, unanswered } from "../../model/refusal.ts";
 import { refusalError, refusalHeaders } from "../http/refusal-reply.ts";
 import { approvalUrl } from "../links.ts";
 import type { Asker } from "../protocol.ts";
@@ -61,9 +61,11 @@ export function mcpRefusalReply(
   const requestState = waiting && asker.keepWaiting?.(waiting);
   if (requestState)
     return answer(refusal, asker, { result: { resultType: "input_required", requestState } }, 200);
-  const { message, ...data } = refusalError(refusal, origin);
-  const status = refusalStatus(refusal);
   const rpcCode = refusal.facts?.rpc_code;
+  const asksOfTask =
+    rpcCode === undefined && (asker.method === "tasks/get" || asker.method === "tasks/cancel");
+  const { message, ...data } = refusalError(asksOfTask ? unanswered(refusal) : refusal, origin);
+  const status = refusalStatus(refusal);
   // Only a 401 makes a host refresh its token or sign in again.
   const isHttpError = rpcCode !== undefined || asker.id === null || status === 401;
   if (isHttpError || asker.method !== "tools/call") {

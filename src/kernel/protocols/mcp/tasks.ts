@@ -148,10 +148,8 @@ async function answerInput(
 async function answerForAction(asked: TaskRequest, actionId: string): Promise<Response | Refusal> {
   const { context, upstream, method, taskId } = asked;
   const { id: agent, shard } = context.caller;
-  if (
-    method === "tasks/cancel" &&
-    !isRefusal(await ask(context, shard, "cancel", { id: actionId, agent, session: context.session?.id }))
-  )
+  const cancellation = { id: actionId, agent, session: context.session?.id };
+  if (method === "tasks/cancel" && !isRefusal(await ask(context, shard, "cancel", cancellation)))
     return answer(asked);
   const found = await findAction(context, actionId);
   if (isRefusal(found)) return NO_SUCH_TASK;
@@ -163,17 +161,15 @@ async function answerForAction(asked: TaskRequest, actionId: string): Promise<Re
   if (inner && "taskId" in inner) return forward(asked, inner);
   const needsInput = next.resultType === "input_required";
   if (method === "tasks/update" && needsInput) return answerInput(asked, actionId, next.requestState);
+  const state = needsInput && openState(context, upstream, next.requestState ?? null);
+  const round = state && !isRefusal(state) && state.kind === "asked" && state.continuation;
+  if (method === "tasks/cancel" && round)
+    await ask(context, shard, "cancel", { ...cancellation, round: { iss: round.iss, jti: round.jti } });
   if (method !== "tasks/get") return answer(asked);
 
   const fields = taskFields(taskId, found.action.createdAt, context.clock.now());
   if ("state" in known) return answer(asked, { ...fields, ...known.state });
-  const round = needsInput && openState(context, upstream, next.requestState ?? null);
-  if (
-    round &&
-    !isRefusal(round) &&
-    round.kind === "asked" &&
-    context.clock.now() >= round.continuation.endsAt
-  )
+  if (round && context.clock.now() >= round.endsAt)
     return answer(asked, {
       ...fields,
       ...refusedTask(

@@ -120,6 +120,27 @@ test("input that the server asks for after the run reaches the client, and needs
   expect(outcome.receipt_id).toBe((await sentReceipts(world))[1].id);
 });
 
+test("cancelling a task that waits for input ends it, and a late answer is not sent", async () => {
+  const task = await approved("transfer");
+  await statusOf(task).toBe("input_required");
+  await task.cancel();
+  await task.update({ confirm: sure() });
+  expect([(await task.get()).status, (await world.agent.action(task.actionId)).status]).toEqual([
+    "cancelled",
+    "cancelled",
+  ]);
+  expect([world.shop.sent().length, world.shop.ran]).toEqual([1, []]);
+});
+
+test("a poll that meets a fault does not say that the call has not run", async () => {
+  const task = await approved();
+  await task.ended();
+  await world.gateway.setFaults({ object: "shard", operation: "readAction", when: "before", times: 10 });
+  const { message } = await taskRequest(world.agent, "shop", "tasks/get", { taskId: task.taskId });
+  await world.gateway.setFaults();
+  expect(message.error.message).toMatch(/^OUTCOME UNKNOWN/);
+});
+
 test("a kill voids the input that a task was waiting for", async () => {
   const task = await approved("transfer");
   await statusOf(task).toBe("input_required");
