@@ -4,6 +4,7 @@ import { isRefusal, type Refusal } from "../model/refusal.ts";
 import type { ReceiptRef } from "../shard/approvals.ts";
 import { NO_SUCH_GRANT } from "../shard/standing/give.ts";
 import type { StandingGrant } from "../shard/standing/table.ts";
+import { maySeeGrant } from "../visibility.ts";
 import { shardOf } from "./find.ts";
 import { prepareApproval, type VoteRequest } from "./votes.ts";
 
@@ -24,7 +25,10 @@ export async function listStanding(context: CallerContext): Promise<StandingGran
   const agent = caller.kind === "agent" ? caller.id : undefined;
   const shards = agent ? [caller.shard] : snapshot.shards;
   const lists = await Promise.all(shards.map((shard) => ask(context, shard, "listStanding", { agent })));
-  return lists.flat().sort((a, b) => b.createdAt - a.createdAt);
+  return lists
+    .flat()
+    .filter((grant) => maySeeGrant(snapshot, caller, grant))
+    .sort((a, b) => b.createdAt - a.createdAt);
 }
 
 export async function revokeStanding(context: CallerContext, id: string): Promise<ReceiptRef | Refusal> {

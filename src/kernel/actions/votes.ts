@@ -6,14 +6,8 @@ import { describeRequest } from "../describe.ts";
 import { informAgain } from "../facts/inform.ts";
 import type { JsonObject } from "../model/json/value.ts";
 import { isRefusal, type Refusal, refuse } from "../model/refusal.ts";
-import {
-  type Approving,
-  type Denying,
-  NO_SUCH_ACTION,
-  type ReceiptRef,
-  type Rejudged,
-} from "../shard/approvals.ts";
-import { type FoundAction, findAction, shardOf } from "./find.ts";
+import type { Approving, Denying, ReceiptRef, Rejudged } from "../shard/approvals.ts";
+import { type FoundAction, findAction } from "./find.ts";
 import { withHeldRequest } from "./held-request.ts";
 
 export interface VoteRequest {
@@ -99,8 +93,8 @@ export async function withdrawApproval(
   id: string,
   comment: string | null,
 ): Promise<ReceiptRef | Refusal> {
-  const shard = shardOf(context, id);
-  return shard === null
-    ? NO_SUCH_ACTION
-    : ask(context, shard, "withdraw", { id, by: context.caller.id, comment });
+  const found = await findAction(context, id);
+  return isRefusal(found)
+    ? found
+    : ask(context, found.shard, "withdraw", { id, by: context.caller.id, comment });
 }

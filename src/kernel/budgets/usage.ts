@@ -5,6 +5,7 @@ import { hashBytes } from "../model/hash.ts";
 import { selectsAgent } from "../model/policy/policy.ts";
 import type { Budget } from "../model/policy/schema/rules.ts";
 import { sharedHolder } from "../model/principal.ts";
+import { maySeeAgent, seesAll } from "../visibility.ts";
 import type { AccountName } from "./charges.ts";
 import { askBudget } from "./reserve.ts";
 
@@ -54,6 +55,11 @@ export async function budgetUsage(
       freesAt: nextAt,
     };
   });
+  // A shared account that is kept by target or session tells of one agent's calls.
+  const isSeen = ({ by }: Budget, holder: string | null): boolean =>
+    holder === null
+      ? seesAll(snapshot, caller) || by === "agent" || by === "operation"
+      : holder === `person:${caller.id}` || maySeeAgent(snapshot, caller, holder);
   return budgets.map((budget) => ({
     budget,
     accounts: accounts
@@ -61,6 +67,7 @@ export async function budgetUsage(
         ({ id, agent, key }) =>
           id === firstName(snapshot, "budgets", budget.id) &&
           budget.shared === (agent === null) &&
+          isSeen(budget, agent) &&
           !(budget.by === "session" && context.session && key !== context.session.id),
       )
       .map(({ id, ...usage }) => usage),
