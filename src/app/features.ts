@@ -8,5 +8,6 @@ export { oauthFeature } from "../features/oauth/index.ts";
 export { pinsFeature } from "../features/pins/index.ts";
 export { replayFeature } from "../features/replay/index.ts";
 export { reviewFeature } from "../features/review/index.ts";
+export { slackFeature } from "../features/slack/index.ts";
 export { workFeature } from "../features/work/index.ts";
 export { workloadsFeature } from "../features/workloads/index.ts";
