@@ -1,6 +1,7 @@
 // The one list of features. To leave one out, delete its line and its folder.
 export { activityFeature } from "../features/activity/index.ts";
 export { archiveFeature } from "../features/archive/index.ts";
+export { hubFeature } from "../features/hub/index.ts";
 export { intakeFeature } from "../features/intake/index.ts";
 export { loginFeature } from "../features/login/index.ts";
 export { notificationsFeature } from "../features/notifications/index.ts";

@@ -41,11 +41,11 @@ const MAKERS = {
 };
 export const CLIENTS = Object.keys(MAKERS);
 
-/** An official client, changed in nothing but its URL and key. It accepts every elicitation. */
+/** An official client, changed in nothing but its URL and key. It accepts every elicitation. `upstream` may be a path. */
 export async function connectClient(world, kind, upstream = "shop", agent = world.agent) {
   const [client, Transport, callTool] = kind === TAKING_TASKS ? withTasks() : MAKERS[kind]();
   const requestInit = { headers: { authorization: `Bearer ${agent.key}` } };
-  await client.connect(new Transport(new URL(`${world.gateway.url}/proxy/${upstream}`), { requestInit }));
+  await client.connect(new Transport(new URL(upstream, `${world.gateway.url}/proxy/`), { requestInit }));
   world.closers.push(() => client.close());
   return Object.assign(client, {
     call: (name, given = {}, options = undefined) => callTool({ name, arguments: given }, options),

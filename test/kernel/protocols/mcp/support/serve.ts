@@ -36,7 +36,8 @@ function eventStore() {
 
 /**
  * A server on the official 2.x packages, for both eras at one address: sessions for 2025, and 2026-07-28.
- * It keeps what it received. With `sessions: false` it speaks only 2026-07-28.
+ * It keeps what it received. With `sessions: false` it speaks only 2026-07-28, and with "only" it does not.
+ * Assign `around(received, answer, nodeResponse)` to stand between it and its clients.
  */
 export async function serveMcp(build, { sessions = true } = {}) {
   const stateless = createMcpHandler(() => build(served), { legacy: "reject" });
@@ -56,21 +57,27 @@ export async function serveMcp(build, { sessions = true } = {}) {
     return transport.handleRequest(request);
   }
 
-  async function fetch(request) {
+  async function fetch(request, response) {
     const text = await request.clone().text();
-    served.received.push({
+    const received = {
       method: request.method,
+      url: request.url,
       headers: Object.fromEntries(request.headers),
       text,
       message: text ? JSON.parse(text) : null,
-    });
+    };
+    served.received.push(received);
     const rebound = hostHeaderValidationResponse(request, localhostAllowedHostnames());
     if (rebound) return rebound;
-    return sessions && (await isLegacyRequest(request)) ? inSession(request) : stateless.fetch(request);
+    const isInSession = sessions === "only" || (sessions && (await isLegacyRequest(request)));
+    const answer = () => (isInSession ? inSession(request) : stateless.fetch(request));
+    return served.around ? served.around(received, answer, response) : answer();
   }
 
   const served = {
-    ...(await listen(toNodeHandler({ fetch }))),
+    ...(await listen((sent, response) =>
+      toNodeHandler({ fetch: (request) => fetch(request, response) })(sent, response),
+    )),
     received: [],
     sessions: open,
     notify: stateless.notify,

@@ -18,6 +18,7 @@ export const confirmation = inputRequired.elicit({
 /**
  * `served.ran` lists what really ran, and `served.description` words the tool `lookup`.
  * With `served.hasPayout`, that tool starts tasks, and a test moves them on through `served.tasks`.
+ * `served.extend(server, ran)` adds tools.
  */
 function shopServer(served) {
   const tasks = new TasksExtension(served.store, { defaultPollIntervalMs: 20 });
@@ -76,6 +77,7 @@ function shopServer(served) {
   server.registerPrompt("greet", { argsSchema: z.object({ who: z.string() }) }, ({ who }) => ({
     messages: [{ role: "user", content: ran(`greet ${who}`).content[0] }],
   }));
+  served.extend?.(server, ran);
   return server;
 }
 

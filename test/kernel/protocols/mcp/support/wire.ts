@@ -10,11 +10,12 @@ export function messageOf({ text }) {
   return JSON.parse(text.startsWith("{") ? text : [...text.matchAll(/^data: (.+)$/gm)].at(-1)[1]);
 }
 
-/** Posts one message, or any text. The reply has the last `message` that came back. */
+/** Posts one message, or any text, to an upstream or a path. The reply has the last `message` that came back. */
 export async function post(agent, upstream, message, { headers, ...options } = {}) {
   const body = typeof message === "string" ? message : JSON.stringify({ jsonrpc: "2.0", ...message });
   const all = { ...ACCEPT, "content-type": "application/json", ...headers };
-  const reply = await agent.send(`/proxy/${upstream}`, { body, headers: all, ...options });
+  const path = upstream.startsWith("/") ? upstream : `/proxy/${upstream}`;
+  const reply = await agent.send(path, { body, headers: all, ...options });
   return Object.defineProperty(reply, "message", { get: () => messageOf(reply) });
 }
 
