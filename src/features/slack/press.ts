@@ -13,7 +13,7 @@ import { isRefusal, type Refusal, refuse } from "../../kernel/model/refusal.ts";
 import { log } from "../../kernel/runtime/log.ts";
 import type { ReceiptRef } from "../../kernel/shard/approvals.ts";
 import { section } from "./model/blocks.ts";
-import { buttonSchema, DECISIONS } from "./model/button.ts";
+import { buttonSchema, CHOICES } from "./model/button.ts";
 import { personFor } from "./people.ts";
 import type { SlackApp } from "./policy-keys.ts";
 import { callSlack } from "./web-api.ts";
@@ -34,7 +34,7 @@ export const pressSchema = json.pipe(
     type: z.literal("block_actions"),
     user: z.object({ id: z.string() }),
     channel: z.object({ id: z.string() }),
-    actions: z.tuple([z.object({ action_id: z.enum(DECISIONS), value: json.pipe(buttonSchema) })]),
+    actions: z.tuple([z.object({ action_id: z.enum(CHOICES), value: json.pipe(buttonSchema) })]),
   }),
 );
 type Press = z.infer<typeof pressSchema>;

@@ -35,7 +35,7 @@ const SCHEMAS: { [Method in keyof Replies]: z.ZodType<Replies[Method]> } = REPLI
 const turnedDown = z.object({ ok: z.literal(false), error: z.string().regex(/^\w{1,80}$/) });
 
 /** Its words are the gateway's own and Slack's error code, and hold no secret. */
-export interface Failure {
+export interface SlackError {
   error: string;
   /** How long Slack has asked to be left alone. */
   pause?: number;
@@ -47,7 +47,7 @@ export async function callSlack<Method extends keyof Replies>(
   app: SlackApp,
   method: Method,
   fields: Record<string, string>,
-): Promise<{ value: Replies[Method] } | Failure> {
+): Promise<{ value: Replies[Method] } | SlackError> {
   const token = readSecret(env, app.bot_token);
   if (isRefusal(token)) return { error: token.detail };
   const timeout = new AbortController();

@@ -10,9 +10,7 @@ export const [WORKSPACE, CHANNEL] = ["T0ACME", "C0FINANCE"];
 export const BOT_TOKEN = "bot-token-not-to-be-logged";
 export const SIGNING_SECRET = "signing-secret-not-to-be-logged";
 
-const manifest = parse(
-  readFileSync(new URL("../../../examples/slack-manifest.yaml", import.meta.url), "utf8"),
-);
+const manifest = parse(readFileSync(new URL("../../../docs/slack-manifest.yaml", import.meta.url), "utf8"));
 const granted = (scope) => manifest.oauth_config.scopes.bot.includes(scope);
 const SCOPES = {
   "chat.postMessage": "chat:write",

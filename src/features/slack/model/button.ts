@@ -1,8 +1,8 @@
 import * as z from "zod";
 import { type Lines, plainText } from "./blocks.ts";
 
-export const DECISIONS = ["approve", "deny"] as const;
-export type Decision = (typeof DECISIONS)[number];
+export const CHOICES = ["approve", "deny"] as const;
+export type Choice = (typeof CHOICES)[number];
 
 /** What a button carries, and Slack sends back under its signature. */
 export const buttonSchema = z.strictObject({
@@ -20,7 +20,7 @@ const MAX_QUESTION = 300;
 const LOOKS = { approve: { label: "Approve", style: "primary" }, deny: { label: "Deny", style: "danger" } };
 
 /** Each asks once more, since a channel scrolls under the pointer. */
-export function buttons(decisions: readonly Decision[], button: Button, about: Lines): object[] {
+export function buttons(decisions: readonly Choice[], button: Button, about: Lines): object[] {
   const elements = decisions.map((decision) => {
     const { label, style } = LOOKS[decision];
     return {

@@ -9,7 +9,7 @@ import type { LeasedShard, ShardScope } from "../../../kernel/shard/scope.ts";
 import { blankMessage, type Message, messageFor, type Situation } from "../model/message.ts";
 import { personFor } from "../people.ts";
 import { appOf, type SlackApp } from "../policy-keys.ts";
-import { callSlack, type Failure, SLACK_TIMEOUT } from "../web-api.ts";
+import { callSlack, SLACK_TIMEOUT, type SlackError } from "../web-api.ts";
 import {
   dueMessage,
   forgetMessages,
@@ -19,8 +19,8 @@ import {
   nextDueAt,
   openMessages,
   recordCurrent,
-  recordFailure,
   recordSent,
+  recordUnsent,
 } from "./messages.ts";
 import { isOpen, maySee, situationOf } from "./situation.ts";
 
@@ -68,7 +68,7 @@ function draw(shard: LeasedShard, app: SlackApp, row: MessageRow): Drawn {
 }
 
 /** A person's id in Slack stands for the app's conversation with them. */
-async function channelOf(shard: LeasedShard, app: SlackApp, row: MessageRow): Promise<string | Failure> {
+async function channelOf(shard: LeasedShard, app: SlackApp, row: MessageRow): Promise<string | SlackError> {
   if (row.channel) return row.channel;
   const email = shard.snapshot.principals.get(row.person ?? "")?.email ?? "";
   const found = await callSlack(shard, app, "users.lookupByEmail", { email });
@@ -83,7 +83,7 @@ async function send(
   app: SlackApp,
   row: MessageRow,
   message: Message,
-): Promise<MessageRow | Failure> {
+): Promise<MessageRow | SlackError> {
   const channel = await channelOf(shard, app, row);
   if (typeof channel !== "string") return channel;
   const sent = await (row.ts
@@ -118,7 +118,7 @@ async function sendDue(scope: ShardScope): Promise<number> {
     const sent = await send(shard, app, row, change);
     // A crash just here posts a first message again. Both then work, and only the second is updated.
     await commit(() =>
-      "serial" in sent ? recordSent(sql, sent) : recordFailure(sql, clock.now(), row, sent.error, isOpen),
+      "serial" in sent ? recordSent(sql, sent) : recordUnsent(sql, clock.now(), row, sent.error, isOpen),
     );
     if ("serial" in sent) continue;
     log("slack_failed", { action_id: row.action_id, tries: row.tries + 1, error: sent.error });

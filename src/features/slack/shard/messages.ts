@@ -93,7 +93,7 @@ export function recordSent(sql: Sql, { serial, channel, ts, shown }: MessageRow)
 }
 
 /** Slack may have taken an update whose answer was lost, so what the message says is no longer known. */
-export function recordFailure(sql: Sql, now: number, row: MessageRow, error: string, isOpen: boolean): void {
+export function recordUnsent(sql: Sql, now: number, row: MessageRow, error: string, isOpen: boolean): void {
   const dueAt = now + Math.min(FIRST_BACK_OFF * 2 ** row.tries, LONGEST_BACK_OFF);
   sql.run(
     "UPDATE slack_messages SET due_at = ?, is_open = ?, shown = NULL, tries = tries + 1, error = ? WHERE serial = ?",

@@ -6,7 +6,7 @@ import { payloadOf, type StoredAction } from "../../../kernel/shard/actions.ts";
 import { outcomeOf } from "../../../kernel/shard/retries.ts";
 import type { LeasedShard } from "../../../kernel/shard/scope.ts";
 import { maySeeAction } from "../../../kernel/visibility.ts";
-import { DECISIONS } from "../model/button.ts";
+import { CHOICES } from "../model/button.ts";
 import type { Situation } from "../model/message.ts";
 import { type ShownRequest, showRequest } from "../model/request.ts";
 import { DIRECT } from "../policy-keys.ts";
@@ -82,5 +82,5 @@ export function situationOf(shard: LeasedShard, stored: StoredAction): Situation
   const elsewhere = consoleOnly(snapshot.policy, requirements, shown);
   if (elsewhere) return { ...known, waitingFor, offered: [], obstacle: elsewhere };
   const obstacle = objection(shard, action);
-  return { ...known, waitingFor, offered: obstacle ? ["deny"] : DECISIONS, obstacle };
+  return { ...known, waitingFor, offered: obstacle ? ["deny"] : CHOICES, obstacle };
 }
