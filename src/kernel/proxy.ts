@@ -3,8 +3,9 @@ import { type CallerContext, faultRefusal, type RequestContext, retryIfStale } f
 import { findUpstream } from "./describe.ts";
 import { type Credentials, callerCredentials, inactivity, withChallenge } from "./identify.ts";
 import { bodyCheck } from "./kill-checks.ts";
+import { asksOfTask } from "./model/mcp.ts";
 import type { Upstream } from "./model/policy/upstream.ts";
-import { isRefusal, type Refusal, refuse } from "./model/refusal.ts";
+import { isRefusal, type Refusal, refuse, unanswered } from "./model/refusal.ts";
 import { type CallSource, runCall } from "./pipeline.ts";
 import { awsProtocolOf } from "./protocols/http/aws.ts";
 import { type KeyPlace, keyPlaceFault, moveKey, presentedKey } from "./protocols/http/caller-key.ts";
@@ -130,7 +131,10 @@ export function proxy(context: RequestContext, request: Request): Promise<Respon
       context.memory.release();
       if (!isRefusal(outcome)) return outcome;
       if (!outcome.receiptId) logDecision(context.id, {}, outcome.refused);
-      return withChallenge(context, request, address.protocol.word(outcome, address));
+      // A caller who is turned away before its message is read is known to be polling only by this header.
+      const isPoll = !address.rpc && asksOfTask(request.headers.get("mcp-method"));
+      const worded = address.protocol.word(isPoll ? unanswered(outcome) : outcome, address);
+      return withChallenge(context, request, worded);
     });
   context.waitUntil(reply);
   return reply;

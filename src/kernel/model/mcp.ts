@@ -58,3 +58,8 @@ export function decodeHeader(value: string): string | null {
   const text = Buffer.from(encoded, "base64").toString();
   return Buffer.from(text).toString("base64") === encoded ? text : null;
 }
+
+/** These two send nothing of a call, so their refusals say nothing of it. */
+export function asksOfTask(method: string | null | undefined): boolean {
+  return method === "tasks/get" || method === "tasks/cancel";
+}

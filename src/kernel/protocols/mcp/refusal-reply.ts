@@ -1,5 +1,5 @@
 import { isJsonObject, type JsonObject } from "../../model/json/value.ts";
-import type { RequestId } from "../../model/mcp.ts";
+import { asksOfTask, type RequestId } from "../../model/mcp.ts";
 import { type Refusal, type RefusalCode, refusalStatus, unanswered } from "../../model/refusal.ts";
 import { refusalError, refusalHeaders } from "../http/refusal-reply.ts";
 import { approvalUrl } from "../links.ts";
@@ -62,9 +62,8 @@ export function mcpRefusalReply(
   if (requestState)
     return answer(refusal, asker, { result: { resultType: "input_required", requestState } }, 200);
   const rpcCode = refusal.facts?.rpc_code;
-  const asksOfTask =
-    rpcCode === undefined && (asker.method === "tasks/get" || asker.method === "tasks/cancel");
-  const { message, ...data } = refusalError(asksOfTask ? unanswered(refusal) : refusal, origin);
+  const isUnanswered = rpcCode === undefined && asksOfTask(asker.method);
+  const { message, ...data } = refusalError(isUnanswered ? unanswered(refusal) : refusal, origin);
   const status = refusalStatus(refusal);
   // Only a 401 makes a host refresh its token or sign in again.
   const isHttpError = rpcCode !== undefined || asker.id === null || status === 401;

@@ -141,6 +141,14 @@ test("a poll that meets a fault does not say that the call has not run", async (
   expect(message.error.message).toMatch(/^OUTCOME UNKNOWN/);
 });
 
+test("nor does the poll of an agent that has been deactivated", async () => {
+  const task = await approved();
+  await task.ended();
+  await world.gateway.admin.must("DELETE", `/principals/${world.agent.id}`);
+  const { refusal, json } = await taskRequest(world.agent, "shop", "tasks/get", { taskId: task.taskId });
+  expect([refusal, json.error.message.split(":")[0]]).toEqual(["inactive_caller", "OUTCOME UNKNOWN"]);
+});
+
 test("a kill voids the input that a task was waiting for", async () => {
   const task = await approved("transfer");
   await statusOf(task).toBe("input_required");
