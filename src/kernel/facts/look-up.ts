@@ -22,6 +22,7 @@ import { endpointRequest, isMcp, operationRequest } from "../protocols/mcp/reque
 import { protocolOf } from "../protocols/protocol.ts";
 import { killedRefusal } from "../shard/wording.ts";
 import { type Outbound, type Sent, send } from "../upstream/adapter.ts";
+import { injectionFor } from "../upstream/credentials.ts";
 import { decodeReply, maskEchoes } from "../upstream/reply-body.ts";
 
 const LOOK_UP_WITHIN = 5 * SECOND;
@@ -128,9 +129,12 @@ async function readMcpFact(context: CallerContext, outbound: Outbound): Promise<
     return sent.rejection ?? limited(sent.response);
   };
   const { method, params } = parseMessage(decodeUtf8(request.body)) ?? {};
+  // A session that one person's account opened is not taken up with another's.
+  const injection = await injectionFor(context, upstream, agent);
+  const account = isRefusal(injection) ? "" : (injection.account ?? "");
   const answered = await context.lookUpConnections.request(
     transport,
-    `${agent} ${upstream.name} ${upstream.identity}`,
+    `${agent} ${upstream.name} ${account} ${upstream.identity}`,
     String(method),
     isJsonObject(params) ? params : {},
   );

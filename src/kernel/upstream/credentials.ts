@@ -53,6 +53,11 @@ async function userAccount(
   );
 }
 
+export function usesOwnAccount(upstream: Upstream, agent: string): boolean {
+  const credential = credentialOf(upstream, agent);
+  return !isRefusal(credential) && credential?.type === "oauth_user";
+}
+
 /** The person's own account that an agent's calls to this upstream use. Null where they use none. */
 export function accountFor(
   context: CallerContext,

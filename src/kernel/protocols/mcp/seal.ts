@@ -3,6 +3,7 @@ import { createCipheriv, createHmac, timingSafeEqual } from "node:crypto";
 import type { CallerContext } from "../../context.ts";
 import { parseOwnJson } from "../../model/json/parse.ts";
 import type { Upstream } from "../../model/policy/upstream.ts";
+import { usesOwnAccount } from "../../upstream/credentials.ts";
 
 type Purpose = "session" | "state" | "task" | "call" | "cookie";
 
@@ -20,6 +21,8 @@ function macOf(
     upstream.baseUrl,
     text,
     ...(session ? [session.id] : []),
+    // What was opened as one owner does not go on as the next.
+    ...(usesOwnAccount(upstream, caller.id) ? [{ owner: caller.owner }] : []),
   ]);
   return createHmac("sha256", secret).update(bound).digest("base64url");
 }
