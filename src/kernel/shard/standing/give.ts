@@ -5,6 +5,7 @@ import type { StandingLimits } from "../../model/policy/decide.ts";
 import { hasAccess, RESPONDERS } from "../../model/principal.ts";
 import { isRefusal, type Refusal, refuse } from "../../model/refusal.ts";
 import { DAY, timestamp } from "../../model/time.ts";
+import { maySeeGrant } from "../../visibility.ts";
 import { currentAction, receiptApprovals, standingApprovals } from "../action-status.ts";
 import type { StoredAction } from "../actions.ts";
 import { type Approving, approve, type ReceiptRef, type Vote } from "../approvals.ts";
@@ -124,7 +125,7 @@ export function endStanding(
 ): ReceiptRef | Refusal {
   const grant = findStanding(shard.sql, id);
   const person = shard.snapshot.principals.get(by);
-  if (!grant || !person) return NO_SUCH_GRANT;
+  if (!grant || !person || !maySeeGrant(shard.snapshot, person, grant)) return NO_SUCH_GRANT;
   const sharesRole = grant.approvals.some(({ roles }) => roles.some((role) => person.roles.includes(role)));
   if (!sharesRole && !hasAccess(person, RESPONDERS)) {
     return refuse(
