@@ -31,7 +31,10 @@ export const KEY_HEADERS = list("private-token api-key apikey x-auth-token x-goo
 const LATER_DEFAULTS: HeaderLists = {
   bind: list("content-range content-md5 content-disposition anthropic-beta x-amz-* x-amzn-query-mode"),
   pass: list("range git-protocol x-client-request-id x-ms-client-request-id amz-sdk-*"),
-  drop: list("x-anthropic-* x-openai-* x-gh-cache-*"),
+  drop: list(`
+    x-anthropic-* x-openai-* x-gh-cache-* x-goog-api-client
+    x-envoy-* x-vercel-id request-id request-context
+  `),
 };
 
 /** Such as `anthropic-version`, `Notion-Version` or `X-API-Version`. */

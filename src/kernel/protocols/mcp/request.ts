@@ -60,7 +60,7 @@ function forwardedHeaders(upstream: Upstream, sent: Headers): Record<string, str
   if (isRefusal(sorted)) return protocolFault("invalidRequest", sorted.detail, { code: sorted.refused });
   // A host's own version headers say nothing about the call, and are left out.
   const unbindable = Object.keys(sorted.bound).find(
-    (name) => name !== "content-type" && !name.endsWith("version"),
+    (name) => !/^content-type$|^anthropic-beta$|version$/.test(name),
   );
   if (unbindable)
     return protocolFault("invalidRequest", `MCP has no use for the header ${quoted(unbindable)}.`);
