@@ -19,7 +19,7 @@ const oidcSchema = z.strictObject({
 });
 
 /** A browser handles these itself, so none of them leads to an app. */
-const BROWSER_SCHEME = /^(https?|wss?|ftp|file|data|blob|about|javascript|vbscript|view-source)$/;
+export const BROWSER_SCHEME = /^(https?|wss?|ftp|file|data|blob|about|javascript|vbscript|view-source)$/;
 
 const agentsSchema = z.strictObject({
   for_roles: z.array(role).min(1),
@@ -48,6 +48,9 @@ const signInSchema = z
 export type SignInSettings = z.infer<typeof signInSchema>;
 export type OidcSettings = z.infer<typeof oidcSchema>;
 export type HostSettings = z.infer<typeof agentsSchema>;
+
+/** Marks the keys that `countersign login` gets. */
+export const CLI_KEY_LABEL = "countersign login";
 
 export const signInKeys = { shape: { sign_in: signInSchema.optional() } } satisfies PolicyKeys;
 

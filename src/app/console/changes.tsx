@@ -21,6 +21,8 @@ const TITLES: Record<string, string> = {
   "gate.principal.edit": "Change a principal",
   "gate.key.add": "Issue a key",
   "gate.enrolment.issue": "Issue an enrolment link",
+  "gate.sign_in.link": "Let a company account sign in as a person",
+  "gate.sign_in.promote": "Give a role that a group stands for",
   "gate.kill.release": "Release a kill",
 };
 

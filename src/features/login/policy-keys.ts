@@ -1,4 +1,5 @@
 import * as z from "zod";
+import { signInKeys } from "../../app/sign-in.ts";
 import type { PolicyKeys } from "../../kernel/model/policy/keys.ts";
 import { secureUrl } from "../../kernel/model/policy/schema/common.ts";
 
@@ -12,5 +13,5 @@ const accessSchema = z.strictObject({
 export type AccessSettings = z.infer<typeof accessSchema>;
 
 export const loginKeys = {
-  shape: { console: z.strictObject({ access: accessSchema.optional() }).default({}) },
+  shape: { ...signInKeys.shape, console: z.strictObject({ access: accessSchema.optional() }).default({}) },
 } satisfies PolicyKeys;

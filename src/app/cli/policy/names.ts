@@ -1,7 +1,9 @@
+import { settingsOf } from "../../../kernel/model/policy/keys.ts";
 import { loadPolicy } from "../../../kernel/model/policy/load.ts";
 import { unknownNames } from "../../../kernel/model/policy/people.ts";
 import type { Problem } from "../../../kernel/model/policy/yaml-file.ts";
 import type { PrincipalRecord } from "../../api/endpoints/principals.ts";
+import { signInKeys } from "../../sign-in.ts";
 import type { Client, Page } from "../client.ts";
 import { Failure } from "../failure.ts";
 import { policyKeys } from "../policy-file.ts";
@@ -22,7 +24,19 @@ export async function nameWarnings(client: Client, text: string): Promise<Proble
   const policy = loadPolicy(text, policyKeys);
   if (Array.isArray(policy)) return [];
   try {
-    return unknownNames(text, policy, await allPrincipals(client));
+    // People get these roles when they sign in, and their hosts when they connect.
+    const { roles: byGroup = {}, agents } = settingsOf(policy, signInKeys).sign_in ?? {};
+    const registered = await allPrincipals(client);
+    const people = [
+      ...registered.filter(({ kind, active }) => kind === "person" && active),
+      { roles: Object.values(byGroup).flat() },
+    ];
+    const mayConnect = people.filter(({ roles }) => agents?.for_roles.some((role) => roles.includes(role)));
+    const expected = [
+      { id: "", active: true, kind: "person" as const, roles: people.flatMap(({ roles }) => roles) },
+      { id: "", active: true, kind: "agent" as const, roles: mayConnect.flatMap(({ roles }) => roles) },
+    ];
+    return unknownNames(text, policy, [...registered, ...expected]);
   } catch (error) {
     if (error instanceof Failure) return [];
     throw error;

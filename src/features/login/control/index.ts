@@ -1,8 +1,11 @@
 import { changeOperation } from "../../../kernel/control/change.ts";
 import type { ControlPart } from "../../../kernel/feature.ts";
 import { enrolmentsSchema, enrolPasskey, isLinkOpen, issueEnrolment } from "./enrolments.ts";
+import { identitiesSchema } from "./identities.ts";
 import { closeLogin, isLoginOpen, loginsSchema, openLogin, spendChallenge } from "./logins.ts";
 import { removePasskey } from "./passkeys.ts";
+import { openProviderLogin } from "./provider-logins.ts";
+import { linkAccount, promoteByGroup } from "./provider-people.ts";
 
 const operations = {
   issueEnrolment: changeOperation(issueEnrolment),
@@ -11,6 +14,7 @@ const operations = {
   removePasskey: changeOperation(removePasskey),
   spendChallenge,
   openLogin,
+  openProviderLogin,
   isLoginOpen,
   closeLogin,
 };
@@ -22,5 +26,9 @@ declare module "../../../kernel/control/operations.ts" {
 }
 
 export function loginControl(): ControlPart {
-  return { operations, schemas: [enrolmentsSchema, loginsSchema], quorumChanges: [issueEnrolment] };
+  return {
+    operations,
+    schemas: [enrolmentsSchema, loginsSchema, identitiesSchema],
+    quorumChanges: [issueEnrolment, linkAccount, promoteByGroup],
+  };
 }

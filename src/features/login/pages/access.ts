@@ -7,6 +7,7 @@ import { settingsOf } from "../../../kernel/model/policy/keys.ts";
 import { isRefusal, type Refusal, refuse } from "../../../kernel/model/refusal.ts";
 import { quoted } from "../../../kernel/model/text.ts";
 import { logFault } from "../../../kernel/runtime/log.ts";
+import { foldEmail } from "../oidc/claims.ts";
 import type { AccessSettings } from "../policy-keys.ts";
 import { loginKeys } from "../policy-keys.ts";
 
@@ -46,11 +47,9 @@ async function verifiedEmail(
     const currentDate = new Date(clock.now());
     const options = { ...settings, algorithms: ["RS256"], requiredClaims: ["exp"], currentDate };
     const person = personSchema.safeParse((await jwtVerify(jwt, keys, options)).payload).data;
-    // Only ASCII is folded: `toLowerCase` would turn the Kelvin sign into someone else's "k".
-    return (
-      person?.email.replace(/[A-Z]/g, (letter) => letter.toLowerCase()) ??
-      refuse("unknown_caller", "A service token is not a person, and cannot use the console.")
-    );
+    return person
+      ? foldEmail(person.email)
+      : refuse("unknown_caller", "A service token is not a person, and cannot use the console.");
   } catch (error) {
     if (!(error instanceof errors.JOSEError)) logFault("access.keys", error);
     const cause = error instanceof errors.JOSEError ? error.message : "its keys could not be fetched";

@@ -1,5 +1,6 @@
 import { z } from "zod";
 import type { ConsolePart } from "../../../app/feature.ts";
+import { oidcRoutes } from "../oidc/routes.ts";
 import type { KeySets } from "./access.ts";
 import { ceremonyRoutes } from "./ceremonies.ts";
 import { asPerson } from "./login.ts";
@@ -12,7 +13,7 @@ import { verifyVote, voteChallenge } from "./votes.ts";
 export function loginConsole(): ConsolePart {
   const keySets: KeySets = new Map();
   return {
-    routes: [...loginRoutes, ...ceremonyRoutes, ...passkeyRoutes, voteChallenge],
+    routes: [...loginRoutes, ...ceremonyRoutes, ...oidcRoutes(), ...passkeyRoutes, voteChallenge],
     script: passkeyScript,
     panels: { principal: passkeysCard },
     collectors: {

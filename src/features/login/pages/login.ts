@@ -1,22 +1,27 @@
 import { readCookie } from "../../../app/console/cookies.ts";
+import { signInSettings } from "../../../app/sign-in.ts";
 import { asCaller, type CallerContext, confirmEpoch, type RequestContext } from "../../../kernel/context.ts";
 import { passkeysOf } from "../../../kernel/control/passkeys.ts";
 import { type Credentials, inactivity } from "../../../kernel/identify.ts";
 import { isRefusal, type Refusal, refuse } from "../../../kernel/model/refusal.ts";
 import type { Ticket } from "../../../kernel/model/token/ticket.ts";
 import { askControl } from "../../../kernel/runtime/stubs.ts";
+import { issuerOf } from "../oidc/claims.ts";
 import { ACCESS_HEADER, accessCredentials, type KeySets } from "./access.ts";
 
 const SIGNED_OUT = refuse("unknown_caller", "");
 const LOGIN_ENDED = refuse("unknown_caller", "Your login has ended.");
 
-function cookieCredentials({ person, passkey, epoch }: Ticket<"login">): Credentials {
+function cookieCredentials({ person, passkey, issuer, epoch }: Ticket<"login">): Credentials {
   return {
     epoch,
     identify(snapshot) {
       const caller = snapshot.principals.get(person);
-      const isEnrolled = snapshot.get(passkeysOf(person)).some(({ id }) => id === passkey);
-      return caller && isEnrolled ? { caller, key: null } : LOGIN_ENDED;
+      const oidc = signInSettings(snapshot)?.oidc;
+      const stands = issuer
+        ? oidc && issuerOf(oidc) === issuer
+        : snapshot.get(passkeysOf(person)).some(({ id }) => id === passkey);
+      return caller && stands ? { caller, key: null } : LOGIN_ENDED;
     },
   };
 }

@@ -86,6 +86,13 @@ document.addEventListener("submit", (event) => {
   attempt(form, () => ceremony(form, submitter));
 });
 
+const providerLink = document.getElementById("sign-in-oidc");
+if (providerLink?.hidden) {
+  fetch(BASE + "/sign-in/oidc/offered").then(async (response) => {
+    providerLink.hidden = !(response.ok && (await response.json()));
+  });
+}
+
 const enrolForm = document.getElementById("enrol");
 if (enrolForm) {
   addEventListener("hashchange", () => location.reload());
