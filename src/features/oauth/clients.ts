@@ -1,5 +1,5 @@
 import * as z from "zod";
-import type { HostSettings } from "../../app/sign-in.ts";
+import { BROWSER_SCHEME, type HostSettings } from "../../app/sign-in.ts";
 import { validate } from "../../app/validate.ts";
 import type { RequestContext } from "../../kernel/context.ts";
 import { hashJson } from "../../kernel/model/hash.ts";
@@ -63,7 +63,13 @@ export function registerClient(
   const read = validate(clientMetadataSchema, json);
   if (!("value" in read)) return new OAuthError("invalid_client_metadata", `${read.problems}.`);
   const { client_name, redirect_uris } = read.value;
-  const problem = redirect_uris.map((uri) => redirectProblem(uri, app_schemes)).find(Boolean);
+  // Some hosts register their app's scheme beside a loopback URI. It is refused when used, and not before.
+  const schemes = redirect_uris.some((uri) => !redirectProblem(uri, app_schemes))
+    ? redirect_uris
+        .map((uri) => uri.split(":", 1).join().toLowerCase())
+        .filter((one) => !BROWSER_SCHEME.test(one))
+    : app_schemes;
+  const problem = redirect_uris.map((uri) => redirectProblem(uri, schemes)).find(Boolean);
   if (problem) return new OAuthError("invalid_redirect_uri", problem);
   const name = hostName(client_name);
   const registration = { name, redirects: redirect_uris, expiresAt: Number.MAX_SAFE_INTEGER };

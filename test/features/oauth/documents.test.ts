@@ -73,6 +73,10 @@ test.each([
     () => new Response(null, { status: 302, headers: { location: "https://editor.example/b" } }),
   ],
   ["larger than", () => Response.json({ ...DOCUMENT, padding: "x".repeat(20_000) })],
+  [
+    "could not be fetched",
+    () => new Response(new ReadableStream({ start: (body) => body.enqueue(Buffer.from("{")) })),
+  ],
   ["not JSON", () => new Response("<html>")],
   ["not its own URL", () => Response.json({ ...DOCUMENT, client_id: "https://other.example/client.json" })],
   ["may not be published", () => Response.json({ ...DOCUMENT, client_secret: "s" })],

@@ -55,7 +55,6 @@ describe("registration", () => {
     "http://host.example/callback",
     "http://localhost.host.example/callback",
     "javascript:alert(1)",
-    "other-app://callback",
     "https://host.example/callback#part",
     "https://user@host.example/callback",
     "https://host.example/a b",
@@ -63,6 +62,21 @@ describe("registration", () => {
   ])("the redirect URI %s is refused", async (uri) => {
     expect(errorOf(await register(world.gateway, { redirect_uris: [REDIRECT, uri] }))).toBe(
       "400 invalid_redirect_uri",
+    );
+  });
+
+  test("an app's scheme that the policy lacks does not spoil a host's other URIs, and gets no code", async () => {
+    const { gateway } = world;
+    const redirect_uri = "other-app://host/callback";
+    expect(errorOf(await register(gateway, { redirect_uris: [redirect_uri] }))).toBe(
+      "400 invalid_redirect_uri",
+    );
+    const { client_id } = (await register(gateway, { redirect_uris: [redirect_uri, REDIRECT] })).json;
+    const person = await engineer(gateway);
+    const { status, text } = await (await startFlow(gateway, person, { client_id, redirect_uri })).submit();
+    expect([status, text]).toEqual([400, expect.stringContaining("app_schemes")]);
+    expect(await outcomeOf(gateway, (await connectHost(gateway, person, { client_id })).access_token)).toBe(
+      "ran",
     );
   });
 
@@ -241,17 +255,22 @@ describe("tokens", () => {
     expect(await at(narrowed.json.access_token)).toEqual(["unknown_caller", "ran", "unknown_caller"]);
   });
 
-  test("a call with a token asks only what a call with a key does", async () => {
+  test("a call with a token touches only its shard, as one with a key does", async () => {
     const { gateway } = world;
     const { access_token } = await connectHost(gateway, await engineer(gateway));
-    async function askedFor(token) {
-      await callTool(gateway, token);
+    for (const token of [world.agent.key, access_token]) {
+      await gateway.admin.receipt((await callTool(gateway, token)).receiptId);
       await gateway.takeAsked();
-      expect(await outcomeOf(gateway, token)).toBe("ran");
-      return (await gateway.takeAsked()).filter((one) => /snapshot|admit|confirm|connect/i.test(one));
+      for (let count = 0; count < 20; count++) expect(await outcomeOf(gateway, token)).toBe("ran");
+      const asked = await gateway.takeAsked();
+      const [admits, others] = [/^shard-\d+ admit$/, /^(?!shard-\d+ (admit|settle)$)/].map((pattern) =>
+        asked.filter((one) => pattern.test(one)),
+      );
+      expect([admits.length, new Set(admits).size]).toEqual([20, 1]);
+      // Leases and checkpoints go by the clock, and not by the call.
+      expect(others.length, others.join()).toBeLessThan(10);
+      expect(others).not.toContain("control snapshot");
     }
-    for (const token of [world.agent.key, access_token])
-      expect(await askedFor(token)).toEqual([expect.stringMatching(/^shard-\d+ admit$/)]);
   });
 
   test("two refreshes at once both succeed, and a replaced token ends a minute later", async () => {
