@@ -6,6 +6,7 @@ import { errorMessage } from "../../kernel/model/text.ts";
 import { Failure, wrongUse } from "./failure.ts";
 import { readJsonFile } from "./files.ts";
 import { type Columns, moreHint, show, table } from "./output.ts";
+import { loginsFile, type SavedLogin, savedLogins } from "./saved-logins.ts";
 
 export const DEFAULT_DIR = ".countersign";
 
@@ -101,26 +102,62 @@ export class Client {
   }
 }
 
+const NO_GATEWAY = wrongUse(
+  "No gateway is named. Set COUNTERSIGN_URL and COUNTERSIGN_KEY, run `countersign login URL`, or run `countersign dev` in this folder.",
+);
+
 const devFileSchema = z.object({ url: z.string(), admin_key: z.string() });
 
-/** The gateway that `COUNTERSIGN_URL` and `COUNTERSIGN_KEY` name, else the local one. */
-export function connect(): Client {
-  const { COUNTERSIGN_URL, COUNTERSIGN_KEY, COUNTERSIGN_DIR } = process.env;
-  const path = join(COUNTERSIGN_DIR || DEFAULT_DIR, "dev.json");
-  const local =
-    !(COUNTERSIGN_URL && COUNTERSIGN_KEY) && existsSync(path)
-      ? readJsonFile(path, devFileSchema, "a dev.json")
-      : null;
-  const url = COUNTERSIGN_URL || local?.url;
-  if (!url)
-    throw wrongUse(
-      "No gateway is named. Set COUNTERSIGN_URL and COUNTERSIGN_KEY, or run `countersign dev` in this folder.",
-    );
-  if (!/^https?:\/\/\S+$/.test(url)) throw wrongUse("COUNTERSIGN_URL must start with https:// or http://.");
+export interface NamedGateway {
+  url: string;
+  /** Set for the local gateway. */
+  adminKey: string | undefined;
+  /** Where its login is kept, and the one that is there. */
+  file: string;
+  login: SavedLogin | undefined;
+}
+
+/** The gateway that is given or that `COUNTERSIGN_URL` names, else the local one, else that of the last login. */
+export function findGateway(given?: string): NamedGateway {
+  const { COUNTERSIGN_URL, COUNTERSIGN_DIR } = process.env;
+  const dir = COUNTERSIGN_DIR || DEFAULT_DIR;
+  const path = join(dir, "dev.json");
+  const local = existsSync(path) ? readJsonFile(path, devFileSchema, "a dev.json") : null;
+  const named = given || COUNTERSIGN_URL || local?.url || savedLogins(loginsFile())[0]?.url;
+  if (!named) throw NO_GATEWAY;
+  const url = checkedUrl(named);
   // The local admin key goes to the local gateway only.
-  const key = COUNTERSIGN_KEY?.trim() || (url.replace(/\/+$/, "") === local?.url ? local.admin_key : null);
-  if (!key) throw wrongUse(`Set COUNTERSIGN_KEY to your key for ${url}.`);
+  const adminKey = url === local?.url ? local.admin_key : undefined;
+  const file = loginsFile(adminKey && dir);
+  return { url, adminKey, file, login: savedLogins(file).find((one) => one.url === url) };
+}
+
+function checkedUrl(url: string): string {
+  if (!/^https?:\/\/\S+$/.test(url)) throw wrongUse("COUNTERSIGN_URL must start with https:// or http://.");
+  return url.replace(/\/+$/, "");
+}
+
+function keptKey({ url, adminKey, login }: NamedGateway): string {
+  if (login && Date.parse(login.expires_at) <= Date.now())
+    throw new Failure(`Your login to ${url} has ended. Run countersign login, or logout.`);
+  const key = login?.key ?? adminKey;
+  if (!key) throw wrongUse(`Set COUNTERSIGN_KEY to your key for ${url}, or run countersign login.`);
+  return key;
+}
+
+/** Acts with `COUNTERSIGN_KEY`, else as whoever has logged in, else as the local gateway's admin. */
+export function connect(): Client {
+  const { COUNTERSIGN_URL } = process.env;
+  const key = process.env.COUNTERSIGN_KEY?.trim();
+  if (!key) {
+    const gateway = findGateway();
+    return new Client(gateway.url, keptKey(gateway));
+  }
   if (!/^\w+$/.test(key)) throw wrongUse("COUNTERSIGN_KEY has characters that no key has. Copy it again.");
+  if (COUNTERSIGN_URL) return new Client(checkedUrl(COUNTERSIGN_URL), key);
+  const { url, adminKey } = findGateway();
+  // The key may be another gateway's than the last login's.
+  if (!adminKey) throw NO_GATEWAY;
   return new Client(url, key);
 }
 

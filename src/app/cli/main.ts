@@ -22,7 +22,8 @@ const program = new Command("countersign")
     "after",
     `
 Commands reach the gateway that COUNTERSIGN_URL and COUNTERSIGN_KEY name, else the
-one that "countersign dev" runs in this folder (or in COUNTERSIGN_DIR), as its admin.
+one that "countersign dev" runs in this folder (or in COUNTERSIGN_DIR), as its admin,
+else the one that you last signed in to with "countersign login".
 Earlier spellings, such as "kills" and "verify", still work.
 Exit codes: 0 fine, 1 refused or a check failed, 2 wrong use.`,
   );

@@ -3,6 +3,7 @@ import type { RequestContext } from "../../kernel/context.ts";
 import { hashBytes } from "../../kernel/model/hash.ts";
 import { isRefusal, type Refusal } from "../../kernel/model/refusal.ts";
 import { HOUR, SECOND } from "../../kernel/model/time.ts";
+import { hashApiKey, openApiKey } from "../../kernel/model/token/api-key.ts";
 import { askControl } from "../../kernel/runtime/stubs.ts";
 import { TokenBuckets } from "../../kernel/runtime/token-buckets.ts";
 import { CLI_CLIENT } from "./cli-client.ts";
@@ -74,6 +75,7 @@ export class TokenEndpoint {
     const client = clientOf(context, form);
     if (!client) return UNKNOWN_CLIENT;
     if (!form.token) return missing("token");
+    if (form.client_id === CLI_CLIENT.id) return this.#revokeKey(context, form.token);
     const token: ConnectionRef | null =
       openOAuth(context, "refresh", form.token) ?? openOAuth(context, "access", form.token);
     if (!token) return {};
@@ -82,6 +84,17 @@ export class TokenEndpoint {
     // A refusal means that it has ended already, which the RFC counts as success.
     await askControl(context.stubs, "endConnection", { actor: null, input: { id: token.keyId } });
     return {};
+  }
+
+  async #revokeKey({ keyring, clock, stubs }: RequestContext, key: string): Promise<object> {
+    const person = openApiKey(keyring().macKeys, key)?.principal;
+    if (!person) return {};
+    if (!this.#buckets.take(person, clock.now())) return TOO_OFTEN;
+    const revoked = await askControl(stubs, "signOutCli", {
+      actor: null,
+      input: { person, hash: hashApiKey(key) },
+    });
+    return isRefusal(revoked) ? invalidGrant(revoked.detail) : {};
   }
 
   async #redeem(context: RequestContext, client: string, form: OAuthForm): Promise<object> {

@@ -1,6 +1,7 @@
 import { once } from "node:events";
 import { createServer, type IncomingMessage } from "node:http";
 import { text } from "node:stream/consumers";
+import { PROVIDER_PATH, sampleProvider } from "./sample-provider.ts";
 
 export interface SampleUpstream {
   port: number;
@@ -9,7 +10,7 @@ export interface SampleUpstream {
   close(): void;
 }
 
-/** A small payment service that answers only to its own secret, which no agent has. */
+/** A small payment service that answers only to its own secret, which no agent has. It shares its port with the sample provider. */
 export async function startSampleUpstream(secret: string, preferredPort: number): Promise<SampleUpstream> {
   const refunds: object[] = [];
 
@@ -27,7 +28,9 @@ export async function startSampleUpstream(secret: string, preferredPort: number)
     return [200, refund];
   }
 
+  const provider = sampleProvider();
   const server = createServer(async (request, response) => {
+    if (request.url?.startsWith(`${PROVIDER_PATH}/`)) return provider(request, response);
     const [status, body] = await answer(request).catch(
       () => [400, { error: { message: "Bad body." } }] as const,
     );

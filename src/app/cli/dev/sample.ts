@@ -6,6 +6,7 @@ import { Failure } from "../failure.ts";
 import { keptInFile, writePrivateJson } from "../files.ts";
 import { type LocalGateway, type LocalOptions, startLocalGateway } from "./local-gateway.ts";
 import { samplePolicy } from "./sample-policy.ts";
+import { sampleSignIn } from "./sample-provider.ts";
 import { startSampleUpstream } from "./sample-upstream.ts";
 
 const NAME = "sample";
@@ -27,10 +28,12 @@ export interface Sample extends LocalGateway {
 
 /** A policy that someone has applied in this folder is theirs, and the sample does not overwrite it. */
 async function activateUnlessReplaced(admin: Client, earlierPort: number, port: number): Promise<void> {
-  const policyAt = (at: number): string => samplePolicy(NAME, `http://127.0.0.1:${at}`);
+  const origin = (at: number): string => `http://127.0.0.1:${at}`;
+  const policyAt = (at: number): string => samplePolicy(NAME, origin(at)) + sampleSignIn(origin(at));
   const active = await (await admin.fetch("/gate/v1/policy")).text();
-  if (active === policyAt(earlierPort) || !active.includes("upstreams"))
-    await admin.putPolicy(policyAt(port));
+  // Release 0.1.0's sample had no sign-in.
+  const samples = [policyAt(earlierPort), samplePolicy(NAME, origin(earlierPort))];
+  if (samples.includes(active) || !active.includes("upstreams")) await admin.putPolicy(policyAt(port));
   else if (earlierPort === 0) {
     throw new Failure(
       "This folder has a policy of its own. Pass it with --policy, or run the sample in another --dir.",

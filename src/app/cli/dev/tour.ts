@@ -33,5 +33,8 @@ Set up, as the agent and as its approver:${elsewhere}
 5. The ledger verifies offline:
     npx countersign ledger export --out ledger.jsonl && npx countersign ledger keys > keys.json
     npx countersign verify ledger.jsonl --keys keys.json
+
+To try company sign-in, open the console below: a sample provider stands in for yours.
+To connect an editor as support-engineer, give it the MCP server ${url}/gate/mcp
 `;
 }

@@ -1,6 +1,6 @@
-import { signInSettings } from "../../../app/sign-in.ts";
+import { CLI_KEY_LABEL, signInSettings } from "../../../app/sign-in.ts";
 import type { Change } from "../../../kernel/control/change.ts";
-import { findPrincipal, issueKey } from "../../../kernel/control/principals.ts";
+import { findPrincipal, issueKey, revokeKey } from "../../../kernel/control/principals.ts";
 import { PEOPLE } from "../../../kernel/model/principal.ts";
 import { isRefusal, refuse } from "../../../kernel/model/refusal.ts";
 import { HOUR, timestamp } from "../../../kernel/model/time.ts";
@@ -34,10 +34,29 @@ export const signInCli: Change<Ticket<"code">, { key: string; lasts: number }> =
         onlyAdds: true,
         apply(publication) {
           spendCode(control, input);
-          const { key } = issueKey(control, publication, { ...person, keys }, { expires_at });
+          const { key } = issueKey(
+            control,
+            publication,
+            { ...person, keys },
+            { expires_at, label: CLI_KEY_LABEL },
+          );
           return { key, lasts: CLI_KEY_LASTS };
         },
       }
     );
+  },
+};
+
+/** For whoever holds the key. One that an admin issued is not theirs to revoke. */
+export const signOutCli: Change<{ person: string; hash: string }, null> = {
+  operation: "gate.key.revoke",
+  access: PEOPLE,
+  plan(control, proposal) {
+    const { person, hash } = proposal.input;
+    const key = control.snapshot.principals.get(person)?.keys.find((one) => one.hash === hash);
+    if (!key) return { unchanged: null };
+    return key.label === CLI_KEY_LABEL
+      ? revokeKey.plan(control, { ...proposal, input: { id: person, key_id: key.id } })
+      : refuse("forbidden", "That key did not come from countersign login.");
   },
 };

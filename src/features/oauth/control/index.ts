@@ -1,6 +1,6 @@
 import { changeOperation } from "../../../kernel/control/change.ts";
 import type { ControlPart } from "../../../kernel/feature.ts";
-import { signInCli } from "./cli-key.ts";
+import { signInCli, signOutCli } from "./cli-key.ts";
 import { codesSchema } from "./codes.ts";
 import { connectHost, connectionProblem, hostsSchema } from "./connect.ts";
 import { endConnection, hostConnectionsSchema, listConnections, rotateRefreshToken } from "./connections.ts";
@@ -12,6 +12,7 @@ const operations = {
   listConnections,
   endConnection: changeOperation(endConnection),
   signInCli: changeOperation(signInCli),
+  signOutCli: changeOperation(signOutCli),
 };
 
 type Operations = typeof operations;
