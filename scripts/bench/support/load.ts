@@ -62,11 +62,11 @@ export async function load({ port, connections, seconds, next, expected = [200] 
 }
 
 /** An upstream that does as little as it can, and counts. */
-export async function startSink() {
+export async function startSink(reply = '{"id":"re_1","status":"succeeded"}') {
   const server = createServer((request, response) => {
     request.resume().on("end", () => {
       sink.calls++;
-      response.setHeader("content-type", "application/json").end('{"id":"re_1","status":"succeeded"}');
+      response.setHeader("content-type", "application/json").end(reply);
     });
   });
   server.keepAliveTimeout = 0;
