@@ -67,7 +67,9 @@ test("a tag narrows the draft", () => {
 });
 
 test.each([
-  ["swagger: '2.0'", {}, "Swagger 2"],
+  ["swagger: '1.2'", {}, "nor Swagger 2"],
+  ["swagger: '2.0'", {}, "--url"],
+  [shop, { root: "/no/such/folder" }, "not a folder"],
   ["a: b", {}, "not an OpenAPI 3 document"],
   ['{"openapi": ', {}, "not JSON or YAML"],
   ["openapi: 3.0.0\nservers: [{ url: /v1 }]", {}, "--url"],

@@ -9,6 +9,7 @@ import { Failure, wrongUse } from "../failure.ts";
 import { policyKeys } from "../policy-file.ts";
 import { listOf, OpenApiDocument, textOf } from "./document.ts";
 import { draftOperation, endpointsOf, type OpenApiEndpoint } from "./operation.ts";
+import { draftTool } from "./tool.ts";
 
 export interface OpenApiDraftOptions {
   name: string;
@@ -16,6 +17,9 @@ export interface OpenApiDraftOptions {
   url?: string;
   secret?: string;
   tag?: string[];
+  /** The folder whose files the description may refer to. */
+  root?: string;
+  tools?: boolean;
 }
 
 export interface OpenApiDraft {
@@ -76,6 +80,8 @@ function draftOperations(
   document: OpenApiDocument,
   endpoints: OpenApiEndpoint[],
   notes: string[],
+  /** Set if operations are to be tools: the headers that only a client can send. */
+  bound: string[] | null,
 ): Map<string, JsonObject> {
   const operations = new Map<string, JsonObject>();
   const routes = new RouteTable<string>();
@@ -94,14 +100,18 @@ function draftOperations(
     else {
       const twin = routes.add(route);
       if (twin) leaveOut(`it matches the same requests as ${twin.value}`);
-      else operations.set(name, operation);
+      else {
+        const tool = bound && draftTool(document, endpoint, bound);
+        if (typeof tool === "string") notes.push(`${name} is not a tool: ${tool}.`);
+        operations.set(name, typeof tool === "string" ? operation : { ...operation, ...tool });
+      }
     }
   }
   return operations;
 }
 
 function policyText(gateway: string, name: string, upstream: object): string {
-  const yaml = new Document({ gateway, upstreams: { [name]: upstream } });
+  const yaml = new Document({ gateway, upstreams: { [name]: upstream } }, { aliasDuplicateObjects: false });
   yaml.commentBefore = [
     " A draft: read it before you activate it. Types, targets and amounts are guessed from",
     " methods and names. It allows nothing until you add rules, such as:",
@@ -117,7 +127,7 @@ export function draftFromOpenApi(
   path: string,
   { name, gateway, tag: tags, ...options }: OpenApiDraftOptions,
 ): OpenApiDraft {
-  const document = new OpenApiDocument(path);
+  const document = new OpenApiDocument(path, options.root);
   const url = options.url ?? serverUrl(document, document.root.servers);
   if (!secureUrl.safeParse(url).success)
     throw wrongUse(
@@ -126,17 +136,29 @@ export function draftFromOpenApi(
   const endpoints = endpointsOf(document).filter(
     ({ operation }) => !tags || listOf(operation.tags).some((tag) => tags.includes(textOf(tag))),
   );
-  if (endpoints.length === 0) throw new Failure(`${path} has no operations${tags ? " with that tag" : ""}.`);
+  const { problems: unfollowed } = document.files;
+  if (endpoints.length === 0)
+    throw new Failure(
+      [`${path} has no operations${tags ? " with that tag" : ""}.`, ...unfollowed].join("\n"),
+    );
 
   const notes: string[] = [];
-  const operations = draftOperations(document, endpoints, notes);
   const secret = options.secret ?? `UPSTREAM_${name.toUpperCase().replaceAll("-", "_")}`;
   const credential = credentialOf(document, secret) ?? (options.secret && { type: "bearer", secret });
+  const bind = boundHeaders(endpoints);
+  const injected =
+    credential && credential.type === "header" && "name" in credential
+      ? textOf(credential.name).toLowerCase()
+      : null;
+  const operations = draftOperations(
+    document,
+    endpoints,
+    notes,
+    options.tools ? bind.filter((one) => one !== injected) : null,
+  );
   if (!credential)
     notes.push(`${path} names no security scheme. For a bearer token, pass --secret ${secret}.`);
-  for (const reference of document.unresolved)
-    notes.push(`Could not follow the reference ${quoted(reference)}.`);
-  const bind = boundHeaders(endpoints);
+  notes.push(...unfollowed);
   const policy = policyText(gateway, name, {
     url,
     credential,
