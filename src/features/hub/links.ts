@@ -1,11 +1,11 @@
 import type { Call } from "../../kernel/call.ts";
-import { ask, type CallerContext } from "../../kernel/context.ts";
+import { ask, type CallerContext, retryIfStale } from "../../kernel/context.ts";
 import { hashBytes } from "../../kernel/model/hash.ts";
 import type { JsonObject } from "../../kernel/model/json/value.ts";
 import { isStateless, POST_HEADERS, SESSION_HEADER, VERSION_HEADER } from "../../kernel/model/mcp.ts";
 import { treatmentOf } from "../../kernel/model/policy/headers.ts";
 import type { Upstream } from "../../kernel/model/policy/upstream.ts";
-import { isRefusal, type Refusal } from "../../kernel/model/refusal.ts";
+import { isRefusal, type Refusal, refuse } from "../../kernel/model/refusal.ts";
 import {
   type Connection,
   connectMcp,
@@ -15,7 +15,7 @@ import {
   type Transport,
 } from "../../kernel/protocols/mcp/client.ts";
 import { mcp } from "../../kernel/protocols/mcp/protocol.ts";
-import type { McpUpstream } from "../../kernel/protocols/mcp/request.ts";
+import { isMcp, type McpUpstream } from "../../kernel/protocols/mcp/request.ts";
 import { unsealSession } from "../../kernel/protocols/mcp/seal.ts";
 import type { Asker } from "../../kernel/protocols/protocol.ts";
 import type { HubClient } from "./client.ts";
@@ -55,13 +55,18 @@ export function readAsProxied(
   return mcp.read(context, upstream, sent, asker);
 }
 
-/** For messages that need no rule. */
+/** For messages that need no rule. One may be sent long after its request was read, so it goes by the policy of its time. */
 export function transportOf(route: ServerRoute): Transport {
-  return async (parcel) => {
-    const read = await readAsProxied(route, parcel);
-    if (read instanceof Response || isRefusal(read)) return read;
-    throw new Error("A call was about to be sent without being judged.");
-  };
+  const { name, identity } = route.upstream;
+  return (parcel) =>
+    retryIfStale(route.context, async (context) => {
+      const upstream = context.snapshot.policy.upstreams.get(name);
+      if (!upstream || !isMcp(upstream) || upstream.identity !== identity)
+        return refuse("unavailable", `The policy has just moved or removed "${name}".`);
+      const read = await readAsProxied({ ...route, context, upstream }, parcel);
+      if (read instanceof Response || isRefusal(read)) return read;
+      throw new Error("A call was about to be sent without being judged.");
+    });
 }
 
 export function isStatelessLink({ headers }: ServerLink): boolean {
@@ -88,7 +93,8 @@ export async function replaceLink(
 ): Promise<ServerLink | null> {
   const from = client.links.get(upstream.name) ?? null;
   const change = { ...client.key, upstream: upstream.name, from, to, isShared: !client.hasSession };
-  const link = await ask(context, context.caller.shard, "replaceHubLink", change);
+  const kept = await retryIfStale(context, (now) => ask(now, now.caller.shard, "replaceHubLink", change));
+  const link = isRefusal(kept) ? null : kept;
   if (link) client.links.set(upstream.name, link);
   else client.links.delete(upstream.name);
   return link;

@@ -1,4 +1,4 @@
-import { ask, type CallerContext, faultRefusal, retryIfStale } from "../../kernel/context.ts";
+import { ask, type CallerContext, faultRefusal } from "../../kernel/context.ts";
 import { agentOf } from "../../kernel/decide.ts";
 import { parseOwnJson } from "../../kernel/model/json/parse.ts";
 import type { JsonObject } from "../../kernel/model/json/value.ts";
@@ -48,14 +48,11 @@ export function reachableUpstreams({ snapshot, caller }: CallerContext): Upstrea
   );
 }
 
-/** Goes on after its client has its reply, and under a newer policy if one arrives. */
-function startListing({ context, client, upstream }: ServerRoute): Promise<Tool[] | Refusal> {
+/** Goes on after its client has its reply. */
+function startListing({ context, ...route }: ServerRoute): Promise<Tool[] | Refusal> {
   const connection = new AbortController();
   const stopTimer = context.clock.after(GIVE_UP_AFTER, () => connection.abort());
-  return retryIfStale({ ...context, signal: connection.signal }, async (now) => {
-    const current = now.snapshot.policy.upstreams.get(upstream.name);
-    return current && isMcp(current) ? fetchServerTools({ context: now, client, upstream: current }) : [];
-  })
+  return fetchServerTools({ ...route, context: { ...context, signal: connection.signal } })
     .catch((error) => faultRefusal("hub.listing", error))
     .finally(stopTimer);
 }

@@ -124,14 +124,10 @@ test.each(ERAS)(
     const stop = new AbortController();
     const given = client.call("held__issue_credit", LARGE, { signal: stop.signal });
     const first = await pendingAction(agent);
-    await world.gateway.takeAsked();
     stop.abort();
     await expect(given).rejects.toThrow();
     if (kind !== NEGOTIATING)
-      await expect.poll(async () => (await world.gateway.takeAsked()).join()).toContain("cancelHubCall");
-    await expect
-      .poll(() => kind === NEGOTIATING || world.both.sent("notifications/cancelled").length > 0)
-      .toBe(true);
+      await expect.poll(() => world.both.sent("notifications/cancelled")).toHaveLength(1);
     await world.approver.approve(first);
     const held = client.call("held__issue_credit", { customer: "c_2", cents: 7 });
     await world.approver.approve(await pendingAction(agent));
@@ -139,6 +135,27 @@ test.each(ERAS)(
     expect(world.both.ran).toEqual(["credit 7"]);
   },
 );
+
+test.each(ERAS)("%s: a call can be cancelled after its agent was killed", async (kind) => {
+  const client = await world.connect(kind);
+  const stop = new AbortController();
+  const call = client.call("old__until_cancelled", {}, { signal: stop.signal });
+  await expect.poll(() => world.old.ran).toEqual(["started"]);
+  await underKill(world.gateway, { scope: `agent:${world.agent.id}` }, async () => {
+    stop.abort();
+    await expect(call).rejects.toThrow();
+    await expect.poll(() => world.old.ran).toEqual(["started", "cancelled"]);
+  });
+});
+
+test("a held call runs once, in a new session, if its server has forgotten the old one meanwhile", async () => {
+  const agent = await world.gateway.agent(["patient"]);
+  const held = (await world.connect("sdk 1.x", agent)).call("held__issue_credit", LARGE);
+  const action = await pendingAction(agent);
+  await underKill(world.gateway, { scope: "upstream:pay" }, async () => world.both.sessions.clear());
+  await world.approver.approve(action);
+  expect([textOf(await held), world.both.ran]).toEqual(["credit 9000", ["credit 9000"]]);
+});
 
 describe("questions from servers", () => {
   const form = {
