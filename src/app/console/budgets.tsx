@@ -3,12 +3,11 @@ import type { CallerContext } from "../../kernel/context.ts";
 import { formatUnits, toUnits } from "../../kernel/model/action/amount.ts";
 import { type Denomination, formatMoney } from "../../kernel/model/money.ts";
 import { counted } from "../../kernel/model/plural.ts";
-import { matchesAny } from "../../kernel/model/policy/pattern.ts";
-import type { Policy } from "../../kernel/model/policy/policy.ts";
 import type { Budget } from "../../kernel/model/policy/schema/rules.ts";
 import { PEOPLE } from "../../kernel/model/principal.ts";
 import { formatDuration } from "../../kernel/model/time.ts";
 import { ownsAgent, seesAll } from "../../kernel/visibility.ts";
+import { denominationOf } from "../api/endpoints/budgets.ts";
 import type { ConsolePart } from "../feature.ts";
 import { principalHref } from "./paths.ts";
 import { page } from "./route.ts";
@@ -23,26 +22,6 @@ export interface BudgetAccount extends AccountUsage {
   denomination: Denomination;
   /** Of whichever limit is nearer, from 0 on. Approvers can let a call go over 1. */
   share: number;
-}
-
-/** A budget adds up plain amounts, so they are money only if one currency is all that it can count. */
-function denominationOf(policy: Policy, budget: Budget): Denomination {
-  const operations = policy.operations.filter(
-    ({ name, type }) => matchesAny(budget.operations, name) && (budget.types?.includes(type) ?? true),
-  );
-  const literal = (source = ""): string | undefined =>
-    /^\s*["']([A-Za-z]{3})["']\s*$/.exec(source)?.[1]?.toUpperCase();
-  const terms = /\|\||\?|\(/.test(budget.when ?? "") ? [] : (budget.when ?? "").split("&&");
-  const asked = terms.map((term) => literal(/^\s*currency\s*==(.*)$/s.exec(term)?.[1])).find(Boolean);
-  const priced = operations.filter(({ amount }) => amount);
-  const [currency, ...others] = new Set(
-    priced.map((operation) => asked ?? literal(operation.currency?.source)),
-  );
-  if (!currency || others.length > 0) return {};
-  const [decimals, ...unlike] = new Set(
-    priced.map(({ name }) => policy.upstreams.get(name.split(".")[0] ?? "")?.settings.decimals[currency]),
-  );
-  return unlike.length > 0 ? {} : { currency, decimals };
 }
 
 /** Each budget with its accounts, the fullest first. */

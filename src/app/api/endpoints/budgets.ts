@@ -57,7 +57,7 @@ function demandedCurrency(when = ""): string | undefined {
 }
 
 /** A budget adds up plain numbers. They are money only if all that it can count is in one unit. */
-function denominationOf(policy: Policy, budget: Budget): Denomination {
+export function denominationOf(policy: Policy, budget: Budget): Denomination {
   const demanded = demandedCurrency(budget.when);
   const [first = {}, ...others] = policy.operations
     .filter(
