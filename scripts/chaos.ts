@@ -5,13 +5,19 @@ import { startGateway } from "../test/support/gateway.ts";
 import { contractDigest, createIssuer } from "../test/support/issuer.ts";
 import { PAY_SECRET, paymentsPolicy, refund, refundRequest } from "../test/support/payments-policy.ts";
 import { startUpstream } from "../test/support/upstream.ts";
+import { createRetried, RETRIED_RULES, retriedUpstreams } from "./chaos-retries.ts";
 
 const rounds = Number(parseArgs({ options: { rounds: { type: "string", default: "50" } } }).values.rounds);
-const upstream = await startUpstream((_received, response) =>
-  setTimeout(Math.random() * 30).then(() => response.end("{}")),
-);
+const retried = createRetried();
+const upstream = await startUpstream(async (received, response) => {
+  await setTimeout(Math.random() * 30);
+  return received.url.startsWith("/v1/") ? response.end("{}") : retried.respond(received, response);
+});
 const issuer = await createIssuer();
-const policy = paymentsPolicy(upstream.url, { more: `max_pending: 10000\nissuers: [${issuer.entry}]` });
+const policy = paymentsPolicy(upstream.url, {
+  rules: RETRIED_RULES,
+  more: `max_pending: 10000\nissuers: [${issuer.entry}]`,
+}).replace("upstreams:", `upstreams:${retriedUpstreams(upstream.url)}`);
 const gateway = await startGateway({ policy, vars: { UPSTREAM_PAY: PAY_SECRET } });
 const [finance, victim] = [await gateway.person(["finance"]), await gateway.agent()];
 const agents = await Promise.all(Array.from({ length: 8 }, () => gateway.agent()));
@@ -41,6 +47,7 @@ const kinds = [
     acknowledged.approvals.push(id);
     await presentTwice({ agent, charge, token: (await agent.action(id)).token });
   },
+  ...retried.kinds(finance),
 ];
 
 /** Counted in calls, so that a slow machine tests as much as a fast one. */
@@ -80,13 +87,14 @@ for (let round = 1; round <= rounds; round++) {
   isUp = false;
   await gateway.restart({ meanwhile: () => ended });
   cutOff += (await ended).filter(({ status }) => status === "rejected").length;
-  await Promise.all(grants.map(present));
+  await Promise.all([...grants.map(present), retried.retryAll()]);
   presentedAgain += grants.length;
   grants = [];
   await checkAndReleaseKills(acknowledged.kills.length > killsBefore);
   process.stderr.write(`\rRound ${round} of ${rounds}: ${upstream.received.length} calls upstream`);
 }
 
+await retried.awaitRuns();
 // The calls that a crash left open are settled by an alarm, two minutes on.
 await gateway.ledger();
 await gateway.advanceClock(125_000);
@@ -97,7 +105,10 @@ const sent = receipts.filter(
 );
 const receipted = new Set(sent.map(({ request_digest }) => request_digest));
 
-for (const [body, runs] of Map.groupBy(upstream.received, ({ text }) => text)) {
+for (const [body, runs] of Map.groupBy(
+  upstream.received.filter(({ url }) => url.startsWith("/v1/")),
+  ({ text }) => text,
+)) {
   if (runs.length > 1) problems.push(`${body} ran ${runs.length} times.`);
   if (!receipted.has(contractDigest({ ...refundRequest(0), body })))
     problems.push(`${body} ran without a receipt.`);
@@ -107,6 +118,7 @@ for (const id of acknowledged.approvals) {
   if (status !== "approved" && status !== "executed")
     problems.push(`The acknowledged approval of ${id} is lost: it is ${status}.`);
 }
+problems.push(...retried.problems(receipts));
 await gateway.stop();
 upstream.close();
 
@@ -118,11 +130,12 @@ console.table({
   "grants presented again after a crash": presentedAgain,
   "approvals acknowledged": acknowledged.approvals.length,
   "kills acknowledged": acknowledged.kills.length,
+  ...retried.counts,
   "entries verified": receipts.length,
   "settled as unknown": sent.filter(({ execution_status }) => execution_status === "unknown").length,
 });
 console.log(
   problems.join("\n") ||
-    "No grant ran twice, every call has a receipt, nothing acknowledged was lost, and every ledger verifies.",
+    "No grant ran twice, every call has a receipt, every answer was true, nothing acknowledged was lost, and every ledger verifies.",
 );
 process.exitCode = problems.length > 0 ? 1 : 0;
