@@ -1,21 +1,28 @@
+import { startSharedBudget } from "../../src/kernel/budgets/shared-budget.ts";
 import { startControl } from "../../src/kernel/control/control.ts";
 import { startShard } from "../../src/kernel/shard/shard.ts";
 import { driftingClock } from "./scheduler.ts";
 
 const LOST = new Error("The connection was lost.");
 
+function startObject(host, name) {
+  if (name === "control") return startControl(host);
+  return name === "budget" ? startSharedBudget(host) : startShard(host, Number(name.split("-")[1]));
+}
+
 /**
- * The real Control and shards on simulated machines and a simulated network.
- * `odds` has the chances of `delay`, `loss`, `repeat` and `crash`; `observe` sees each durable answer.
+ * The real Control, shards and shared budget on simulated machines and a simulated network.
+ * `odds` has the chances of `delay`, `loss`, `repeat` and `crash`.
+ * `runJob` is a Worker that a shard starts for a run on approval.
  */
-export function createCluster({ scheduler, platform, storages, odds, counts, observe }) {
+export function createCluster({ scheduler, platform, storages, odds, counts, runJob }) {
   const touched = new Set();
   /** Links that are cut, as "from>to". */
   const cut = new Set();
 
   function happens(fault) {
     const does = scheduler.chance(odds[fault]);
-    if (does) counts[fault]++;
+    if (does) counts[fault] = (counts[fault] ?? 0) + 1;
     return does;
   }
   const latency = () => (happens("delay") ? scheduler.between(100, 7000) : scheduler.between(1, 30));
@@ -42,7 +49,11 @@ export function createCluster({ scheduler, platform, storages, odds, counts, obs
         return promise;
       },
     });
-    return { control: () => stub("control"), shard: (number) => stub(`shard-${number}`) };
+    return {
+      control: () => stub("control"),
+      shard: (number) => stub(`shard-${number}`),
+      budget: () => stub("budget"),
+    };
   }
 
   function createMachine(name, storage) {
@@ -53,7 +64,7 @@ export function createCluster({ scheduler, platform, storages, odds, counts, obs
     function running() {
       touched.add(machine);
       if (process) return process;
-      const own = { outbox: [], answers: [], callers: new Set() };
+      const own = { outbox: [], callers: new Set() };
       const receive = (work) => process === own && running() && work();
       process = own;
       const host = {
@@ -69,8 +80,11 @@ export function createCluster({ scheduler, platform, storages, odds, counts, obs
           alarm.wanted = at;
         },
         databaseSize: () => 0,
+        async runInWorker(job) {
+          own.outbox.push(() => happens("loss") || scheduler.after(latency(), () => runJob(job)));
+        },
       };
-      own.object = name === "control" ? startControl(host) : startShard(host, Number(name.split("-")[1]));
+      own.object = startObject(host, name);
       return own;
     }
 
@@ -85,14 +99,14 @@ export function createCluster({ scheduler, platform, storages, odds, counts, obs
     }
 
     const machine = {
+      clock,
       deliver(message, caller) {
-        const { object, outbox, answers, callers } = running();
+        const { object, outbox, callers } = running();
         callers.add(caller);
         const later = (send) => outbox.push(() => callers.delete(caller) && send());
         object.ask(message.name, message.input, message.epoch).then(
           (value) => {
             const sent = structuredClone(value);
-            answers.push([message, sent]);
             later(() => caller.answer(sent));
           },
           (error) => later(() => caller.fail(error)),
@@ -109,7 +123,6 @@ export function createCluster({ scheduler, platform, storages, odds, counts, obs
         storage.endTick(isDurable);
         if (isDurable && alarm.wanted !== undefined) arm(alarm.wanted);
         alarm.wanted = undefined;
-        for (const [message, value] of process.answers.splice(0)) if (isDurable) observe(message, value);
         if (crashes) machine.restart();
         else for (const send of process.outbox.splice(0)) send();
       },
@@ -123,6 +136,7 @@ export function createCluster({ scheduler, platform, storages, odds, counts, obs
   return {
     machines,
     cut,
+    happens,
     stubsFrom,
     endOfTick() {
       for (const machine of touched) machine.endTick();

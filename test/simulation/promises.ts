@@ -1,110 +1,114 @@
-import { signCheckpoint } from "../../src/kernel/model/ledger/checkpoint.ts";
-import { sealManifest } from "../../src/kernel/model/ledger/manifest.ts";
-import { leafHash, rootOf } from "../../src/kernel/model/ledger/merkle.ts";
-import { verifyExport } from "../../src/kernel/model/ledger/verify.ts";
-import { trustKeys } from "../../src/kernel/model/token/signing.ts";
-import { readKeyring } from "../../src/kernel/runtime/keyring.ts";
-import { digestOf } from "./workload.ts";
-import { BUDGET, env, storages } from "./world.ts";
+import { isDeepStrictEqual } from "node:util";
+import { CALLS_BUDGET, SHARED_BUDGET } from "./policy.ts";
 
 const MAY_LACK_A_RECEIPT = ["unavailable", "unknown_caller"];
 
-function* bound({ received, granted }) {
-  for (const { url, body, call } of received) {
-    if (url !== "https://pay.example/refunds" || body !== call.body)
-      yield `bound: ${body} is not what was sent`;
-    if (JSON.parse(body).amount > 100 && !granted.has(body)) yield `bound: ${body} ran without a grant`;
+const isLate = ({ id }) => id.endsWith("_late");
+const named = ({ scenario, upstream, name, body }) => `${upstream}.${name} ${body} of ${scenario}`;
+
+/** The receipts of the attempts to send a call, late ones too. */
+const attemptsOf = ({ digest }, sent) => sent.filter(({ request_digest }) => request_digest === digest);
+
+function* bound({ calls }) {
+  for (const call of calls) {
+    for (const { host, name, body, sentBy } of call.requests) {
+      const isSame = isDeepStrictEqual(JSON.parse(body), JSON.parse(call.body));
+      if (host !== `${call.upstream}.example` || name !== call.name || !isSame)
+        yield `bound: ${body} is not what was sent`;
+      if (call.uses === 0) yield `bound: ${named(call)} ran without a grant`;
+      if (sentBy?.forbidden) yield `bound: ${named(call)} ran ${sentBy.forbidden}`;
+    }
   }
 }
 
-function* atMostOnce({ received, granted }) {
-  for (const [body, runs] of Map.groupBy(received, ({ body }) => body)) {
-    if (runs.length > (granted.get(body) ?? 1)) yield `at most once: ${body} ran ${runs.length} times`;
-  }
-  if (received.filter(({ call }) => call.agent === "a2").length > BUDGET)
-    yield "at most once: the budget was overspent";
+function timesRun(call, round, sent) {
+  const ofRound = (items) => items.filter((item) => item.round === round);
+  // Only where the upstream deduplicates may it read a request twice.
+  if (call.upstream === "dedupes") return ofRound(call.effects).length;
+  // An allowed call has no grant to spend: after anything but a success, its retry is a new call.
+  if (call.key && !call.needsGrant)
+    return attemptsOf(call, sent).filter((one) => one.execution_status === "succeeded" && !isLate(one))
+      .length;
+  return ofRound(call.requests).filter(({ wasRead }) => wasRead).length;
 }
 
-function* stoppable({ admissions, stops }) {
-  for (const { agent, at } of admissions.values()) {
-    const stop = stops.find(({ agents, from, until }) => agents.includes(agent) && from < at && at < until);
+function* atMostOnce({ calls }, sent) {
+  for (const call of calls) {
+    const times = Math.max(...[1, 2].map((round) => timesRun(call, round, sent)));
+    if (times > Math.max(call.uses, 1)) yield `at most once: ${named(call)} ran ${times} times`;
+  }
+  const counted = calls.filter(
+    ({ agent, upstream, name }) => `${agent} ${upstream}.${name}` === "a2 pay.refund",
+  );
+  if (counted.flatMap(({ requests }) => requests).length > CALLS_BUDGET)
+    yield "at most once: an agent's budget was overspent";
+  if (calls.filter(({ name }) => name === "payout").flatMap(({ effects }) => effects).length > SHARED_BUDGET)
+    yield "at most once: the shared budget was overspent";
+}
+
+function* stoppable({ stops }, sent) {
+  for (const receipt of sent) {
+    const at = receipt.admittedAt;
+    // A receipt's time is cut to the millisecond.
+    const stop = stops.find(({ covers, from, until }) => covers(receipt) && from < at && at + 2 < until);
     if (stop)
-      yield `stoppable: ${agent} was admitted ${Math.round(at - stop.from)} ms after "${stop.kind}" was acknowledged`;
+      yield `stoppable: ${receipt.requester} was admitted ${Math.round(at - stop.from)} ms after "${stop.kind}" was acknowledged`;
   }
 }
 
-function* recorded({ calls, received, acknowledged }, receipts) {
+function* recorded({ calls, answers, acknowledged }, sent, receipts) {
   const ids = new Set(receipts.map(({ id }) => id));
-  for (const [body, runs] of Map.groupBy(received, ({ body }) => body)) {
-    const digest = digestOf(body);
-    const own = receipts.filter(
-      (one) => one.request_digest === digest && one.operation === "pay.refund" && !one.supersedes,
-    );
-    if (own.filter((one) => one.execution_status !== "not_executed").length < runs.length)
-      yield `recorded: ${body} ran without a receipt`;
+  for (const call of calls) {
+    if (attemptsOf(call, sent).filter((one) => !isLate(one)).length < call.requests.length)
+      yield `recorded: ${named(call)} ran without a receipt`;
   }
-  for (const { outcome, body } of calls) {
-    if (!outcome || MAY_LACK_A_RECEIPT.includes(outcome.refused)) continue;
-    if (!ids.has(outcome.receiptId ?? outcome.headers?.get("countersign-receipt")))
-      yield `recorded: the answer to ${body} has no receipt`;
+  for (const { call, status, refusal, receiptId, asks, isUpdate } of answers) {
+    if (status && !asks && !isUpdate && !MAY_LACK_A_RECEIPT.includes(refusal) && !ids.has(receiptId))
+      yield `recorded: the answer ${refusal ?? status} to ${named(call)} has no receipt`;
   }
   for (const id of acknowledged) if (!ids.has(id)) yield `recorded: the acknowledged change ${id} is lost`;
+  if (receipts.some(({ operation }) => operation === "gate.restore.detect"))
+    yield "recorded: a fault was taken for a restore";
 }
 
-function* closedOnDoubt({ received }) {
-  for (const { call } of received) {
-    const code = call.outcome?.refused;
-    if (code && code !== "outcome_unknown")
-      yield `closed on doubt: ${call.body} ran, and its agent was told ${code}`;
+function* closedOnDoubt({ calls }) {
+  for (const call of calls) {
+    for (const { sentBy } of call.requests) {
+      const code = sentBy?.refusal;
+      // A stored request is sent with the headers of the call that was told to wait, whatever that heard.
+      if (code && code !== "outcome_unknown" && !sentBy.mayBeStored)
+        yield `closed on doubt: ${named(call)} ran, and its agent was told ${code}`;
+    }
   }
 }
 
-function* chained(ledgers) {
-  for (const rows of ledgers) {
-    const entries = rows.map(({ entry }) => JSON.parse(entry));
-    const isLinked = ({ index, previous_hash }, at) =>
-      index === at && previous_hash === (entries[at - 1]?.current_hash ?? null);
-    if (!entries.every(isLinked)) yield "recorded: a chain is broken";
-    if (rows.some(({ receipt }) => JSON.parse(receipt).operation === "gate.restore.detect"))
-      yield "recorded: a fault was taken for a restore";
+function* truthful({ calls, answers }, sent) {
+  for (const { call, at, text = "", asks, round = 1 } of answers) {
+    const own = call.effects.filter((effect) => effect.round >= round);
+    const [, shown] = /"effect":(\d+)/.exec(text) ?? [];
+    if (shown && !own.some(({ id }) => id === Number(shown)))
+      yield `truthful: ${named(call)} got a reply that is not its own`;
+    const [told = ""] = /"(ALREADY|NOT) EXECUTED(\\.|[^"])*"/.exec(text) ?? [];
+    if (told.startsWith('"ALREADY') && own.length === 0)
+      yield `truthful: ${named(call)} never ran, and was told ${told}`;
+    // A repeat without a key is a new call, and its refusal speaks only of itself.
+    if ((asks || call.key) && told.startsWith('"NOT') && own.some((effect) => effect.at < at))
+      yield `truthful: ${named(call)} ran, and was told ${told}`;
+  }
+  for (const call of calls) {
+    const said = attemptsOf(call, sent).map(({ execution_status }) => execution_status);
+    const ran = call.effects.length > 0;
+    if (ran ? said.length > 0 && said.every((status) => status === "failed") : said.includes("succeeded"))
+      yield `truthful: ${named(call)} ${ran ? "ran" : "did not run"}, and its receipts say ${said}`;
   }
 }
 
-async function signed(ledgers) {
-  const { signer, published } = readKeyring(env);
-  const heads = ledgers
-    .filter((rows) => rows.length > 0)
-    .map((rows) => {
-      const hashes = rows.map(({ entry }) => JSON.parse(entry).current_hash);
-      const tree = { ledger: JSON.parse(rows[0].entry).ledger, size: rows.length };
-      const checkpoint = signCheckpoint({ ...tree, root: rootOf(hashes.map(leafHash)) }, signer);
-      return { ...tree, head: hashes.at(-1), checkpoint };
-    });
-  const manifest = sealManifest(
-    { gateway: "acme", exported_at: new Date().toISOString(), ledgers: heads },
-    signer,
-  );
-  const lines = ledgers.flat().map(({ entry, receipt }) => `{"entry":${entry},"receipt":${receipt}}`);
-  const verdict = await verifyExport(
-    [...lines, JSON.stringify({ manifest })],
-    trustKeys({ keys: published }),
-  );
-  return verdict.ok ? [] : [`recorded: ${verdict.problem}`];
-}
-
-/** What a finished run broke of the design's promises 1 to 5. Signatures take most of the time, so checking them is optional. */
-export async function brokenPromises(history, { signatures }) {
-  const ledgers = Object.values(storages).map((storage) =>
-    storage.read("SELECT entry, receipt FROM entries ORDER BY position"),
-  );
-  const receipts = ledgers.flat().map(({ receipt }) => JSON.parse(receipt));
+/** What a finished run broke of the promises in SECURITY.md. A receipt of a call that was sent has `admittedAt`. */
+export function brokenPromises(history, receipts) {
+  const sent = receipts.filter(({ admittedAt }) => admittedAt !== undefined);
+  const checks = [bound, atMostOnce, stoppable, recorded, closedOnDoubt, truthful];
   return [
-    ...bound(history),
-    ...atMostOnce(history),
-    ...stoppable(history),
-    ...recorded(history, receipts),
-    ...chained(ledgers),
-    ...closedOnDoubt(history),
-    ...(signatures ? await signed(ledgers) : []),
+    ...checks.flatMap((check) => [...check(history, sent, receipts)]),
+    ...history.checks.flatMap((check) => [...check(receipts)]),
   ];
 }

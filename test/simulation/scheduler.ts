@@ -23,12 +23,17 @@ export function createScheduler(seed) {
         event.work = null;
       };
     },
+    sleep: (milliseconds) => new Promise((resolve) => scheduler.after(milliseconds, resolve)),
+    /** Every machine stands still for so long, so whatever fell due meanwhile happens late, and once. */
+    skip(milliseconds) {
+      scheduler.now += milliseconds;
+    },
     /** `endOfTick` runs once everything that an event set off has come to rest. */
-    async run(until, endOfTick) {
-      while (events.length > 0 && events.at(-1).at <= until) {
+    async run(isOver, endOfTick) {
+      while (events.length > 0 && !isOver()) {
         const { at, work } = events.pop();
         if (!work) continue;
-        scheduler.now = at;
+        scheduler.now = Math.max(at, scheduler.now);
         work();
         await atRest();
         endOfTick();
@@ -45,6 +50,8 @@ export function driftingClock(scheduler) {
   const [offset, rate] = [scheduler.between(-1000, 1000), scheduler.between(0.98, 1.02)];
   return {
     now: () => Math.floor(START + offset + scheduler.now * rate),
+    /** The earliest true time at which it showed this. */
+    trueTimeOf: (shown) => (shown - START - offset) / rate,
     after: (milliseconds, work) =>
       scheduler.after(milliseconds === 0 ? 0.5 : (milliseconds + 0.01) / rate, work),
   };
