@@ -13,11 +13,25 @@ const killDetails = z.object({
   reason: z.string(),
 });
 
+const policyDetails = z.object({
+  version: z.int(),
+  policy_hash: z.string(),
+  previous_policy_hash: z.string().transform((hash) => hash || null),
+});
+
 function controlEvent({ receipt }: LedgerRecord): NotificationEvent | null {
   const { id: receipt_id, operation, requester, details, recorded_at: timestamp } = receipt;
   if (receipt.execution_status !== "succeeded") return null;
   if (operation === "gate.restore.detect")
     return { type: "ledger.restored", timestamp, data: { receipt_id, details } };
+  if (operation === "gate.policy.activate") {
+    const approvers = receipt.approvals.map(({ approver }) => approver);
+    return {
+      type: "policy.changed",
+      timestamp,
+      data: { receipt_id, ...policyDetails.parse(details), by: requester, approvers },
+    };
+  }
   if (operation !== "gate.kill" && operation !== "gate.kill.release") return null;
   return {
     type: operation === "gate.kill" ? "kill.engaged" : "kill.released",

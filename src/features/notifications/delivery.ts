@@ -1,17 +1,23 @@
+import { POST_TIMEOUT } from "../../app/posting.ts";
 import type { LedgerOwner, LedgerRecord } from "../../kernel/ledger/follower.ts";
 import type { LedgerFollower } from "../../kernel/ledger/watching.ts";
 import { settingsOf } from "../../kernel/model/policy/keys.ts";
+import type { Policy } from "../../kernel/model/policy/policy.ts";
 import { logFault } from "../../kernel/runtime/log.ts";
+import { metaValue } from "../../kernel/runtime/meta.ts";
 import type { Sql } from "../../kernel/runtime/sql.ts";
-import type { NotificationEvent } from "./model/event.ts";
+import { isFor, type NotificationEvent } from "./model/event.ts";
+import { type CountedBlocks, endOf, type FloodWindow, passes, summariesOf } from "./model/floods.ts";
 import { dueTimes, enqueue, forgetReceiver, nextMessage, recordDelivery, recordFailure } from "./outbox.ts";
 import { notificationKeys, type Receiver } from "./policy-keys.ts";
-import { POST_TIMEOUT, post } from "./post.ts";
+import { post } from "./post.ts";
 
 /** The platform lets six connections wait for an answer. */
 const MAX_SENDERS = 5;
 /** A sender then starts over, under the policy of that time. */
 const MESSAGES_PER_RUN = 100;
+
+const WINDOWS = metaValue<FloodWindow[]>("notification_floods", []);
 
 /** One message at a time, until one fails. Each result is a commit, which runs the alarm jobs again. */
 async function sendDue(owner: LedgerOwner, receiver: Receiver, origin: string): Promise<void> {
@@ -55,18 +61,67 @@ async function startDeliveries(owner: LedgerOwner, busy: Set<string>): Promise<n
   return wakes.length > 0 ? Math.min(...wakes) : null;
 }
 
+function receiversOf(policy: Policy): Receiver[] {
+  return settingsOf(policy, notificationKeys).notifications?.receivers ?? [];
+}
+
+/** Queues the summaries of the minutes that have ended, and then the events that no flood holds back. */
+function queue(
+  owner: LedgerOwner,
+  receivers: Receiver[],
+  events: (NotificationEvent | CountedBlocks)[],
+): void {
+  const { sql, clock } = owner;
+  const now = clock.now();
+  const stored = WINDOWS.get(sql);
+  const before = JSON.stringify(stored);
+  const open = stored.filter((window) => endOf(window) > now);
+  const summaries = summariesOf(stored.filter((window) => !open.includes(window)));
+  const isWanted = (event: NotificationEvent | CountedBlocks): boolean =>
+    receivers.some((receiver) =>
+      event.type === "blocks"
+        ? "events" in receiver && receiver.events.includes("call.blocked")
+        : isFor(receiver, event),
+    );
+  const passing = events.filter(isWanted).filter((event) => passes(open, event, now));
+  enqueue(owner, receivers, [...summaries, ...passing]);
+  if (JSON.stringify(open) !== before) WINDOWS.set(sql, open);
+}
+
+/** Gives the time at which the next summary is due. */
+async function queueSummaries(owner: LedgerOwner): Promise<number | null> {
+  const { sql, clock } = owner;
+  const dueAt = (): number =>
+    Math.min(...WINDOWS.get(sql).flatMap((window) => (window.held > 0 ? endOf(window) : [])));
+  if (dueAt() <= clock.now()) {
+    const { policy } = await owner.recentSnapshot();
+    sql.transaction(() => queue(owner, receiversOf(policy), []));
+  }
+  const next = dueAt();
+  return Number.isFinite(next) ? next : null;
+}
+
 /** Puts the events of one ledger into its outbox, and delivers them. */
 export function notifier(
-  eventOf: (record: LedgerRecord, sql: Sql) => NotificationEvent[] | NotificationEvent | null,
+  eventsOf: (
+    record: LedgerRecord,
+    sql: Sql,
+    policy: Policy,
+  ) => (NotificationEvent | CountedBlocks)[] | NotificationEvent | null,
 ): LedgerFollower {
   // The receivers being posted to. After a crash it is empty, and their messages are still due.
   const busy = new Set<string>();
   return {
     wants: (policy) => settingsOf(policy, notificationKeys).notifications !== undefined,
     onBatch(owner, { policy }, records) {
-      const events = records.flatMap((record) => eventOf(record, owner.sql) ?? []);
-      enqueue(owner, settingsOf(policy, notificationKeys).notifications?.receivers ?? [], events);
+      const events = records.flatMap((record) => eventsOf(record, owner.sql, policy) ?? []);
+      if (events.length > 0) queue(owner, receiversOf(policy), events);
     },
-    after: (owner) => startDeliveries(owner, busy),
+    async after(owner) {
+      const times = [await queueSummaries(owner), await startDeliveries(owner, busy)].filter(
+        (at) => at !== null,
+      );
+      return times.length > 0 ? Math.min(...times) : null;
+    },
   };
 }

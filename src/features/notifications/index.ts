@@ -1,5 +1,6 @@
 import type { Feature } from "../../kernel/feature.ts";
 import { notificationsControl } from "./control.ts";
+import { outboxBacklog } from "./outbox.ts";
 import { notificationKeys } from "./policy-keys.ts";
 import { notificationEndpoints } from "./routes.ts";
 import { notificationsShard } from "./shard.ts";
@@ -9,5 +10,6 @@ export const notificationsFeature: Feature = {
   policyKeys: notificationKeys,
   shard: notificationsShard,
   control: notificationsControl,
+  backlog: outboxBacklog,
   routes: notificationEndpoints,
 };

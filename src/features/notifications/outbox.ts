@@ -1,4 +1,6 @@
+import type { Backlog } from "../../app/backlog.ts";
 import type { Eraser } from "../../app/erasure.ts";
+import type { PostFailure } from "../../app/posting.ts";
 import { newId } from "../../kernel/model/ids.ts";
 import { DAY, MINUTE, SECOND, timestamp } from "../../kernel/model/time.ts";
 import type { Host } from "../../kernel/runtime/host.ts";
@@ -32,15 +34,6 @@ export interface OutboxMessage {
   created_at: number;
   tries: number;
   notice: string;
-}
-
-/** Why a try failed. Its words are the gateway's own, and hold no URL or secret. */
-export interface Undelivered {
-  error: string;
-  /** The receiver has said that it wants no more tries. */
-  final?: boolean;
-  /** How long the receiver has asked to be left alone. */
-  pause?: number;
 }
 
 interface History {
@@ -129,9 +122,9 @@ export function recordDelivery({ sql, clock }: Host, { serial, receiver }: Outbo
 }
 
 /** Each message backs off by itself, so one that a receiver chokes on keeps no other from it. */
-export function recordFailure({ sql, clock }: Host, message: OutboxMessage, failure: Undelivered): void {
+export function recordFailure({ sql, clock }: Host, message: OutboxMessage, failure: PostFailure): void {
   const { serial, receiver, tries } = message;
-  const { error, final, pause = 0 } = failure;
+  const { error, status, pause = 0 } = failure;
   const now = clock.now();
   const backOff = Math.min(FIRST_BACK_OFF * 2 ** tries, LONGEST_BACK_OFF);
   sql.run("UPDATE outbox SET tries = tries + 1, due_at = ? WHERE serial = ?", now + backOff, serial);
@@ -140,7 +133,7 @@ export function recordFailure({ sql, clock }: Host, message: OutboxMessage, fail
     resumesAt: now + Math.min(Math.max(pause, SECOND), LONGEST_BACK_OFF),
   }));
   log("notification_failed", { receiver, message_id: message.id, tries: tries + 1, error });
-  if (final) drop(sql, receiver, [serial], "refused");
+  if (status === 410) drop(sql, receiver, [serial], "refused");
   else if (message.created_at < now - GIVE_UP_AFTER)
     dropWhere(sql, receiver, "expired", "AND created_at < ?", now - GIVE_UP_AFTER);
 }
@@ -176,3 +169,7 @@ export function outboxStatus(sql: Sql, receivers: string[]): ReceiverStatus[] {
     return { id, waiting: row?.count ?? 0, ...history };
   });
 }
+
+export const outboxBacklog: Backlog = ({ sql }) => ({
+  notifications: sql.all<{ count: number }>("SELECT count(*) AS count FROM outbox")[0]?.count ?? 0,
+});

@@ -1,4 +1,5 @@
 import * as z from "zod";
+import { secretHeadersSchema } from "../../app/posting.ts";
 import { type PolicyKeys, settingsOf } from "../../kernel/model/policy/keys.ts";
 import type { Policy } from "../../kernel/model/policy/policy.ts";
 import {
@@ -20,7 +21,12 @@ const subscription = {
   approver_roles: z.array(role).min(1).optional(),
 };
 
-const signedPost = { url: secureUrl.optional(), url_secret: secretName.optional(), secret: secretName };
+const signedPost = {
+  url: secureUrl.optional(),
+  url_secret: secretName.optional(),
+  secret: secretName,
+  headers: secretHeadersSchema.optional(),
+};
 
 const receiverSchema = z
   .discriminatedUnion(

@@ -1,14 +1,13 @@
 import type { ShardPart } from "../../kernel/feature.ts";
 import type { LedgerRecord } from "../../kernel/ledger/follower.ts";
-import type { Amount } from "../../kernel/model/action/amount.ts";
 import type { Receipt } from "../../kernel/model/ledger/receipt.ts";
-import { type Denomination, formatMoney } from "../../kernel/model/money.ts";
 import { describeOutcome, outcomeOfReceipt, outcomeSentence } from "../../kernel/model/outcome.ts";
 import { timestamp } from "../../kernel/model/time.ts";
 import type { Sql } from "../../kernel/runtime/sql.ts";
 import { type StoredAction, storedAction } from "../../kernel/shard/actions.ts";
 import { unleased } from "../../kernel/shard/scope.ts";
 import { notifier } from "./delivery.ts";
+import { callEvents, moneyOf } from "./model/call-events.ts";
 import type { ActionData, ActionEventType, NotificationEvent } from "./model/event.ts";
 import { eraseMessages, outboxSchema, outboxStatus } from "./outbox.ts";
 
@@ -34,14 +33,6 @@ function eventOf({
     return refusal === "approval_pending" && details?.opened ? "action.pending" : undefined;
   if (operation === "gate.action.approve" && details?.status === "approved") return "action.approved";
   return ACTION_CHANGES.get(operation);
-}
-
-function moneyOf(
-  amount: Amount,
-  denomination: Denomination,
-): Pick<ActionData, "amount" | "currency" | "money"> {
-  const { currency = null } = denomination;
-  return { amount, currency, money: amount !== null && currency ? formatMoney(amount, denomination) : null };
 }
 
 function outcomeData(receipt: Receipt): ActionData["outcome"] {
@@ -104,16 +95,6 @@ function actionEvents(record: LedgerRecord, sql: Sql): NotificationEvent[] {
   ];
 }
 
-function shardEvents(record: LedgerRecord, sql: Sql): NotificationEvent[] {
-  const { receipt, notes } = record;
-  const events = actionEvents(record, sql);
-  if (receipt.execution_status !== "unknown" || receipt.supersedes !== null) return events;
-  const { id, requester, operation, recorded_at } = receipt;
-  const { target = null, amount = null, summary = null } = notes;
-  const data = { receipt_id: id, agent: requester, operation, target, ...moneyOf(amount, notes), summary };
-  return [...events, { type: "outcome.unknown", timestamp: recorded_at, data }];
-}
-
 const operations = { outboxStatus: unleased(({ sql }, receivers: string[]) => outboxStatus(sql, receivers)) };
 
 type Operations = typeof operations;
@@ -123,5 +104,13 @@ declare module "../../kernel/shard/operations.ts" {
 }
 
 export function notificationsShard(): ShardPart {
-  return { operations, schemas: [outboxSchema], follower: notifier(shardEvents), erase: eraseMessages };
+  return {
+    operations,
+    schemas: [outboxSchema],
+    follower: notifier((record, sql, policy) => [
+      ...actionEvents(record, sql),
+      ...callEvents(record, policy),
+    ]),
+    erase: eraseMessages,
+  };
 }

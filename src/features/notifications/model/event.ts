@@ -15,11 +15,19 @@ const ACTION_EVENTS = [
 const KILL_EVENTS = ["kill.engaged", "kill.released"] as const;
 export const DEFAULT_EVENTS = [...ACTION_EVENTS, ...KILL_EVENTS, "ledger.restored"] as const;
 /** An upstream's outage makes an unknown outcome of every call, so that event is sent only where it is asked for. */
-export const EVENTS = [...DEFAULT_EVENTS, "outcome.unknown"] as const;
+const BUDGET_EVENTS = ["budget.low", "budget.spent"] as const;
+export const EVENTS = [
+  ...DEFAULT_EVENTS,
+  "outcome.unknown",
+  "call.blocked",
+  ...BUDGET_EVENTS,
+  "policy.changed",
+] as const;
+export type EventType = (typeof EVENTS)[number];
 
 export type ActionEventType = (typeof ACTION_EVENTS)[number];
 
-interface CallData {
+export interface CallData {
   receipt_id: string;
   agent: string;
   operation: string | null;
@@ -58,17 +66,66 @@ interface KillData {
   by: string;
 }
 
+interface BlockData extends CallData {
+  refusal: string;
+  rules: string[];
+}
+
+export interface BudgetData {
+  receipt_id: string;
+  /** Whose call it was. */
+  agent: string;
+  budget: string;
+  shared: boolean;
+  by: string;
+  /** The same for every event of one account, and says nothing else. */
+  account: string;
+  per: string;
+  on_exceed: string;
+  limit_calls: number | null;
+  limit_amount: string | null;
+  used_calls: number;
+  used_amount: string;
+  currency: string | null;
+  /** Such as "$850.00 of $1,000.00". */
+  text: string;
+}
+
+interface PolicyData {
+  receipt_id: string;
+  version: number;
+  policy_hash: string;
+  previous_policy_hash: string | null;
+  by: string;
+  approvers: string[];
+}
+
+/** Stands for the events of one type that a flood kept from being sent one by one. */
+export interface SummaryData {
+  event: EventType;
+  count: number;
+  /** By agent, budget or admin. Those who came after the list was full are only in `count`. */
+  counts: { name: string; count: number }[];
+  since: string;
+  until: string;
+}
+
 /** Something that happened, as a webhook's body tells it. */
 export type NotificationEvent = { timestamp: string } & (
   | { type: ActionEventType; data: ActionData; isSummaryFromFacts?: boolean }
   | { type: (typeof KILL_EVENTS)[number]; data: KillData }
   | { type: "outcome.unknown"; data: CallData }
   | { type: "ledger.restored"; data: { receipt_id: string; details: JsonObject | null } }
+  | { type: "call.blocked"; data: BlockData }
+  | { type: (typeof BUDGET_EVENTS)[number]; data: BudgetData }
+  | { type: "policy.changed"; data: PolicyData }
+  | { type: "summary"; data: SummaryData }
   | { type: "test"; data: { by: string } }
 );
 
 /** The console page where a person can act on it, below `/gate/console`. */
 export function consolePathOf({ type, data }: NotificationEvent): string {
+  if (type === "summary") return data.event === "policy.changed" ? "/policy" : "/activity";
   if (type === "test") return "";
   return "action_id" in data ? `/actions/${data.action_id}` : `/receipts/${data.receipt_id}`;
 }
@@ -77,7 +134,7 @@ export function isFor(receiver: Receiver, { type, data }: NotificationEvent): bo
   const action = "action_id" in data ? data : null;
   if (receiver.type === "agent") return action?.agent === receiver.agent && type !== "action.pending";
   const { events, approver_roles: roles } = receiver;
-  if (!events.some((event) => event === type)) return false;
+  if (!events.some((event) => event === (type === "summary" ? data.event : type))) return false;
   return !action || !roles || action.approvers.some(({ role }) => roles.includes(role));
 }
 

@@ -18,6 +18,11 @@ const HEADLINES: Record<NotificationEvent["type"], string> = {
   "kill.released": "A kill switch was released",
   "outcome.unknown": "A call may have run: its outcome is unknown",
   "ledger.restored": "A ledger was restored from a backup",
+  "call.blocked": "A call was blocked",
+  "budget.low": "A budget is nearly spent",
+  "budget.spent": "A budget is spent, or has too little left for a call",
+  "policy.changed": "The policy was changed",
+  summary: "There were too many events to send one by one",
   test: "This is a test from Countersign",
 };
 
@@ -43,6 +48,22 @@ function restoreFacts(details: JsonObject | null): Record<string, string | null>
 function factsOf({ type, data }: NotificationEvent): Record<string, string | null> {
   if (type === "test") return { "Sent by": data.by };
   if (type === "ledger.restored") return restoreFacts(data.details);
+  if (type === "policy.changed")
+    return { Version: String(data.version), By: data.by, "Agreed by": data.approvers.join(", ") };
+  if (type === "summary")
+    return {
+      "Not sent": `${data.count} × ${data.event}`,
+      Of: data.counts.map(({ name, count }) => `${name} (${count})`).join(", "),
+      From: data.since,
+      Until: data.until,
+    };
+  if ("budget" in data)
+    return {
+      Budget: `${data.budget}${data.shared ? ", shared by all agents" : ""}`,
+      Used: `${data.text} per ${data.per}`,
+      Agent: data.agent,
+      "Calls over it": data.on_exceed === "BLOCK" ? "are blocked" : "need approval",
+    };
   if ("kill_id" in data)
     return {
       Scope: data.scope,
@@ -58,6 +79,7 @@ function factsOf({ type, data }: NotificationEvent): Record<string, string | nul
     Target: target,
     Amount: money ?? amount,
   };
+  if (type === "call.blocked") return { ...call, Refusal: data.refusal, Rules: data.rules.join(", ") };
   if (!("action_id" in data)) return call;
   if (data.outcome) return { Outcome: data.outcome.text, ...call };
   const runs = { Runs: data.run && data.ends_at ? "by itself once it is approved" : null };
