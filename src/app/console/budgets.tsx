@@ -7,7 +7,7 @@ import type { Budget } from "../../kernel/model/policy/schema/rules.ts";
 import { PEOPLE } from "../../kernel/model/principal.ts";
 import { formatDuration } from "../../kernel/model/time.ts";
 import { ownsAgent, seesAll } from "../../kernel/visibility.ts";
-import { denominationOf } from "../api/endpoints/budgets.ts";
+import { denominated } from "../../kernel/model/policy/budget-currency.ts";
 import type { ConsolePart } from "../feature.ts";
 import { principalHref } from "./paths.ts";
 import { page } from "./route.ts";
@@ -29,7 +29,7 @@ export async function measuredBudgets(
   context: CallerContext,
 ): Promise<{ budget: Budget; accounts: BudgetAccount[] }[]> {
   return (await budgetUsage(context)).map(({ budget, accounts }) => {
-    const denomination = denominationOf(context.snapshot.policy, budget);
+    const denomination = denominated(context.snapshot.policy, budget);
     const part = (used: number | string, limit?: number | string): number =>
       limit === undefined ? 0 : Number(limit) === 0 ? 1 : Number(used) / Number(limit);
     const { snapshot, caller } = context;
@@ -98,7 +98,7 @@ function BudgetCard({
   accounts: BudgetAccount[];
 }): Markup {
   const { id, calls, amount, per, by, shared, when, operations, on_exceed } = budget;
-  const denomination = denominationOf(context.snapshot.policy, budget);
+  const denomination = denominated(context.snapshot.policy, budget);
   const holder =
     by === "agent"
       ? shared

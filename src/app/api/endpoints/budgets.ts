@@ -1,9 +1,7 @@
 import * as z from "zod";
 import { type AccountUsage, budgetUsage } from "../../../kernel/budgets/usage.ts";
 import { exceeds, formatUnits, toUnits } from "../../../kernel/model/action/amount.ts";
-import type { Denomination } from "../../../kernel/model/money.ts";
-import { matchesAny } from "../../../kernel/model/policy/pattern.ts";
-import type { Policy } from "../../../kernel/model/policy/policy.ts";
+import { denominated } from "../../../kernel/model/policy/budget-currency.ts";
 import type { Budget } from "../../../kernel/model/policy/schema/rules.ts";
 import { AGENTS_AND_PEOPLE } from "../../../kernel/model/principal.ts";
 import { refuse } from "../../../kernel/model/refusal.ts";
@@ -46,34 +44,6 @@ const budgetRecordSchema = z.object({
 
 export type BudgetRecord = z.infer<typeof budgetRecordSchema>;
 
-const CODE = `["']([A-Za-z]{3})["']`;
-
-/** The currency that a condition demands, as its first or last term. */
-function demandedCurrency(when = ""): string | undefined {
-  if (/\|\||\?/.test(when)) return undefined;
-  const terms = when.split("&&").map((term) => term.trim());
-  const demand = new RegExp(`^currency\\s*==\\s*${CODE}$`);
-  return [terms[0], terms.at(-1)].map((term) => demand.exec(term ?? "")?.[1]).find(Boolean);
-}
-
-/** A budget adds up plain numbers. They are money only if all that it can count is in one unit. */
-export function denominationOf(policy: Policy, budget: Budget): Denomination {
-  const demanded = demandedCurrency(budget.when);
-  const [first = {}, ...others] = policy.operations
-    .filter(
-      ({ name, type, amount }) =>
-        amount && matchesAny(budget.operations, name) && (budget.types?.includes(type) ?? true),
-    )
-    .map(({ name, currency: expression }): Denomination => {
-      const currency = demanded ?? new RegExp(`^${CODE}$`).exec(expression?.source ?? "")?.[1]?.toUpperCase();
-      const upstream = policy.upstreams.get(name.slice(0, name.indexOf(".")));
-      return currency ? { currency, decimals: upstream?.settings.decimals[currency] } : {};
-    });
-  return others.every(({ currency, decimals }) => currency === first.currency && decimals === first.decimals)
-    ? first
-    : {};
-}
-
 function accountRecord({ calls, amount }: Budget, usage: AccountUsage): z.infer<typeof accountSchema> {
   // People can let calls go over a budget.
   const left = (limit: string): string =>
@@ -108,7 +78,7 @@ const list = endpoint(
       return refuse("not_found", `There is no agent ${quoted(agent)}.`);
     const items = (await budgetUsage(context, agent)).map(({ budget, accounts }): BudgetRecord => {
       const { id, operations, when = null, by, shared, on_exceed, calls = null, amount = null } = budget;
-      const { currency = null, decimals } = denominationOf(snapshot.policy, budget);
+      const { currency = null, decimals } = denominated(snapshot.policy, budget);
       return {
         id,
         operations,

@@ -6,9 +6,9 @@ import {
   multiplyAmount,
   toUnits,
 } from "../../../kernel/model/action/amount.ts";
+import { type DenominatedBudget, denominated } from "../../../kernel/model/policy/budget-currency.ts";
 import { exemptions, type Occasion } from "../../../kernel/model/policy/judge.ts";
 import type { Policy } from "../../../kernel/model/policy/policy.ts";
-import type { Budget } from "../../../kernel/model/policy/schema/rules.ts";
 import type { Trial } from "./cases.ts";
 /** The budgets that a call would go over, if each of its accounts had spent this much. */
 export function budgetsExceeded(
@@ -16,7 +16,7 @@ export function budgetsExceeded(
   subjects: DescribedSubject[],
   occasion: Occasion,
   spent: NonNullable<Trial["spent"]>,
-): Budget[] {
+): DenominatedBudget[] {
   const counted = subjects.flatMap((subject) => {
     const exempt = exemptions(policy, subject, occasion);
     return policy
@@ -40,5 +40,5 @@ export function budgetsExceeded(
       (budget.amount !== undefined && exceeds(total, budget.amount));
     return isOver ? [budget] : [];
   });
-  return [...new Set(exceeded)];
+  return [...new Set(exceeded)].map((budget) => denominated(policy, budget));
 }

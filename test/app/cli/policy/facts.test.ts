@@ -95,7 +95,7 @@ test("explain shows the facts, the money and the budgets that count the call", a
   );
   const spent = ["--spent", '{"dollars":{"amount":500}}'];
   expect((await explain(...given("usd"), ...spent)).stdout).toMatch(
-    /Decision +BLOCK\nWhy +It goes over the budget "dollars"/,
+    /Decision +BLOCK\nWhy +It goes over the budget "dollars" \(\$10\.00 per 1d/,
   );
   expect((await explain(...given("jpy"), ...spent, "--json")).json).toMatchObject({
     decision: "ALLOW",
