@@ -10,5 +10,6 @@ export { pinsFeature } from "../features/pins/index.ts";
 export { replayFeature } from "../features/replay/index.ts";
 export { reviewFeature } from "../features/review/index.ts";
 export { slackFeature } from "../features/slack/index.ts";
+export { telemetryFeature } from "../features/telemetry/index.ts";
 export { workFeature } from "../features/work/index.ts";
 export { workloadsFeature } from "../features/workloads/index.ts";

@@ -1,3 +1,4 @@
+import type { Backlog } from "../../../app/backlog.ts";
 import { type LedgerOwner, readBatch } from "../../../kernel/ledger/follower.ts";
 import { SECOND } from "../../../kernel/model/time.ts";
 import { metaValue } from "../../../kernel/runtime/meta.ts";
@@ -43,3 +44,7 @@ export async function fillIndex(owner: LedgerOwner): Promise<number | null> {
   }
   return null;
 }
+
+export const indexBacklog: Backlog = ({ sql, ledger }) => ({
+  search_index: ledger.head().size - INDEXED.get(sql),
+});
