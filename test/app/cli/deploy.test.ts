@@ -20,21 +20,24 @@ let running = await startLocalGateway({
 const { url } = running;
 
 /** Runs what wrangler really uploaded, with the variables and secrets that it really set. */
-const cloudflare = await startCloudflareApi(async ({ uploads, secrets }) => {
-  const { script, metadata } = uploads.at(-1);
-  const vars = Object.fromEntries(
-    metadata.bindings.flatMap(({ name, text }) => (text ? [[name, text]] : [])),
-  );
-  await running.stop();
-  running = await startLocalGateway({
-    dir,
-    port: Number(new URL(url).port),
-    name: "",
-    script,
-    vars: { ...vars, ...secrets },
-    onLog() {},
-  });
-});
+const runUploaded =
+  (state) =>
+  async ({ uploads, secrets }) => {
+    const { script, metadata } = uploads.at(-1);
+    const vars = Object.fromEntries(
+      metadata.bindings.flatMap(({ name, text }) => (text ? [[name, text]] : [])),
+    );
+    await running.stop();
+    running = await startLocalGateway({
+      dir: state,
+      port: Number(new URL(url).port),
+      name: "",
+      script,
+      vars: { ...vars, ...secrets },
+      onLog() {},
+    });
+  };
+const cloudflare = await startCloudflareApi(runUploaded(dir));
 
 afterAll(async () => {
   await running.stop();
@@ -134,3 +137,82 @@ test("a configuration from release 0.1.0 gets the flag, and a warning about its 
     "global_fetch_strictly_public",
   ]);
 });
+
+test("--env makes a second gateway that has nothing in common with the first", {
+  timeout: 240_000,
+}, async () => {
+  const path = join(cwd, "wrangler.toml");
+  const config = `routes = ["gate.acme.example/*"]\n${readFileSync(path, "utf8")}`;
+  writeFileSync(path, config);
+  expect((await deploy("--env", "staging", "--dry-run")).json.steps.join()).toMatch(
+    /Add \[env.staging\].*database "acme-staging".*bucket "acme-staging".*Worker "acme-staging"/,
+  );
+  expect(readFileSync(path, "utf8")).toBe(config);
+
+  const staging = await startCloudflareApi(runUploaded(join(dir, "staging")));
+  onTestFinished(staging.close);
+  const productionKey = adminKey();
+  const deployed = await countersign(["deploy", "--env", "staging", "--url", url, "--json"], {
+    cwd,
+    env: staging.env,
+  });
+  expect(deployed.json.enrolment_url, deployed.stderr).toContain("/gate/console/");
+  expect(staging.account).toMatchObject({
+    databases: [{ name: "acme-staging" }],
+    buckets: [{ name: "acme-staging" }],
+    migrations: expect.arrayContaining(["0001_activity.sql"]),
+  });
+  const { bindings, migrations } = staging.account.uploads.at(-1).metadata;
+  expect(
+    Object.fromEntries(
+      bindings.map((one) => [one.name, one.text ?? one.database_id ?? one.bucket_name ?? one.class_name]),
+    ),
+  ).toMatchObject({
+    GATEWAY: "acme-staging",
+    DB: staging.account.databases[0].uuid,
+    BUCKET: "acme-staging",
+    CONTROL: "Control",
+    SHARD: "Shard",
+  });
+  expect(migrations.new_tag).toBe("v1");
+  const asked = staging.received.map((request) => request.url).join("\n");
+  expect([/scripts\/acme-staging\/secrets-bulk/.test(asked), /\/acme\b(?!-)|zones/.test(asked)]).toEqual([
+    true,
+    false,
+  ]);
+  const { admin_key } = JSON.parse(readFileSync(join(cwd, deployed.json.admin_key_file), "utf8"));
+  expect([
+    adminKey(),
+    (await as(admin_key, "principals")).code,
+    (await as(productionKey, "principals")).code,
+  ]).toEqual([productionKey, 0, 1]);
+});
+
+test.each([
+  [
+    ['database_name = "acme-staging"', 'database_name = "acme"'],
+    ["--env", "staging"],
+    /\[env.staging\] shares the D1 database "acme" with the top level/,
+  ],
+  [
+    ['bucket_name = "acme-staging"', 'bucket_name = "acme"'],
+    [],
+    /the top level shares the R2 bucket "acme" with \[env.staging\]/,
+  ],
+  [["routes = []", ""], ["--env", "staging"], /shares the route "gate.acme.example\/\*".*routes = \[\]/],
+  [[/$/, "\n[env.qa]\nroutes = []\n"], ["--env", "qa"], /must have its own bindings/],
+])(
+  "an environment that is not apart is refused before anything is sent: %j",
+  async (change, flags, message) => {
+    const path = join(cwd, "wrangler.toml");
+    const config = readFileSync(path, "utf8");
+    onTestFinished(() => writeFileSync(path, config));
+    writeFileSync(path, config.replace(...change));
+    const sent = cloudflare.received.length;
+    expect(await countersign(["deploy", ...flags], { cwd, env: cloudflare.env })).toMatchObject({
+      code: 2,
+      stderr: expect.stringMatching(message),
+    });
+    expect(cloudflare.received).toHaveLength(sent);
+  },
+);

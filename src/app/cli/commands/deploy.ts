@@ -1,4 +1,4 @@
-import { type Command, InvalidArgumentError } from "commander";
+import { type Command, InvalidArgumentError, Option } from "commander";
 import { PRINCIPAL_ID } from "../../../kernel/model/principal.ts";
 import type { DeployFlags } from "../deploy/deploy.ts";
 import { init } from "../deploy/init.ts";
@@ -28,6 +28,15 @@ export function addDeployCommands(program: Command, features: CliFeature[]): voi
     .command("deploy")
     .description("create or update the gateway on Cloudflare; it is safe to run again")
     .option("--dry-run", "build it and say what would be done, offline")
+    .addOption(
+      new Option(
+        "--env <name>",
+        "a gateway apart, such as staging, with its own Worker, database, bucket and keys",
+      )
+        .argParser(matching(/^[a-z]([a-z0-9-]{0,28}[a-z0-9])?$/, "up to 30 small letters, digits and -"))
+        // Wrangler reads it too, and must not be sent to another environment than the one that was checked.
+        .env("CLOUDFLARE_ENV"),
+    )
     .option("--recover", "give the admin a new key and sign-in link")
     .option(
       "--admin <id>",

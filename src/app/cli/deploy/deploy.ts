@@ -1,5 +1,5 @@
 import { randomUUID } from "node:crypto";
-import { existsSync, mkdirSync } from "node:fs";
+import { appendFileSync, existsSync, mkdirSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout } from "node:timers/promises";
 import * as z from "zod";
@@ -13,6 +13,7 @@ import { readJsonFile, writePrivateJson } from "../files.ts";
 import { details, show } from "../output.ts";
 import { generateSecrets, mintAdminKey } from "../secrets.ts";
 import { wrangler } from "../wrangler.ts";
+import { CONFIG } from "./environments.ts";
 import {
   configuredResources,
   deployedSecrets,
@@ -38,6 +39,7 @@ export interface DeployFlags {
   recover?: boolean;
   admin: string;
   url?: string;
+  env?: string;
 }
 
 const adminFileSchema = z.object({ admin: z.string(), admin_key: z.string(), linked: z.boolean() });
@@ -46,8 +48,12 @@ type AdminFile = z.infer<typeof adminFileSchema>;
 const say = (step: string): void => console.error(step);
 
 /** Sets only the secrets that are missing: replacing the signing or MAC key would cut off receipts and keys. */
-async function ensureSecrets(adminFile: string, { admin, recover }: DeployFlags): Promise<string[]> {
-  const present = (await deployedSecrets()).map((name) => (isMacKeyName(name) ? "MAC_KEY" : name));
+async function ensureSecrets(
+  resources: Resources,
+  adminFile: string,
+  { admin, recover }: DeployFlags,
+): Promise<string[]> {
+  const present = (await deployedSecrets(resources)).map((name) => (isMacKeyName(name) ? "MAC_KEY" : name));
   const wanted: Record<string, string> = Object.fromEntries(
     Object.entries(generateSecrets()).filter(([name]) => !present.includes(name)),
   );
@@ -59,7 +65,8 @@ async function ensureSecrets(adminFile: string, { admin, recover }: DeployFlags)
     // Saved first, so that a crash cannot leave a key that nobody has.
     writePrivateJson(adminFile, { admin, admin_key: key, linked: false });
   }
-  if (Object.keys(wanted).length > 0) await wrangler(["secret", "bulk"], { input: JSON.stringify(wanted) });
+  if (Object.keys(wanted).length > 0)
+    await wrangler(["secret", "bulk", ...resources.envArgs], { input: JSON.stringify(wanted) });
   return Object.keys(wanted);
 }
 
@@ -86,11 +93,14 @@ async function awaitSignInLink(
 }
 
 async function dryRun(
-  { worker, database, bucket, warnings }: Resources,
-  { recover, admin }: DeployFlags,
+  { worker, database, bucket, envArgs, missingSection, warnings }: Resources,
+  { recover, admin, env }: DeployFlags,
 ): Promise<void> {
-  const size = /Total Upload: (.*)/.exec(await wrangler(["deploy", "--dry-run"]))?.[1];
+  // Every environment has the same code.
+  const built = await wrangler(["deploy", "--dry-run", ...(missingSection ? ["--env="] : envArgs)]);
+  const size = /Total Upload: (.*)/.exec(built)?.[1];
   const steps = [
+    ...(missingSection ? [`Add [env.${env}] to ${CONFIG}.`] : []),
     `Create the D1 database "${database}" and the R2 bucket "${bucket}", unless they exist.`,
     "Apply the D1 migrations that are new.",
     `Upload the Worker "${worker}" (${size}).`,
@@ -110,18 +120,22 @@ async function dryRun(
 
 /** Every step is idempotent, so running it again finishes or updates a deployment. */
 export async function deploy(flags: DeployFlags, features: CliFeature[]): Promise<void> {
-  const resources = await configuredResources();
+  const resources = await configuredResources(flags.env);
   for (const warning of resources.warnings) say(`Warning: ${warning}`);
   if (flags.dryRun) return dryRun(resources, flags);
-  const { worker, database, bucket } = resources;
+  const { worker, database, bucket, envArgs, missingSection } = resources;
+  if (missingSection) {
+    appendFileSync(CONFIG, missingSection);
+    say(`${CONFIG}: added [env.${flags.env}]`);
+  }
   say(`D1 database ${database}: ${(await ensureDatabase(database)) ? "created" : "exists"}`);
   say(`R2 bucket ${bucket}: ${(await ensureBucket(bucket)) ? "created" : "exists"}`);
-  await wrangler(["d1", "migrations", "apply", "DB", "--remote"]);
+  await wrangler(["d1", "migrations", "apply", "DB", "--remote", ...envArgs]);
   say("D1 migrations: applied");
   const uploadedTo = await uploadWorker(resources);
   say(`Worker ${worker}: uploaded`);
   const adminFile = join(DEFAULT_DIR, `deployed-${worker}.json`);
-  say(`Secrets set: ${(await ensureSecrets(adminFile, flags)).join(", ") || "none was missing"}`);
+  say(`Secrets set: ${(await ensureSecrets(resources, adminFile, flags)).join(", ") || "none was missing"}`);
 
   const url = flags.url ?? uploadedTo;
   if (!url)
@@ -131,7 +145,7 @@ export async function deploy(flags: DeployFlags, features: CliFeature[]): Promis
   const link = admin && !admin.linked && signInLink ? await awaitSignInLink(url, admin, signInLink) : null;
   if (link) writePrivateJson(adminFile, { ...admin, linked: true });
   const next = [
-    "npx wrangler secret put UPSTREAM_…, for each credential",
+    `${["npx wrangler secret put UPSTREAM_…", ...envArgs].join(" ")}, for each credential`,
     "countersign policy apply policy.yaml",
     "countersign doctor",
   ];

@@ -4,8 +4,8 @@ import { join } from "node:path";
 import { Failure, wrongUse } from "../failure.ts";
 import { readText } from "../files.ts";
 import { tryWrangler, wrangler } from "../wrangler.ts";
+import { bucketOf, CONFIG, checkApart, databaseOf, environmentOf, newSection } from "./environments.ts";
 
-const CONFIG = "wrangler.toml";
 /** Cloudflare's error code for "the specified bucket does not exist". */
 const NO_SUCH_BUCKET = "10006";
 const STRICTLY_PUBLIC = "global_fetch_strictly_public";
@@ -16,24 +16,28 @@ export interface Resources {
   worker: string;
   database: string;
   bucket: string;
+  /** Chooses the environment in a wrangler command. */
+  envArgs: string[];
+  /** The environment's section, if the configuration has yet to get it. */
+  missingSection?: string;
   /** The compatibility flags to upload with. */
   flags: string[];
   /** What is unsafe in the configuration. */
   warnings: string[];
 }
 
-export async function configuredResources(): Promise<Resources> {
+export async function configuredResources(env: string | undefined): Promise<Resources> {
   if (!existsSync(CONFIG)) throw wrongUse(`There is no ${CONFIG} here. Run \`countersign init\` first.`);
   const { experimental_readRawConfig } = await import("wrangler");
-  const {
-    name,
-    d1_databases,
-    r2_buckets,
-    compatibility_flags = [],
-    observability,
-  } = experimental_readRawConfig({ config: CONFIG }).rawConfig;
-  const database = d1_databases?.find(({ binding }) => binding === "DB")?.database_name;
-  const bucket = r2_buckets?.find(({ binding }) => binding === "BUCKET")?.bucket_name;
+  const config = experimental_readRawConfig({ config: CONFIG }).rawConfig;
+  const added =
+    env === undefined || Object.hasOwn(config.env ?? {}, env) ? undefined : newSection(config, env);
+  if (env && added) config.env = { ...config.env, [env]: added.environment };
+  checkApart(config, env);
+  const environment = environmentOf(config, env);
+  const { name, compatibility_flags = [], observability, durable_objects } = environment;
+  const database = databaseOf(environment)?.database_name;
+  const bucket = bucketOf(environment);
   // `init` never rewrites the file, so one from release 0.1.0 has neither setting.
   const isChosen = compatibility_flags.some((flag) =>
     [STRICTLY_PUBLIC, "global_fetch_private_origin"].includes(flag),
@@ -47,9 +51,23 @@ export async function configuredResources(): Promise<Resources> {
         `Invocation logs record URLs, which can hold keys. In ${CONFIG}, set invocation_logs = false under [observability.logs].`,
       ]
     : [];
-  if (name && database && bucket) return { worker: name, database, bucket, flags, warnings };
+  const hasObjects = ["CONTROL", "SHARD"].every((wanted) =>
+    durable_objects?.bindings?.some((one) => one.name === wanted),
+  );
+  if (name && database && bucket && hasObjects)
+    return {
+      worker: name,
+      database,
+      bucket,
+      envArgs: env ? ["--env", env] : [],
+      missingSection: added?.text,
+      flags,
+      warnings,
+    };
   throw wrongUse(
-    `${CONFIG} must have a name, the D1 binding DB and the R2 binding BUCKET, as \`countersign init\` writes it.`,
+    env && !added
+      ? `[env.${env}] in ${CONFIG} must have its own bindings CONTROL, SHARD, DB and BUCKET. Delete the section, and deploy will write it.`
+      : `${CONFIG} must have a name and the bindings CONTROL, SHARD, DB and BUCKET, as \`countersign init\` writes it.`,
   );
 }
 
@@ -78,12 +96,12 @@ function explainUpload(error: unknown): never {
 }
 
 /** Uploads the Worker, and returns its address if wrangler names one. */
-export async function uploadWorker({ flags }: Resources): Promise<string | undefined> {
+export async function uploadWorker({ flags, envArgs }: Resources): Promise<string | undefined> {
   const dir = mkdtempSync(join(tmpdir(), "countersign-deploy-"));
   try {
     const report = join(dir, "report.jsonl");
     const env = { WRANGLER_OUTPUT_FILE_PATH: report };
-    await wrangler(["deploy", "--compatibility-flags", ...flags], { env }).catch(explainUpload);
+    await wrangler(["deploy", ...envArgs, "--compatibility-flags", ...flags], { env }).catch(explainUpload);
     const targets: string[] = readText(report)
       .trim()
       .split("\n")
@@ -95,7 +113,9 @@ export async function uploadWorker({ flags }: Resources): Promise<string | undef
   }
 }
 
-export async function deployedSecrets(): Promise<string[]> {
-  const secrets: { name: string }[] = JSON.parse(await wrangler(["secret", "list", "--format", "json"]));
+export async function deployedSecrets({ envArgs }: Resources): Promise<string[]> {
+  const secrets: { name: string }[] = JSON.parse(
+    await wrangler(["secret", "list", "--format", "json", ...envArgs]),
+  );
   return secrets.map(({ name }) => name);
 }
