@@ -7,7 +7,7 @@ import { logFault } from "../../kernel/runtime/log.ts";
 import { metaValue } from "../../kernel/runtime/meta.ts";
 import type { Sql } from "../../kernel/runtime/sql.ts";
 import { isFor, type NotificationEvent } from "./model/event.ts";
-import { type CountedBlocks, endOf, type FloodWindow, passes, summariesOf } from "./model/floods.ts";
+import { type CountedBlocks, type FloodWindow, passes, summariesOf, windowEnd } from "./model/floods.ts";
 import { dueTimes, enqueue, forgetReceiver, nextMessage, recordDelivery, recordFailure } from "./outbox.ts";
 import { notificationKeys, type Receiver } from "./policy-keys.ts";
 import { post } from "./post.ts";
@@ -75,7 +75,7 @@ function queue(
   const now = clock.now();
   const stored = WINDOWS.get(sql);
   const before = JSON.stringify(stored);
-  const open = stored.filter((window) => endOf(window) > now);
+  const open = stored.filter((window) => windowEnd(window) > now);
   const summaries = summariesOf(stored.filter((window) => !open.includes(window)));
   const isWanted = (event: NotificationEvent | CountedBlocks): boolean =>
     receivers.some((receiver) =>
@@ -92,7 +92,7 @@ function queue(
 async function queueSummaries(owner: LedgerOwner): Promise<number | null> {
   const { sql, clock } = owner;
   const dueAt = (): number =>
-    Math.min(...WINDOWS.get(sql).flatMap((window) => (window.held > 0 ? endOf(window) : [])));
+    Math.min(...WINDOWS.get(sql).flatMap((window) => (window.held > 0 ? windowEnd(window) : [])));
   if (dueAt() <= clock.now()) {
     const { policy } = await owner.recentSnapshot();
     sql.transaction(() => queue(owner, receiversOf(policy), []));

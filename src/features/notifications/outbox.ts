@@ -1,4 +1,4 @@
-import type { Backlog } from "../../app/backlog.ts";
+import type { QueueLengths } from "../../app/backlog.ts";
 import type { Eraser } from "../../app/erasure.ts";
 import type { PostFailure } from "../../app/posting.ts";
 import { newId } from "../../kernel/model/ids.ts";
@@ -170,6 +170,6 @@ export function outboxStatus(sql: Sql, receivers: string[]): ReceiverStatus[] {
   });
 }
 
-export const outboxBacklog: Backlog = ({ sql }) => ({
+export const outboxBacklog: QueueLengths = ({ sql }) => ({
   notifications: sql.all<{ count: number }>("SELECT count(*) AS count FROM outbox")[0]?.count ?? 0,
 });

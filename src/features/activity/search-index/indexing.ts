@@ -1,4 +1,4 @@
-import type { Backlog } from "../../../app/backlog.ts";
+import type { QueueLengths } from "../../../app/backlog.ts";
 import { type LedgerOwner, readBatch } from "../../../kernel/ledger/follower.ts";
 import { SECOND } from "../../../kernel/model/time.ts";
 import { metaValue } from "../../../kernel/runtime/meta.ts";
@@ -45,6 +45,6 @@ export async function fillIndex(owner: LedgerOwner): Promise<number | null> {
   return null;
 }
 
-export const indexBacklog: Backlog = ({ sql, ledger }) => ({
+export const indexBacklog: QueueLengths = ({ sql, ledger }) => ({
   search_index: ledger.head().size - INDEXED.get(sql),
 });

@@ -78,7 +78,7 @@ export function passes(
   }
 }
 
-export function endOf({ since }: FloodWindow): number {
+export function windowEnd({ since }: FloodWindow): number {
   return since + WINDOW;
 }
 
@@ -87,7 +87,7 @@ export function summariesOf(windows: FloodWindow[]): NotificationEvent[] {
     .filter(({ held }) => held > 0)
     .map((window) => {
       const { event, held, counts, since } = window;
-      const until = timestamp(endOf(window));
+      const until = timestamp(windowEnd(window));
       const data = {
         event,
         count: held,

@@ -1,4 +1,4 @@
-export interface Sample {
+export interface MetricSample {
   labels?: Record<string, string | number>;
   value: number;
   /** A histogram's `_bucket`, `_sum` or `_count`. */
@@ -10,12 +10,12 @@ export interface Metric {
   name: string;
   type: "counter" | "gauge" | "histogram";
   help: string;
-  samples: Sample[];
+  samples: MetricSample[];
 }
 
 export const EXPOSITION_TYPE = "text/plain; version=0.0.4; charset=utf-8";
 
-function sampleLine(name: string, { labels = {}, value, suffix = "" }: Sample): string {
+function sampleLine(name: string, { labels = {}, value, suffix = "" }: MetricSample): string {
   const pairs = Object.entries(labels).map(
     ([label, text]) => `${label}="${String(text).replace(/[\\"]/g, "\\$&").replaceAll("\n", "\\n")}"`,
   );

@@ -2,7 +2,7 @@ import type { AccountUsage } from "../../../kernel/budgets/usage.ts";
 import { ACTIVE_KILLS, type ControlSnapshot, POLICY } from "../../../kernel/control/snapshot.ts";
 import type { Budget } from "../../../kernel/model/policy/schema/rules.ts";
 import { SECOND } from "../../../kernel/model/time.ts";
-import type { Metric, Sample } from "./exposition.ts";
+import type { Metric, MetricSample } from "./exposition.ts";
 import type { LedgerReading, ShardReading } from "./readings.ts";
 import { BOUNDS, sumOf, type Tally } from "./tally.ts";
 
@@ -15,7 +15,7 @@ const USUAL_CALLS = [
   "BLOCK policy_blocked",
 ];
 
-export function gauge(name: string, help: string, samples: Sample[] | number): Metric {
+export function gauge(name: string, help: string, samples: MetricSample[] | number): Metric {
   return { name, type: "gauge", help, samples: typeof samples === "number" ? [{ value: samples }] : samples };
 }
 
@@ -28,7 +28,7 @@ function countsOf(tally: Tally, kind: string): { parts: string[]; value: number 
 
 function histogram(tally: Tally, kind: "gate" | "upstream", help: string): Metric {
   const upstreams = new Set(countsOf(tally, kind).map(({ parts: [upstream = ""] }) => upstream));
-  const samples = [...upstreams].flatMap((upstream): Sample[] => {
+  const samples = [...upstreams].flatMap((upstream): MetricSample[] => {
     const of = (part: string | number): number => tally[`${kind} ${upstream} ${part}`] ?? 0;
     let count = 0;
     const buckets = [...BOUNDS, "more"].map((bound) => {
@@ -87,7 +87,7 @@ export function callMetrics(shards: ShardReading[], upstreams: string[]): Metric
 
 /** `ledgers` has those that answered, by the label of their shard. */
 export function storageMetrics(ledgers: [shard: string, reading: LedgerReading | ShardReading][]): Metric[] {
-  const each = (value: (reading: LedgerReading) => number): Sample[] =>
+  const each = (value: (reading: LedgerReading) => number): MetricSample[] =>
     ledgers.map(([shard, reading]) => ({ labels: { shard }, value: value(reading) }));
   const backlog = Object.entries(sumOf(ledgers.map(([, reading]) => reading.backlog)));
   return [
@@ -124,7 +124,7 @@ function usedShare({ calls, amount }: Budget, account: AccountUsage): number {
 
 /** Accounts come and go with agents, sessions and targets, so none has a series of its own. */
 export function budgetMetrics(usage: { budget: Budget; accounts: AccountUsage[] }[]): Metric[] {
-  const each = (value: (shares: number[]) => number): Sample[] =>
+  const each = (value: (shares: number[]) => number): MetricSample[] =>
     usage.map(({ budget, accounts }) => ({
       labels: { budget: budget.id },
       value: value(accounts.map((account) => usedShare(budget, account))),

@@ -1,7 +1,7 @@
 import type { LedgerRecord } from "../../../kernel/ledger/follower.ts";
 import { READ_METHODS } from "../../../kernel/model/mcp.ts";
 import type { Upstream } from "../../../kernel/model/policy/upstream.ts";
-import { isGatewaysOwn, outcomeOf } from "../call.ts";
+import { isGatewaysOwn, outcomeLabel } from "../call.ts";
 
 /** Each is named here, so that nothing of a request's path, query, headers or body can come along. */
 export type Attributes = Record<string, string | number | string[] | null | undefined>;
@@ -23,7 +23,7 @@ export function receiptAttributes({ receipt }: LedgerRecord): Attributes {
     "session.id": receipt.session,
     "countersign.operation": receipt.operation,
     "countersign.decision": receipt.policy_decision,
-    "countersign.outcome": outcomeOf(receipt),
+    "countersign.outcome": outcomeLabel(receipt),
     "countersign.rules": receipt.rules,
     "countersign.risk.score": receipt.risk_score,
     "countersign.action.id": receipt.action_id,
@@ -36,7 +36,7 @@ export function receiptAttributes({ receipt }: LedgerRecord): Attributes {
 }
 
 /** A span's name and attributes by OpenTelemetry's conventions. A name holds only what the policy declares, or what has worked. */
-export function protocolOf(
+export function conventionsOf(
   { receipt, notes }: LedgerRecord,
   upstream: Upstream | undefined,
 ): { name: string; attributes: Attributes } {

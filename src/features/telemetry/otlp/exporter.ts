@@ -1,4 +1,4 @@
-import type { Backlog } from "../../../app/backlog.ts";
+import type { QueueLengths } from "../../../app/backlog.ts";
 import { type PostFailure, postJson } from "../../../app/posting.ts";
 import { type LedgerOwner, readBatch } from "../../../kernel/ledger/follower.ts";
 import { positionAt } from "../../../kernel/ledger/reads.ts";
@@ -99,7 +99,7 @@ export function exporter(): LedgerFollower {
   };
 }
 
-export const exportBacklog: Backlog = ({ sql, ledger }) => {
+export const exportBacklog: QueueLengths = ({ sql, ledger }) => {
   const { size } = ledger.head();
   return Object.fromEntries(
     SIGNALS.map((signal) => [`otlp_${signal}`, size - (OUTBOXES[signal].get(sql)?.from ?? size)]),

@@ -4,9 +4,9 @@ import type { Home } from "../../../kernel/model/ids.ts";
 import type { Receipt } from "../../../kernel/model/ledger/receipt.ts";
 import type { Policy } from "../../../kernel/model/policy/policy.ts";
 import { REFUSALS } from "../../../kernel/model/refusal.ts";
-import { callOf, isGatewaysOwn, outcomeOf } from "../call.ts";
+import { callOf, isGatewaysOwn, outcomeLabel } from "../call.ts";
 import type { Signal } from "../policy-keys.ts";
-import { encoded, protocolOf, receiptAttributes, serverAttributes } from "./attributes.ts";
+import { conventionsOf, encoded, receiptAttributes, serverAttributes } from "./attributes.ts";
 
 // OTLP's JSON gives enums as numbers.
 const [SERVER, CLIENT] = [2, 3];
@@ -54,7 +54,7 @@ function spansOf(record: LedgerRecord, policy: Policy): object[] {
   const { receipt, notes } = record;
   const upstream = policy.upstreams.get(call.upstream);
   const isMcp = upstream?.settings.protocol === "mcp";
-  const { name, attributes } = protocolOf(record, upstream);
+  const { name, attributes } = conventionsOf(record, upstream);
   const error = errorTypeOf(receipt, isMcp);
   const both = {
     traceId: ids.traceId,
@@ -115,7 +115,7 @@ function logOf(record: LedgerRecord): object {
     eventName: ids ? "countersign.call" : "countersign.change",
     body: {
       stringValue:
-        `${receipt.requester} ${receipt.operation ?? "call"}: ${outcomeOf(receipt)}`.toWellFormed(),
+        `${receipt.requester} ${receipt.operation ?? "call"}: ${outcomeLabel(receipt)}`.toWellFormed(),
     },
     attributes: encoded({
       ...receiptAttributes(record),
