@@ -1,4 +1,5 @@
 // The one list of features. To leave one out, delete its line and its folder.
+export { accountsFeature } from "../features/accounts/index.ts";
 export { activityFeature } from "../features/activity/index.ts";
 export { archiveFeature } from "../features/archive/index.ts";
 export { hubFeature } from "../features/hub/index.ts";

@@ -22,10 +22,22 @@ const erasure = endpoint(
     name: "erase",
     summary: "Erase the parameters of an action or a call. Its receipts stay",
     access: ADMINS,
-    body: z.strictObject({ id: text.max(200).describe("An action's or a receipt's."), reason }),
+    body: z.strictObject({
+      id: text.max(200).describe("An action's, a receipt's or a connected account's."),
+      reason,
+    }),
     reply: erasedSchema,
   },
   async ({ context, body }) => {
+    for (const { eraseRecord } of context.features) {
+      const changed = await eraseRecord?.(context, body.id, body.reason);
+      if (changed && isRefusal(changed)) return changed;
+      if (changed?.receiptId)
+        return new Receipted(
+          { action_id: null, receipt_id: changed.receiptId, complete: true },
+          changed.receiptId,
+        );
+    }
     const erased = await erase(context, body.id, body.reason);
     if (isRefusal(erased)) return erased;
     const { actionId, receiptId, complete } = erased;

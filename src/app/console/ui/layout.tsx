@@ -68,7 +68,7 @@ interface LayoutProps {
 
 export function Layout({ context, view, notice, navigation }: LayoutProps): Markup {
   const entries = navigation
-    .filter(({ access }) => hasAccess(context.caller, access))
+    .filter(({ access, isShownTo }) => hasAccess(context.caller, access) && (isShownTo?.(context) ?? true))
     .sort((a, b) => a.order - b.order);
   return (
     <Document title={view.title}>

@@ -18,6 +18,8 @@ export interface NavEntry {
   order: number;
   /** Whether the console opens on this page for a person, and not on the inbox. */
   isHomeOf?(context: CallerContext): boolean;
+  /** For a page that has nothing for some of those who may open it. */
+  isShownTo?(context: CallerContext): boolean;
   query?: Record<string, string>;
   path: string;
   access: Access;
