@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { signIn } from "../support/passkey.ts";
 import { paymentsPolicy, refund, usePayments } from "../support/payments.ts";
 
 const policy = (url, more) =>
@@ -91,6 +92,28 @@ test("a leaver's agents are listed as orphaned, and stop with ?agents=true", asy
   });
   expect((await refund(agent, 2)).refusal).toBe("inactive_caller");
   expect(world.upstream.received).toHaveLength(1);
+});
+
+test("an admin edits a principal in the console, where a slip or an outdated form changes nothing", async () => {
+  const { gateway, agent } = world;
+  const [admin, owner] = [await signIn(gateway, gateway.admin), await gateway.person([])];
+  const path = `/principals/${agent.id}/edit`;
+  const [, escaped] = /name="shown" value="([^"]*)"/.exec((await admin.get(path)).text);
+  const save = (fields) => admin.post(path, { shown: escaped.replaceAll("&quot;", '"'), ...fields });
+  expect((await save({ roles: "suport" })).text).toContain("The nearest is");
+  expect((await save({ roles: "support", owner: "nobody" })).status).toBe(400);
+  expect((await (await signIn(gateway, owner)).post(path, { shown: "", roles: "intern" })).status).toBe(403);
+  expect((await refund(agent, 1)).status).toBe(200);
+
+  expect((await save({ roles: "support, intern", owner: owner.id })).status).toBe(303);
+  expect((await save({ roles: "support" })).status).toBe(409);
+  expect((await refund(agent, 2)).refusal).toBe("policy_blocked");
+
+  await admin.post(`/principals/${owner.id}/deactivate`);
+  expect((await admin.get(`/principals/${agent.id}`)).text).toContain("Orphaned");
+  expect((await admin.get(`/principals/${owner.id}`)).text).toContain("Deactivate their agents");
+  await admin.post(`/principals/${owner.id}/deactivate`, { agents: "true" });
+  expect((await refund(agent, 3)).refusal).toBe("inactive_caller");
 });
 
 test("under admin_quorum a gain waits, a loss does not, and too few admins are never left", async () => {

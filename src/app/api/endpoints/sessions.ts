@@ -41,8 +41,10 @@ const open = endpoint(
   },
   async ({ context, body }) => {
     const { caller, key, snapshot, credentials } = context;
-    if (context.session || !key)
+    if (context.session)
       return refuse("forbidden", "A session's key cannot make sessions. Use the agent's own key.");
+    if (!key)
+      return refuse("forbidden", "A session ends with the key that made it, so a token cannot make one.");
     const text = JSON.stringify(body.context);
     if (text.length > MAX_CONTEXT_LENGTH)
       return refuse("too_large", `A session's context may have ${MAX_CONTEXT_LENGTH} characters as JSON.`);

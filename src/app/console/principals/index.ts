@@ -9,6 +9,7 @@ import { fieldRefusal } from "../input.ts";
 import { principalHref } from "../paths.ts";
 import { redirect } from "../reply.ts";
 import { form } from "../route.ts";
+import { editRoutes } from "./edit.tsx";
 import { listRoutes } from "./lists.tsx";
 import { clearMemoryForm } from "./memory.tsx";
 import { principalPage } from "./principal.tsx";
@@ -16,13 +17,28 @@ import { registerRoutes } from "./register.tsx";
 import { keyView } from "./secret.tsx";
 
 const deactivate = form(
-  { path: "/principals/:id/deactivate", name: "principal.deactivate", access: ADMINS },
-  async ({ context, param }) => {
-    const input = { id: param("id") };
+  {
+    path: "/principals/:id/deactivate",
+    name: "principal.deactivate",
+    access: ADMINS,
+    body: z.object({ agents: z.literal("true").optional() }),
+  },
+  async ({ context, param, body }) => {
+    const input = { id: param("id"), agents: body.agents === "true" };
     const changed = await askChange(context, "deactivatePrincipal", input);
-    return afterChange(context, changed, () =>
-      redirect(context, principalHref(input.id), `${input.id} is deactivated.`),
-    );
+    return afterChange(context, changed, ({ stopped, orphaned }) => {
+      const notice = [
+        `${input.id} is deactivated.`,
+        stopped.length > 0 ? `Stopped with them: ${stopped.join(", ")}.` : [],
+        orphaned.length > 0 ? `Still running, with no owner: ${orphaned.join(", ")}.` : [],
+      ];
+      return redirect(
+        context,
+        principalHref(input.id),
+        notice.flat().join(" "),
+        orphaned.length > 0 ? "warn" : "good",
+      );
+    });
   },
 );
 
@@ -69,7 +85,16 @@ h2.batch-bar { padding: 1rem; font-size: 1rem; }
 `;
 
 export const principalsConsole: ConsolePart = {
-  routes: [...listRoutes, ...registerRoutes, principalPage, deactivate, addKey, revokeKey, clearMemoryForm],
+  routes: [
+    ...listRoutes,
+    ...registerRoutes,
+    ...editRoutes,
+    principalPage,
+    deactivate,
+    addKey,
+    revokeKey,
+    clearMemoryForm,
+  ],
   collectors: {
     "gate.principal.register": async (context, input) =>
       afterChange(

@@ -30,11 +30,16 @@ export function Roles({ roles }: { roles: string[] }): Markup {
   );
 }
 
-export function PrincipalBadge({ context, principal: { id, kind, active } }: PrincipalProps): Markup {
+export function PrincipalBadge({
+  context,
+  principal: { id, kind, active, owner = "" },
+}: PrincipalProps): Markup {
   if (!active) return <Badge>Deactivated</Badge>;
   const kills = context.snapshot
     .get(ACTIVE_KILLS)
     .filter(({ scope }) => kind === "agent" && (scope === "all" || scope === `agent:${id}`));
+  if (kills.length === 0 && context.snapshot.principals.get(owner)?.active === false)
+    return <Badge tone="warn">Orphaned</Badge>;
   if (kills.length === 0) return <Badge tone="good">Active</Badge>;
   return kills.some(({ mode }) => mode === "all") ? (
     <Badge tone="bad">Stopped</Badge>

@@ -1,6 +1,7 @@
 import { listActions } from "../../../kernel/actions/find.ts";
 import type { CallerContext } from "../../../kernel/context.ts";
-import { ADMINS, hasAccess, PEOPLE, type Principal, RESPONDERS } from "../../../kernel/model/principal.ts";
+import { agentsOwnedBy } from "../../../kernel/control/people.ts";
+import { ADMINS, hasAccess, PEOPLE, RESPONDERS } from "../../../kernel/model/principal.ts";
 import { isRefusal, refuse } from "../../../kernel/model/refusal.ts";
 import { quoted } from "../../../kernel/model/text.ts";
 import { ActionRow } from "../approvals/inbox.tsx";
@@ -9,15 +10,33 @@ import { page } from "../route.ts";
 import { Card, Code, Facts, PostButton, Text } from "../ui/components.tsx";
 import { Time } from "../ui/time.tsx";
 import type { Markup } from "../ui/view.ts";
+import { isEditable } from "./edit.tsx";
 import { keysCard, type PrincipalProps } from "./keys.tsx";
 import { PrincipalBadge, Roles } from "./lists.tsx";
 import { memoryCard, memoryQuery } from "./memory.tsx";
 
 const LATEST_ACTIONS = 5;
 
-function Tools({ context: { caller }, principal: { id, kind, active } }: PrincipalProps): Markup {
+function Tools({ context: { caller, snapshot }, principal }: PrincipalProps): Markup {
+  const { id, kind, active } = principal;
+  const orphans = active ? [] : agentsOwnedBy(snapshot, id).map((agent) => agent.id);
   return (
     <>
+      {isEditable(principal) && hasAccess(caller, ADMINS) && (
+        <a class="button small" href={principalHref(id, "/edit")}>
+          Edit
+        </a>
+      )}
+      {orphans.length > 0 && hasAccess(caller, ADMINS) && (
+        <PostButton
+          action={principalHref(id, "/deactivate")}
+          fields={{ agents: "true" }}
+          confirm={`Deactivate ${orphans.join(", ")} for good? To keep one, give it another owner first.`}
+          look="danger-outline"
+        >
+          Deactivate their agents
+        </PostButton>
+      )}
       {active && kind === "agent" && hasAccess(caller, RESPONDERS) && (
         <a class="button small danger-outline" href={href("/kill", { scope: `agent:${id}` })}>
           Stop this agent
@@ -36,7 +55,8 @@ function Tools({ context: { caller }, principal: { id, kind, active } }: Princip
   );
 }
 
-function Profile({ principal }: { principal: Principal }): Markup {
+function Profile({ context: { snapshot }, principal }: PrincipalProps): Markup {
+  const agents = agentsOwnedBy(snapshot, principal.id).map(({ id }) => <a href={principalHref(id)}>{id}</a>);
   const { roles, owner, email, public_key, dimensions = {}, created_at } = principal;
   const declared = Object.entries(dimensions).map(([name, value]) => [
     `Declared ${name.replace("_", " ")}`,
@@ -48,6 +68,7 @@ function Profile({ principal }: { principal: Principal }): Markup {
         facts={{
           Roles: <Roles roles={roles} />,
           Owner: owner && <a href={principalHref(owner)}>{owner}</a>,
+          Agents: agents.length > 0 && <span class="row">{agents}</span>,
           Email: email && <Text>{email}</Text>,
           "Public key": public_key && <Code>{public_key.x}</Code>,
           ...Object.fromEntries(declared),
@@ -97,7 +118,7 @@ export const principalPage = page(
       tools: [await panels("principalTools", principal), <Tools context={context} principal={principal} />],
       body: (
         <>
-          <Profile principal={principal} />
+          <Profile context={context} principal={principal} />
           {cards}
         </>
       ),

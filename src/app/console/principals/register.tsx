@@ -1,4 +1,5 @@
 import * as z from "zod";
+import type { PrincipalEdit } from "../../../kernel/control/people.ts";
 import type { Registration } from "../../../kernel/control/principals.ts";
 import type { ControlSnapshot } from "../../../kernel/control/snapshot.ts";
 import { suggestName } from "../../../kernel/model/policy/nearest.ts";
@@ -18,27 +19,30 @@ import { keyView } from "./secret.tsx";
 
 const typedId = z.string().trim().pipe(principalId);
 
-const common = {
-  id: typedId,
+export const typedFields = {
   roles: z
     .string()
     .default("")
     .transform((text) => text.split(/[\s,]+/).filter(Boolean))
     .pipe(roleNames),
   new_roles: z.literal("on").optional(),
+  owner: typedId.optional(),
+  email: z.string().trim().toLowerCase().pipe(z.email()).optional(),
 };
+
+const common = { id: typedId, roles: typedFields.roles, new_roles: typedFields.new_roles };
 
 const registrationSchema = z.discriminatedUnion("kind", [
   z.object({
     kind: z.literal("agent"),
     ...common,
-    owner: typedId.optional(),
+    owner: typedFields.owner,
     upstream: z.string().optional(),
   }),
   z.object({
     kind: z.literal("person"),
     ...common,
-    email: z.string().trim().toLowerCase().pipe(z.email()).optional(),
+    email: typedFields.email,
   }),
 ]);
 
@@ -116,11 +120,15 @@ function knownRoles({ policy, principals }: ControlSnapshot, kind: PrincipalKind
 }
 
 /** The API lets a script name an owner or a role ahead of time. Typed by hand, that is more often a slip. */
-function slipIn(snapshot: ControlSnapshot, input: Registration, acceptsNewRoles: boolean): Refusal | null {
+export function slipIn(
+  snapshot: ControlSnapshot,
+  input: Pick<Registration, "kind" | "roles"> & Partial<PrincipalEdit>,
+  acceptsNewRoles: boolean,
+): Refusal | null {
   const { id, kind, roles, owner, email } = input;
   const all = [...snapshot.principals.values()];
   const people = all.filter((one) => one.kind === "person" && one.active);
-  const twin = all.find((one) => one.id.toLowerCase() === id.toLowerCase());
+  const twin = all.find((one) => one.id.toLowerCase() === id?.toLowerCase());
   const known = knownRoles(snapshot, kind);
   const unknown = acceptsNewRoles ? undefined : roles.find((role) => !known.has(role));
   return fieldRefusal({
@@ -129,13 +137,13 @@ function slipIn(snapshot: ControlSnapshot, input: Registration, acceptsNewRoles:
       unknown &&
       `Neither the policy nor any ${kind} has the role ${quoted(unknown)}.${suggestName(unknown, known)}`,
     owner:
-      owner &&
+      !!owner &&
       !people.some((one) => one.id === owner) &&
       `There is no active person ${quoted(owner)}.${suggestName(
         owner,
         people.map((one) => one.id),
       )}`,
-    email: email && people.some((one) => one.email === email) && "Another person has that email address.",
+    email: !!email && people.some((one) => one.email === email) && "Another person has that email address.",
   });
 }
 
