@@ -6,7 +6,6 @@ import { counted } from "../../kernel/model/plural.ts";
 import type { Budget } from "../../kernel/model/policy/schema/rules.ts";
 import { PEOPLE } from "../../kernel/model/principal.ts";
 import { formatDuration } from "../../kernel/model/time.ts";
-import { ownsAgent, seesAll } from "../../kernel/visibility.ts";
 import { denominated } from "../../kernel/model/policy/budget-currency.ts";
 import type { ConsolePart } from "../feature.ts";
 import { principalHref } from "./paths.ts";
@@ -32,11 +31,7 @@ export async function measuredBudgets(
     const denomination = denominated(context.snapshot.policy, budget);
     const part = (used: number | string, limit?: number | string): number =>
       limit === undefined ? 0 : Number(limit) === 0 ? 1 : Number(used) / Number(limit);
-    const { snapshot, caller } = context;
-    const seen = accounts.filter(
-      ({ agent }) => agent === null || seesAll(snapshot, caller) || ownsAgent(snapshot, caller, agent),
-    );
-    const measured = seen.map((account) => {
+    const measured = accounts.map((account) => {
       const share = Math.max(part(account.calls, budget.calls), part(account.amount, budget.amount));
       return { ...account, budget, denomination, share };
     });

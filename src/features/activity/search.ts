@@ -4,9 +4,10 @@ import { homeOf } from "../../kernel/model/ids.ts";
 import type { Receipt } from "../../kernel/model/ledger/receipt.ts";
 import { isRefusal, type Refusal, refuse } from "../../kernel/model/refusal.ts";
 import { logFault } from "../../kernel/runtime/log.ts";
-import { askControl } from "../../kernel/runtime/stubs.ts";
+import { askControl, StaleEpoch } from "../../kernel/runtime/stubs.ts";
 import { momentOf, type ReceiptFilters } from "./model/search.ts";
-import { type IndexedReceipt, type IndexKey, queryIndex } from "./search-index/index-reads.ts";
+import type { IndexedReceipt, IndexKey } from "./search-index/index-reads.ts";
+import { visibleRows } from "./visible-rows.ts";
 
 export interface ReceiptSearch extends ReceiptFilters {
   cursor?: string;
@@ -33,9 +34,10 @@ function readCursor(cursor: string): IndexKey | null {
 
 /** Newest first, from the index alone. It follows the ledgers by about a second. */
 export async function searchIndex(
-  { env, clock }: CallerContext,
+  context: CallerContext,
   { cursor, limit, ...filters }: ReceiptSearch,
 ): Promise<Found<IndexedReceipt> | Refusal> {
+  const { clock } = context;
   const since = filters.since ? momentOf(filters.since, clock.now()) : 0;
   const until = filters.until ? momentOf(filters.until, clock.now()) : Number.MAX_SAFE_INTEGER;
   if (until < since) return refuse("bad_request", "The search ends (until) before it begins (since).");
@@ -44,9 +46,13 @@ export async function searchIndex(
   if (!resumed) return refuse("bad_request", 'The cursor is not the "next" of an earlier page.');
   const before = resumed.at < until ? resumed : end;
   const query = { ...filters, since, before, limit: limit + 1 };
-  const rows = await queryIndex(env.DB, query).catch(indexUnavailable);
-  if (isRefusal(rows)) return rows;
-  const last = rows.length > limit ? rows[limit - 1] : undefined;
+  const found = await visibleRows(context, query).catch((error) => {
+    if (error instanceof StaleEpoch) throw error;
+    return indexUnavailable(error);
+  });
+  if (isRefusal(found)) return found;
+  const { rows, stoppedAt } = found;
+  const last = rows.length > limit ? rows[limit - 1] : stoppedAt;
   return { items: rows.slice(0, limit), next: last ? `${last.at}.${last.home}.${last.position}` : null };
 }
 

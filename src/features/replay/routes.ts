@@ -3,7 +3,7 @@ import { type Endpoint, endpoint } from "../../app/api/endpoint.ts";
 import { time } from "../../app/api/schemas.ts";
 import { loadPolicy, policyRefusal } from "../../kernel/model/policy/load.ts";
 import { MAX_YAML_LENGTH } from "../../kernel/model/policy/yaml-file.ts";
-import { ADMINS } from "../../kernel/model/principal.ts";
+import { OVERSEERS } from "../../kernel/model/principal.ts";
 import { findCallPatterns } from "./find-patterns.ts";
 import { callPatternSchema } from "./model/call-patterns.ts";
 import { replayReportSchema } from "./model/report.ts";
@@ -19,7 +19,7 @@ const replay = endpoint(
     path: "/policy/replay",
     name: "policy.replay",
     summary: "Judge a page of the recorded calls under a candidate, newest first. Add the pages up",
-    access: ADMINS,
+    access: OVERSEERS,
     body: z.strictObject({
       policy: text,
       since: time.optional(),
@@ -42,7 +42,7 @@ const callPatterns = endpoint(
     path: "/policy/habits",
     name: "policy.habits",
     summary: "What no rule covers, and what people approve or deny, in the latest entries",
-    access: ADMINS,
+    access: OVERSEERS,
     query: z.strictObject({ since: time.optional() }),
     reply: z.object({ calls: z.int(), complete: z.boolean(), habits: z.array(callPatternSchema) }),
   },

@@ -13,6 +13,7 @@ import { type TrustedKeys, thumbprint, trustKeys } from "../../kernel/model/toke
 import { ownIssuer } from "../../kernel/model/token/token.ts";
 import type { StoredAction } from "../../kernel/shard/actions.ts";
 import { NO_SUCH_ACTION } from "../../kernel/shard/approvals.ts";
+import { maySeeAction } from "../../kernel/visibility.ts";
 import { assessmentParts } from "./assessment.ts";
 import { MAX_PACKET_BYTES } from "./model/parse.ts";
 import type { Review } from "./model/review.ts";
@@ -74,7 +75,7 @@ async function assemble(
 ): Promise<{ packet: JsonObject; checked: object[] } | Refusal> {
   const shard = shardOf(context, id);
   const inputs = shard === null ? null : await ask(context, shard, "readReviewInputs", { id });
-  if (!inputs) return NO_SUCH_ACTION;
+  if (!inputs || !maySeeAction(context.snapshot, context.caller, inputs.action)) return NO_SUCH_ACTION;
   const { payload, evidence, reviewers, events, revoked, stopped } = inputs;
   const { uses, decision } = inputs.action;
   const text = payload && (await heldActionText(context, { id, payload }));

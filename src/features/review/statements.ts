@@ -9,6 +9,7 @@ import { isRefusal, type Refusal, refuse } from "../../kernel/model/refusal.ts";
 import { quoted } from "../../kernel/model/text.ts";
 import { importPublicKey, thumbprint, verifySignature } from "../../kernel/model/token/signing.ts";
 import type { ReceiptRef } from "../../kernel/shard/approvals.ts";
+import { maySeeAgent } from "../../kernel/visibility.ts";
 import { beyondScope } from "./model/controls/binding.ts";
 import { type Evidence, type Heartbeat, signedText } from "./model/statements.ts";
 
@@ -59,11 +60,11 @@ export async function submitEvidence(
 
 /** Registering an agent makes no snapshot stale, so this isolate may not have heard of it. */
 export async function watchedAgent(
-  { snapshot, cache }: CallerContext,
+  { snapshot, cache, caller }: CallerContext,
   id: string,
 ): Promise<Principal | Refusal> {
   const agent = snapshot.principals.get(id) ?? (await cache.reloadForStranger()).principals.get(id);
-  return agent?.kind === "agent" && agent.active
+  return agent?.kind === "agent" && agent.active && maySeeAgent(snapshot, caller, id)
     ? agent
     : refuse("not_found", `There is no active agent ${quoted(id)}.`);
 }

@@ -4,6 +4,7 @@ import type { WorkRecord } from "../../kernel/model/agent-record.ts";
 import type { Principal } from "../../kernel/model/principal.ts";
 import { type Refusal, refuse } from "../../kernel/model/refusal.ts";
 import { quoted } from "../../kernel/model/text.ts";
+import { maySeeAgent, seesAll } from "../../kernel/visibility.ts";
 import type { WorkStatus } from "./model/attestation.ts";
 import { storedPayload } from "./shard/submissions.ts";
 import { NO_SUCH_WORK } from "./shard/submit.ts";
@@ -14,7 +15,8 @@ export async function findWork(context: CallerContext, id: string): Promise<Work
   const shard = shardOf(context, id);
   const work = shard === null ? null : await ask(context, shard, "readWork", { id });
   const hidden = context.caller.kind === "agent" && !(work && isOwnedBy(context, work.agent, work.session));
-  if (shard === null || !work || hidden) return NO_SUCH_WORK;
+  if (shard === null || !work || hidden || !maySeeAgent(context.snapshot, context.caller, work.agent))
+    return NO_SUCH_WORK;
   // Published before the result is returned, so that rules judge the caller's next call on the new record.
   if (work.attestation) await ask(context, shard, "publishWorkRecords", null);
   return work;
@@ -48,10 +50,14 @@ export async function listWork(
   const before = id ? { startedAt: Number(startedAt), id } : undefined;
   const agent = caller.kind === "agent" ? caller.id : query.agent;
   const shards = agent === undefined ? snapshot.shards : [snapshot.principals.get(agent)?.shard ?? []].flat();
+  const among = seesAll(snapshot, caller)
+    ? undefined
+    : [...snapshot.principals.keys()].filter((one) => maySeeAgent(snapshot, caller, one));
   const pages = await Promise.all(
     shards.map((shard) =>
       ask(context, shard, "listWorks", {
         agent,
+        among,
         session: context.session?.id,
         status,
         before,
@@ -66,7 +72,7 @@ export async function listWork(
 
 export function findAgent({ caller, snapshot }: CallerContext, id: string): Principal | Refusal {
   const agent = snapshot.principals.get(id);
-  const hidden = caller.kind === "agent" && caller.id !== id;
+  const hidden = caller.kind === "agent" ? caller.id !== id : !maySeeAgent(snapshot, caller, id);
   return agent?.kind === "agent" && !hidden ? agent : refuse("not_found", `There is no agent ${quoted(id)}.`);
 }
 

@@ -7,7 +7,7 @@ import { AGENTS_AND_PEOPLE } from "../../../kernel/model/principal.ts";
 import { refuse } from "../../../kernel/model/refusal.ts";
 import { quoted } from "../../../kernel/model/text.ts";
 import { formatDuration, timestamp } from "../../../kernel/model/time.ts";
-import { ownsAgent, seesAll } from "../../../kernel/visibility.ts";
+import { maySeeAgent } from "../../../kernel/visibility.ts";
 import { type Endpoint, endpoint } from "../endpoint.ts";
 import { pageSchema } from "../schemas.ts";
 
@@ -71,9 +71,10 @@ const list = endpoint(
   },
   async ({ context, query: { agent } }) => {
     const { caller, snapshot } = context;
-    const maySee = (id: string | null): boolean =>
-      id === null || seesAll(snapshot, caller) || ownsAgent(snapshot, caller, id);
-    const isHidden = caller.kind === "agent" ? agent !== caller.id : !maySee(agent ?? null);
+    const isHidden =
+      caller.kind === "agent"
+        ? agent !== caller.id
+        : agent !== undefined && !maySeeAgent(snapshot, caller, agent);
     if (agent !== undefined && (isHidden || snapshot.principals.get(agent)?.kind !== "agent"))
       return refuse("not_found", `There is no agent ${quoted(agent)}.`);
     const items = (await budgetUsage(context, agent)).map(({ budget, accounts }): BudgetRecord => {
@@ -91,9 +92,7 @@ const list = endpoint(
         amount,
         currency,
         decimals,
-        accounts: accounts
-          .filter((usage) => maySee(usage.agent))
-          .map((usage) => accountRecord(budget, usage)),
+        accounts: accounts.map((usage) => accountRecord(budget, usage)),
       };
     });
     return { items, next: null };

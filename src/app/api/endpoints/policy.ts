@@ -2,7 +2,7 @@ import * as z from "zod";
 import { POLICY } from "../../../kernel/control/snapshot.ts";
 import { waitingPolicies } from "../../../kernel/control/waiting-policies.ts";
 import { MAX_YAML_LENGTH } from "../../../kernel/model/policy/yaml-file.ts";
-import { ADMINS, AUDITORS } from "../../../kernel/model/principal.ts";
+import { ADMINS, OVERSEERS } from "../../../kernel/model/principal.ts";
 import { refuse } from "../../../kernel/model/refusal.ts";
 import { askControl } from "../../../kernel/runtime/stubs.ts";
 import { askChange } from "../../changes.ts";
@@ -18,7 +18,7 @@ const read = endpoint(
     path: "/policy",
     name: "policy.read",
     summary: "The active policy. Its ETag is its hash",
-    access: ADMINS,
+    access: OVERSEERS,
     replyType: YAML,
   },
   async ({ context }) => {
@@ -60,7 +60,7 @@ const history = endpoint(
     path: "/policy/versions",
     name: "policy.history",
     summary: "List the policy's versions, newest first",
-    access: AUDITORS,
+    access: OVERSEERS,
     query: z.strictObject({ ...paging, cursor: z.coerce.number().int().min(1).optional() }),
     reply: pageSchema(versionSchema),
   },
@@ -77,7 +77,7 @@ const readVersion = endpoint(
     path: "/policy/versions/{version}",
     name: "policy.version",
     summary: "Read one version. To roll back, PUT its text",
-    access: AUDITORS,
+    access: OVERSEERS,
     reply: versionSchema.extend({ text }),
   },
   async ({ context, param }) =>
@@ -91,7 +91,7 @@ const readWaiting = endpoint(
     path: "/policy/changes/{id}",
     name: "policy.change",
     summary: "Read a policy that waits for another admin",
-    access: ADMINS,
+    access: OVERSEERS,
     reply: z.object({ id: text, text }),
   },
   async ({ context, param }) => {

@@ -9,6 +9,7 @@ import {
 } from "../../../kernel/model/principal.ts";
 import { isRefusal } from "../../../kernel/model/refusal.ts";
 import { publicJwkSchema } from "../../../kernel/model/token/signing.ts";
+import { maySeeAgent } from "../../../kernel/visibility.ts";
 import { askChange } from "../../changes.ts";
 import { changeReply, type Endpoint, endpoint, Receipted } from "../endpoint.ts";
 import { pageOf, pageSchema, paging, principalId, roleNames, time } from "../schemas.ts";
@@ -119,6 +120,7 @@ const list = endpoint(
     const records = found.slice(0, limit + 1).map(
       (one): PrincipalRecord => ({
         ...principalRecord(one),
+        ...(one.record && !maySeeAgent(context.snapshot, context.caller, one.id) && { record: undefined }),
         ...(one.active && one.owner && left.has(one.owner.toLowerCase()) && { orphaned: true }),
       }),
     );

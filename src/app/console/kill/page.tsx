@@ -6,6 +6,7 @@ import { ACTIVE_KILLS, type ControlSnapshot } from "../../../kernel/control/snap
 import type { Coverage } from "../../../kernel/model/kill.ts";
 import { describeAccess, hasAccess, PEOPLE, RESPONDERS } from "../../../kernel/model/principal.ts";
 import { askControl } from "../../../kernel/runtime/stubs.ts";
+import { maySeeAgent, seesAll } from "../../../kernel/visibility.ts";
 import { killScope } from "../../api/schemas.ts";
 import { href } from "../paths.ts";
 import { page } from "../route.ts";
@@ -85,13 +86,16 @@ export const killPage = page(
     const problem = scopeProblem(context.snapshot, query.scope);
     if (problem) return problem;
     const active = context.snapshot.get(ACTIVE_KILLS);
-    const [previews, inFlight, kills, waiting, links] = await Promise.all([
-      previewKill(context, query),
+    const { snapshot, caller } = context;
+    const [previews, everyInFlight, kills, waiting, links] = await Promise.all([
+      seesAll(snapshot, caller) && previewKill(context, query),
       callsInFlight(context, EVERYTHING),
       askControl(context.stubs, "listKills", { limit: KILLS_LISTED }),
       active.length > 0 ? askControl(context.stubs, "waitingChanges", null) : [],
       Promise.all(active.map((kill) => panels("kill", kill))),
     ]);
+    const calls = everyInFlight.calls.filter(({ agent }) => maySeeAgent(snapshot, caller, agent));
+    const inFlight = { ...everyInFlight, calls };
     return {
       title: "Kill switch",
       lead: "Once it is confirmed, no call in its scope is admitted anywhere.",
@@ -102,7 +106,7 @@ export const killPage = page(
               <EngageForm context={context} coverage={query} />
             </Card>
             <div id="preview" class="stack" data-live>
-              <Preview coverage={query} previews={previews} inFlight={inFlight} />
+              {previews && <Preview coverage={query} previews={previews} inFlight={inFlight} />}
             </div>
           </div>
           <div id="active-kills" class="stack" data-follows data-ends-notice>

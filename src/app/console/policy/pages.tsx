@@ -5,7 +5,7 @@ import { type WaitingPolicy, waitingPolicies } from "../../../kernel/control/wai
 import { hashPolicy } from "../../../kernel/model/hash.ts";
 import { loadPolicy, policyRefusal } from "../../../kernel/model/policy/load.ts";
 import type { Policy } from "../../../kernel/model/policy/policy.ts";
-import { ADMINS, AUDITORS, hasAccess } from "../../../kernel/model/principal.ts";
+import { ADMINS, hasAccess, OVERSEERS } from "../../../kernel/model/principal.ts";
 import { refuse } from "../../../kernel/model/refusal.ts";
 import { askControl } from "../../../kernel/runtime/stubs.ts";
 import { ChangeButtons, QuorumBadge } from "../changes.tsx";
@@ -96,7 +96,7 @@ export const overviewPage = page(
   {
     path: "/policy",
     nav,
-    access: AUDITORS,
+    access: OVERSEERS,
     query: z.object({ before: z.coerce.number().int().min(1).optional() }),
   },
   async ({ context: { stubs, snapshot, caller, clock }, query: { before } }) => {
@@ -106,7 +106,7 @@ export const overviewPage = page(
       title: "Policy",
       section: "policy",
       lead: "A version is a file that an admin applied with countersign policy apply.",
-      tools: hasAccess(caller, ADMINS) && (
+      tools: (
         <a class="button" href={href("/policy/draft")}>
           Try a draft
         </a>
@@ -121,7 +121,7 @@ export const overviewPage = page(
 );
 
 export const versionPage = page(
-  { path: "/policy/versions/:version", access: AUDITORS },
+  { path: "/policy/versions/:version", access: OVERSEERS },
   async ({ context, param }) => {
     const version = Number(param("version")) || 0;
     const stored = await askControl(context.stubs, "policyByVersion", { version });
@@ -137,11 +137,9 @@ export const versionPage = page(
       tools: isActive ? (
         <Badge tone="good">Active</Badge>
       ) : (
-        hasAccess(context.caller, ADMINS) && (
-          <a class="button" href={href(`/policy/versions/${version}/replay`)}>
-            Replay it against past calls
-          </a>
-        )
+        <a class="button" href={href(`/policy/versions/${version}/replay`)}>
+          Replay it against past calls
+        </a>
       ),
       body: [
         <Card>

@@ -4,7 +4,7 @@ import type { CallerContext } from "../../../kernel/context.ts";
 import { POLICY } from "../../../kernel/control/snapshot.ts";
 import { loadPolicy, policyRefusal } from "../../../kernel/model/policy/load.ts";
 import { MAX_YAML_LENGTH } from "../../../kernel/model/policy/yaml-file.ts";
-import { ADMINS } from "../../../kernel/model/principal.ts";
+import { OVERSEERS } from "../../../kernel/model/principal.ts";
 import { isRefusal, type Refusal, refuse } from "../../../kernel/model/refusal.ts";
 import { askControl } from "../../../kernel/runtime/stubs.ts";
 import { href } from "../paths.ts";
@@ -55,7 +55,7 @@ function DraftForm({ text }: { text: string }): Markup {
   );
 }
 
-const draftPage = page({ path: "/policy/draft", access: ADMINS }, async ({ context }) => ({
+const draftPage = page({ path: "/policy/draft", access: OVERSEERS }, async ({ context }) => ({
   title: "Try a draft",
   section: "policy",
   lead: "Edit the active policy, and see what that would have decided. Nothing is applied.",
@@ -66,7 +66,7 @@ const replayDraft = form(
   {
     path: "/policy/draft",
     name: "policy.replay",
-    access: ADMINS,
+    access: OVERSEERS,
     body: z.object({ text: z.string() }),
     bodyLimit: MAX_FORM_BYTES,
   },
@@ -78,7 +78,7 @@ const replayDraft = form(
 );
 
 const replayVersion = page(
-  { path: "/policy/versions/:version/replay", access: ADMINS },
+  { path: "/policy/versions/:version/replay", access: OVERSEERS },
   async ({ context, param, panels }) => {
     const stored = await askControl(context.stubs, "policyByVersion", {
       version: Number(param("version")) || 0,

@@ -2,6 +2,7 @@ import type { Child } from "hono/jsx";
 import type { CallerContext } from "../../../kernel/context.ts";
 import { ADMINS, hasAccess, type KeyRecord, type Principal } from "../../../kernel/model/principal.ts";
 import { visible } from "../../../kernel/model/text.ts";
+import { maySeeAgent } from "../../../kernel/visibility.ts";
 import type { ConsolePart } from "../../feature.ts";
 import { principalHref } from "../paths.ts";
 import { Badge, Card, Code, Field, PostButton, Table, Text } from "../ui/components.tsx";
@@ -36,11 +37,12 @@ export async function keyTable(
 }
 
 function keyColumns(
-  { caller, clock }: CallerContext,
+  { caller, clock, snapshot }: CallerContext,
   uses: Map<string, number> | null | undefined,
 ): Record<string, (row: HeldKey) => Child> {
   const now = clock.now();
   const lastCall = ({ holder, key }: HeldKey): string => {
+    if (!maySeeAgent(snapshot, caller, holder.id)) return "not shown";
     if (!uses || holder.kind !== "agent") return "not known";
     const at = uses.get(key.id);
     return at === undefined ? "none recorded" : fromNow(Math.min(0, at - now));

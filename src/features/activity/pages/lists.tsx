@@ -10,6 +10,7 @@ import type { Markup } from "../../../app/console/ui/view.ts";
 import type { CallerContext } from "../../../kernel/context.ts";
 import { PEOPLE } from "../../../kernel/model/principal.ts";
 import { isRefusal, type Refusal } from "../../../kernel/model/refusal.ts";
+import { seesAll } from "../../../kernel/visibility.ts";
 import { type Found, indexUnavailable, type ReceiptSearch, searchIndex } from "../search.ts";
 import { countCallsOver, type IndexedReceipt } from "../search-index/index-reads.ts";
 import { CallChart, PERIODS, timeSpanOf } from "./chart.tsx";
@@ -87,7 +88,8 @@ export const activityPage = page(
     if (filters.action && !filters.action.startsWith("act_")) return seeOther(receiptHref(filters.action));
     const now = context.clock.now();
     // The chart counts every call, so beside a search's results it would mislead.
-    const isOverview = !cursor && Object.keys(filters).length === 0;
+    const isOverview =
+      seesAll(context.snapshot, context.caller) && !cursor && Object.keys(filters).length === 0;
     const [found, unknown, bars] = await Promise.all([
       searchTrimmed(context, { ...filters, cursor, limit: PAGE_SIZE }),
       searchIndex(context, { outcome: "unknown", limit: PAGE_SIZE }),

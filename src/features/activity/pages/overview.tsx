@@ -175,6 +175,7 @@ const nav = {
   order: 5,
   icon: "M3 3h6v8H3zM11 3h6v4h-6zM11 9h6v8h-6zM3 13h6v4H3z",
   isHomeOf,
+  isShownTo: ({ snapshot, caller }: CallerContext) => seesAll(snapshot, caller),
 };
 
 export const securityOverview = page(

@@ -8,6 +8,7 @@ import type { CallerContext } from "../../../kernel/context.ts";
 import { isRefusal } from "../../../kernel/model/refusal.ts";
 import { shorten } from "../../../kernel/model/text.ts";
 import { within } from "../../../kernel/runtime/clock.ts";
+import { seesAll } from "../../../kernel/visibility.ts";
 import type { IndexedOutcome } from "../model/outcome.ts";
 import { searchIndex } from "../search.ts";
 import { listedSubjects, OutcomeBadge } from "./outcome.tsx";
@@ -39,6 +40,9 @@ export async function recentRuns(
       title={target === null ? "Recent runs of this operation" : "Recent runs on this target"}
       tools={<a href={href("/activity", same)}>All activity</a>}
     >
+      {!seesAll(context.snapshot, context.caller) && (
+        <p class="muted small">Only those that you may see. There may be others.</p>
+      )}
       {!found || found.some(isRefusal) ? (
         <Empty>The search index did not answer, so earlier runs are not known.</Empty>
       ) : (

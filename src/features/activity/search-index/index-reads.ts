@@ -37,6 +37,8 @@ export interface IndexQuery {
   target?: string;
   outcome?: IndexedOutcome;
   since: number;
+  /** Leaves out what is by none of these and about no action. */
+  ownOrActions?: string[];
   /** Only what sorts before this. */
   before: IndexKey;
   limit: number;
@@ -57,13 +59,18 @@ function allOf(conditions: Condition[]): Condition {
   return [conditions.map(([sql]) => sql).join(" AND "), ...conditions.flatMap(([, ...values]) => values)];
 }
 
-function conditionsOf({ agent, action, outcome, since, before }: IndexQuery): Condition[] {
+function conditionsOf({ agent, action, outcome, since, before, ownOrActions }: IndexQuery): Condition[] {
   const conditions: Condition[] = [
     ["at >= ?", since],
     ["(at, home, position) < (?, ?, ?)", before.at, before.home, before.position],
   ];
   if (agent) conditions.push(["requester = ?", agent]);
   if (action) conditions.push(["action_id = ?", action]);
+  if (ownOrActions)
+    conditions.push([
+      "(action_id IS NOT NULL OR requester IN (SELECT value FROM json_each(?)))",
+      JSON.stringify(ownOrActions),
+    ]);
   if (outcome) conditions.push(["outcome = ?", outcome]);
   // SQLite uses a partial index only if the query spells out its condition.
   if (outcome && outcome !== "succeeded") conditions.push(["outcome <> 'succeeded'"]);

@@ -2,8 +2,9 @@ import type { ShardPart } from "../../../kernel/feature.ts";
 import { receiptsAt } from "../../../kernel/ledger/follower.ts";
 import { backgroundJob } from "../../../kernel/runtime/background-job.ts";
 import { sweepActions } from "../../../kernel/shard/action-status.ts";
-import { openActions } from "../../../kernel/shard/actions.ts";
+import { openActions, storedAction } from "../../../kernel/shard/actions.ts";
 import { leased, type ShardScope, unleased } from "../../../kernel/shard/scope.ts";
+import { maySeeAction } from "../../../kernel/visibility.ts";
 import { fillIndex, restartIndexing } from "../search-index/indexing.ts";
 import { findingsSchema, latestFinding, saveFinding } from "./findings.ts";
 import { tripwireFollower, tripwiresSchema } from "./tripwires.ts";
@@ -19,6 +20,14 @@ const operations = {
       .filter(({ status }) => status === "pending")
       .sort((a, b) => a.createdAt - b.createdAt);
     return { askedAt: waiting.map(({ createdAt }) => createdAt), oldest: waiting.slice(0, oldest) };
+  }),
+  /** Those of these actions that the person may see. */
+  actionsSeenBy: leased(({ sql, snapshot }, { person, ids }: { person: string; ids: string[] }) => {
+    const reader = snapshot.principals.get(person);
+    return ids.filter((id) => {
+      const action = storedAction(sql, id);
+      return reader && action && maySeeAction(snapshot, reader, action);
+    });
   }),
   latestFindingId: unleased(({ sql }, receiptId: string) => latestFinding(sql, receiptId)?.id ?? null),
 };

@@ -129,6 +129,8 @@ export function workWindows(
 
 export interface WorkSearch {
   agent?: string;
+  /** Only the work of these agents. */
+  among?: string[];
   session?: string;
   status?: WorkStatus;
   before?: { startedAt: number; id: string };
@@ -146,11 +148,15 @@ export interface WorkSummary {
   isEmpty?: 0 | 1 | null;
 }
 
-export function listWorks(sql: Sql, { agent, session, status, before, limit }: WorkSearch): WorkSummary[] {
+export function listWorks(
+  sql: Sql,
+  { agent, among, session, status, before, limit }: WorkSearch,
+): WorkSummary[] {
   return sql.all(
     `SELECT id, agent, status, phase, started_at AS startedAt, doc ->> '$.phases[#-1].reason' AS reason,
         doc ->> '$.submission.isEmpty' AS isEmpty FROM works
       WHERE (?1 IS NULL OR agent = ?1) AND (?2 IS NULL OR status = ?2) AND (started_at, id) < (?3, ?4)
+      AND (?7 IS NULL OR agent IN (SELECT value FROM json_each(?7)))
       AND (?6 IS NULL OR doc ->> '$.session' = ?6) ORDER BY started_at DESC, id DESC LIMIT ?5`,
     agent ?? null,
     status ?? null,
@@ -158,6 +164,7 @@ export function listWorks(sql: Sql, { agent, session, status, before, limit }: W
     before?.id ?? "",
     limit,
     session ?? null,
+    among ? JSON.stringify(among) : null,
   );
 }
 
