@@ -37,7 +37,10 @@ export function circumstancesOf(
   { agent, count, now }: Occasion,
 ): { risk: Risk; bindings: RuleBindings } {
   const whole = { ...subject, amount: multiplyAmount(subject.amount, count) };
-  const risk = scoreRisk(policy.settings.risk, classify(policy.settings.risk, agent, subject.type), whole);
+  const { risk: settings } = policy.settings;
+  const riskAs = (type: string): Risk => scoreRisk(settings, classify(settings, agent, type), whole);
+  const [own, former] = [riskAs(subject.type), subject.formerly && riskAs(subject.formerly.type)];
+  const risk = former && former.score > own.score ? former : own;
   return { risk, bindings: new RuleBindings(subject.facts, whole, { agent, risk, now }) };
 }
 
@@ -51,6 +54,16 @@ export function exemptions(policy: Policy, subject: DescribedSubject, occasion: 
   });
 }
 
+/** A condition that does not know an operation's new name gives the stricter of its answers for that and the old one. */
+function isAskedAgain(
+  { decision, condition }: Rule,
+  { operation }: DescribedSubject,
+  answer: unknown,
+): boolean {
+  if (decision !== "ALLOW") return answer === false;
+  return answer === true && !condition?.source.includes(operation.slice(operation.indexOf(".")));
+}
+
 /** Scores one operation and runs its rules. `decide` weighs the results. */
 export function judge(policy: Policy, subject: DescribedSubject, occasion: Occasion): Judgement {
   const { agent } = occasion;
@@ -60,16 +73,10 @@ export function judge(policy: Policy, subject: DescribedSubject, occasion: Occas
     if (!selectsAgent(rule, agent) || (subject.facts.knowledge?.skipped && waitsForFacts(rule, subject)))
       continue;
     let evaluation = rule.condition?.evaluate(bindings) ?? { value: true };
-    if (
-      subject.formerly &&
-      rule.condition &&
-      rule.decision !== "ALLOW" &&
-      "value" in evaluation &&
-      evaluation.value === false
-    )
-      evaluation = rule.condition.evaluate(
-        circumstancesOf(policy, { ...subject, operation: subject.formerly.operation }, occasion).bindings,
-      );
+    if (subject.formerly && "value" in evaluation && isAskedAgain(rule, subject, evaluation.value)) {
+      const former = { ...subject, operation: subject.formerly.operation };
+      evaluation = rule.condition?.evaluate(circumstancesOf(policy, former, occasion).bindings) ?? evaluation;
+    }
     if ("error" in evaluation) results.push({ rule, error: evaluation.error });
     else if (typeof evaluation.value !== "boolean")
       results.push({ rule, error: "its condition is not true or false" });

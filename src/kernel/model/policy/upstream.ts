@@ -51,9 +51,17 @@ export function dedupeWindow(
   return Math.min(...windows.map((window) => (window === true ? DAY : window || 0)));
 }
 
-/** The type of a root field for which the policy gives none. */
+/** The type of a root field that does not state one. */
 export function graphqlType(key: string): string {
   return key.startsWith("query.") ? "read" : "write";
+}
+
+/** The type that `graphql.types` gives a mutation. What restricts a plain write still restricts it. */
+function typeByName({ settings }: Upstream, key: string): { type: string; formerly?: { type: string } } {
+  const types =
+    (settings.protocol === "http" && key.startsWith("mutation.") && settings.graphql?.types) || {};
+  const type = Object.keys(types).find((one) => matchesAny(types[one] ?? [], key.slice("mutation.".length)));
+  return type ? { type, formerly: { type: "write" } } : { type: graphqlType(key) };
 }
 
 function declare(
@@ -83,10 +91,15 @@ function addGraphql(
     if (typeof route === "string") report(["graphql", "path"], route);
     else upstream.routes.add(route);
   }
-  for (const [key, { type = graphqlType(key), ...rest }] of Object.entries(graphql.operations)) {
+  for (const [key, { type, ...rest }] of Object.entries(graphql.operations)) {
     const within: Report = (location, message) =>
       report(["graphql", "operations", key, ...location], message);
-    declare(upstream, key, { document: { ...rest, type }, pathNames: [] }, within);
+    declare(
+      upstream,
+      key,
+      { document: { ...(type ? { type } : typeByName(upstream, key)), ...rest }, pathNames: [] },
+      within,
+    );
   }
 }
 
@@ -131,16 +144,12 @@ function addHttp(upstream: Upstream, settings: HttpUpstreamDocument, report: Rep
 }
 
 /** A GraphQL field's operation, declared or not. */
-export function graphqlOperation({ name, operations, settings }: Upstream, key: string): Operation {
-  const declared = operations.get(key);
+export function graphqlOperation(upstream: Upstream, key: string): Operation {
+  const declared = upstream.operations.get(key);
   if (declared) return declared;
-  const types =
-    (settings.protocol === "http" && key.startsWith("mutation.") && settings.graphql?.types) || {};
-  const type = Object.entries(types).find(([, patterns]) =>
-    matchesAny(patterns, key.slice("mutation.".length)),
-  )?.[0];
-  const operation = undeclaredOperation(`${name}.${key}`, settings.sensitivity, type ?? graphqlType(key));
-  return type ? { ...operation, formerly: { operation: operation.name, type: "write" } } : operation;
+  const { type, formerly } = typeByName(upstream, key);
+  const operation = undeclaredOperation(`${upstream.name}.${key}`, upstream.settings.sensitivity, type);
+  return { ...operation, formerly: formerly && { ...formerly, operation: operation.name } };
 }
 
 /** `report` takes locations within the upstream. Only one that is called needs its gateway's name. */

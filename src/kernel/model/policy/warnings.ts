@@ -2,12 +2,14 @@ import { foresee } from "./foresee.ts";
 import type { Operation } from "./operation.ts";
 import { matchesAny } from "./pattern.ts";
 import type { Policy, Rule } from "./policy.ts";
+import { PRESETS } from "./presets/index.ts";
+import { operationsOf } from "./presets/preset.ts";
 import { LOOPBACK_HOST } from "./schema/common.ts";
 import type { Upstream } from "./upstream.ts";
 import { type Problem, type Report, YamlFile } from "./yaml-file.ts";
 
 const STRICTNESS = { ALLOW: 0, REQUIRE_APPROVAL: 1, BLOCK: 2 };
-/** A preset or an imported API has hundreds of operations that are blocked on purpose. */
+/** An imported API has hundreds of operations that are blocked on purpose. */
 const MAX_NAMED_OPERATIONS = 8;
 
 function rulesOf(policy: Policy, { name, type }: Operation): Rule[] {
@@ -19,7 +21,11 @@ function warnOfUncovered(policy: Policy, { name, operations, settings }: Upstrea
     report(["upstreams", name, "mode"], "The rules are not enforced here: every call is forwarded.");
     return;
   }
-  const uncovered = [...operations].filter(([, one]) => rulesOf(policy, one).every((rule) => rule.shadow));
+  const blocked = [...operations].filter(([, one]) => rulesOf(policy, one).every((rule) => rule.shadow));
+  // A policy uses a few of a preset's operations, and the rest are blocked on purpose.
+  const preset =
+    blocked.length < operations.size && settings.protocol === "http" && PRESETS[settings.preset ?? ""];
+  const uncovered = blocked.filter(([key]) => !preset || !(key in operationsOf(preset)));
   const names = uncovered.map(([, operation]) => operation.name);
   if (names.length > MAX_NAMED_OPERATIONS) {
     const some = names.slice(0, MAX_NAMED_OPERATIONS).join(", ");

@@ -126,7 +126,7 @@ test("multipart as mail libraries write it is forwarded, where it has one readin
   expect(world.upstream.received.map(({ body }) => body)).toEqual([form("plain").body]);
 });
 
-test.each(["a|b", "{a}", "[a]", "a^b", "a`b", "a'b", "a\\b"])(
+test.each(["a>b", "a<b", '"a"', "a|b", "{a}", "[a]", "a^b", "a`b", "a'b", "a\\b"])(
   "a raw %s in a query keeps its meaning",
   async (value) => {
     await expectVerified(await send(`/search?q=${value}`));

@@ -36,6 +36,24 @@ function keptOperations({ operations = {} }: Preset, own: Json | undefined): Jso
   );
 }
 
+/** What the policy says of an operation holds for those that were split off it, except where they differ from it. */
+function withInherited(operations: JsonObject, own: Json | undefined): JsonObject {
+  const entries = Object.entries(operations).flatMap(([name, one]): [string, Json][] => {
+    if (!isJsonObject(own) || !isJsonObject(one) || !isJsonObject(one.formerly)) return [[name, one]];
+    const parent = one.formerly.name;
+    if (typeof parent !== "string") return [[name, one]];
+    // The policy had an operation of this name before the preset did.
+    if (routeOf(getMember(own, name) ?? null)) return [];
+    const [before, changes] = [getMember(operations, parent), getMember(own, parent)];
+    if (!isJsonObject(before) || !isJsonObject(changes)) return [[name, one]];
+    const isShared = (key: string): boolean =>
+      key !== "tool" && getMember(one, key) === getMember(before, key);
+    const formerly = { ...one.formerly, ...(changes.type !== undefined && { type: changes.type }) };
+    return [[name, overlay({ ...one, formerly }, keepMembers(changes, isShared))]];
+  });
+  return Object.fromEntries(entries);
+}
+
 /** A policy that moves `url` moves the other hosts with it, or its credential would still go to the vendor. */
 function hostsAt({ hosts = {}, url }: Preset, own: Json | undefined): JsonObject {
   const origin = typeof own === "string" ? URL.parse(own)?.origin : undefined;
@@ -49,7 +67,7 @@ export function withPreset(own: unknown): unknown {
   const preset = named(PRESETS, own.preset) ?? named(ADAPTER_PRESETS, own.adapter);
   if (!preset) return own;
   const { credential, look_ups = {}, ...rest } = preset;
-  const operations = keptOperations(preset, own.operations);
+  const operations = withInherited(keptOperations(preset, own.operations), own.operations);
   const lookUps = own.look_ups === true ? keepMembers(look_ups, (name) => name in operations) : {};
   const givesOnlySecret = isJsonObject(own.credential) && own.credential.type === undefined;
   // With credentials by agent, a shared one exists only if the policy names it.

@@ -1,7 +1,7 @@
 import { type Preset, read, write } from "./preset.ts";
 
 const REPOSITORY =
-  'path.rest.replace("/info/refs", "").replace("/git-upload-pack", "").replace("/git-receive-pack", "").lowerAscii()';
+  'path.rest.substring(0, path.rest.lastIndexOf(method == "GET" ? "/info/refs" : "/git-")).lowerAscii()';
 /** `acme/web` and `acme/web.git` are one repository. */
 const TARGET = `[${REPOSITORY}].map(name, name.endsWith(".git") ? name.substring(0, size(name) - 4) : name)[0]`;
 const TO_RECEIVE_PACK = 'method == "POST" && path.rest.endsWith("/git-receive-pack")';

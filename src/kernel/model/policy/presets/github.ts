@@ -1,5 +1,5 @@
 import type { JsonObject } from "../../json/value.ts";
-import { described, ofType, type Preset, READ_SECRET, read, splitOff } from "./preset.ts";
+import { described, ofType, type Preset, READ_SECRET, read, splitOff, WAS_A_WRITE } from "./preset.ts";
 
 // GitHub reads these names in any case, so a target has them in lower case.
 const REPO = '(path.owner + "/" + path.repo).lowerAscii()';
@@ -22,10 +22,11 @@ const message = inRepo("send_message");
 const permit = inRepo("change_permissions");
 const merge = inRepo("merge");
 const permitInOrg = inOrg("change_permissions");
-const SECRET_SCANNING = 'path.rest.lowerAscii().contains("secret-scanning")';
-const WAS_A_WRITE = { formerly: { type: "write" } };
+const SECRET_SCANNING = 'path.rest.matches("(?i)^[^a-z]*secret[^/]*scanning")';
 const REVIEW = write("POST", "/pulls/{pull_number}/reviews", "Review a pull request");
-const UPLOAD_URL = { reply_urls: ["upload_url"] };
+const MOVE_REF = write("PATCH", "/git/refs/{ref*}", "Move a branch or tag", { fields: { force: "boolean" } });
+/** Clients call a release's and its assets' own URLs with their key. */
+const RELEASE_URLS = { reply_urls: ["upload_url", "url"] };
 
 const mutation = (type: string, title: string, id: string): JsonObject =>
   described(type, title, `body.input.${id}`);
@@ -49,7 +50,11 @@ export const github: Preset = {
     "secretScanning.readForRepo": splitOff("repos.read", readRepo("/{rest*}"), SECRET_SCANNING, READ_SECRET),
     "repos.get": readRepo(""),
     "repos.getContent": readRepo("/contents/{path*}"),
-    "repos.readReleases": readRepo("/releases/{rest*}", UPLOAD_URL),
+    "repos.readReleases": readRepo("/releases/{rest*}", RELEASE_URLS),
+    // gh asks this before it creates a release. It shows no more than the GET does.
+    "repos.checkRelease": read("HEAD /repos/{owner}/{repo}/releases/{rest*}", REPO, {
+      formerly: { name: "repos.readReleases", type: "read" },
+    }),
     "issues.listForRepo": readRepo("/issues"),
     "issues.get": readRepo("/issues/{issue_number}"),
     "pulls.list": readRepo("/pulls"),
@@ -104,13 +109,17 @@ export const github: Preset = {
     "git.createTree": write("POST", "/git/trees", "Store a tree"),
     "git.createCommit": write("POST", "/git/commits", "Store a commit"),
     "git.createRef": write("POST", "/git/refs", "Create a branch or tag"),
-    "git.updateRef": write("PATCH", "/git/refs/{ref*}", "Move a branch or tag", {
-      fields: { force: "boolean" },
-    }),
+    "git.updateRef": MOVE_REF,
+    "git.forceUpdateRef": splitOff(
+      "git.updateRef",
+      MOVE_REF,
+      'body.force != null && string(body.force).lowerAscii() != "false"',
+      described("delete", "Force a branch or tag, dropping its commits", REPO),
+    ),
     "git.deleteRef": remove("DELETE", "/git/refs/{ref*}", "Delete a branch or tag"),
 
-    "repos.createRelease": write("POST", "/releases", "Create a release", UPLOAD_URL),
-    "repos.updateRelease": write("PATCH", "/releases/{release_id}", "Change a release", UPLOAD_URL),
+    "repos.createRelease": write("POST", "/releases", "Create a release", RELEASE_URLS),
+    "repos.updateRelease": write("PATCH", "/releases/{release_id}", "Change a release", RELEASE_URLS),
     "repos.deleteRelease": remove("DELETE", "/releases/{release_id}", "Delete a release"),
     "repos.uploadReleaseAsset": write("POST", "/releases/{release_id}/assets", "Upload a release asset", {
       host: "uploads",
@@ -165,6 +174,12 @@ export const github: Preset = {
         "*OrganizationMember*",
         "*VerifiableDomain*",
         "update*Setting",
+        "update*Settings",
+        "update*Policy",
+        "*BypassUsers",
+        // Among their settings is who can see the project.
+        "updateProject",
+        "updateProjectV2",
         "set*InteractionLimit",
         "updateEnvironment",
         "transfer*",
@@ -179,17 +194,19 @@ export const github: Preset = {
         "*RepositoryCustomProperty",
         "setRepositoryCustomPropertyValues",
       ],
-      // `updateRefs` deletes a ref that it sets to zeros, and a commit can delete files.
-      delete: ["delete*", "updateRefs", "createCommitOnBranch"],
+      // A ref can be forced or set to zeros, and a commit can delete files.
+      delete: ["delete*", "updateRef", "updateRefs", "createCommitOnBranch", "retireSponsorsTier"],
       merge: [
         "addPullRequestReview",
         "submitPullRequestReview",
         "dismissPullRequestReview",
         "*CheckRun",
         "approveDeployments",
+        "createDeployment",
         "createDeploymentStatus",
       ],
       transfer_funds: ["*Sponsorship", "*Sponsorships"],
+      send_message: ["add*Comment", "update*Comment", "addPullRequestReviewThread*"],
     },
     operations: {
       "query.repository": { target: '(body.owner + "/" + body.name).lowerAscii()' },

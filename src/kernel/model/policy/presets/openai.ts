@@ -4,6 +4,14 @@ const generate = ofType("generate");
 const MODEL = "body.model";
 
 const RESPOND = generate("POST /responses", "Run a model", MODEL);
+const hasMcp = (holder: string): string =>
+  `has(${holder}.tools) && ${holder}.tools != null && ${holder}.tools.exists(tool, tool.type == "mcp")`;
+/** An item of the input can bring tools too, and a stored prompt has some that the request does not show. */
+const MAY_CALL_MCP = [
+  hasMcp("body"),
+  `has(body.input) && type(body.input) == list && body.input.exists(item, ${hasMcp("item")})`,
+  "has(body.prompt) && body.prompt != null",
+].join(" || ");
 
 /** Names follow the `openai` package's. */
 export const openai: Preset = {
@@ -21,8 +29,8 @@ export const openai: Preset = {
     "responses.createWithMcp": splitOff(
       "responses.create",
       RESPOND,
-      'body.tools != null && body.tools.exists(tool, tool.type == "mcp")',
-      described("delegate", "Run a model that calls an MCP server", MODEL),
+      MAY_CALL_MCP,
+      described("delegate", "Run a model that may call an MCP server", MODEL),
     ),
     "chat.completions.create": generate("POST /chat/completions", "Run a model", MODEL),
     "embeddings.create": generate("POST /embeddings", "Embed text", MODEL),

@@ -5,9 +5,14 @@ export type Preset = {
   url: string;
   hosts?: Record<string, { url: string; credential: boolean }>;
   operations?: Record<string, JsonObject>;
+  graphql?: { path: string; types: Record<string, string[]>; operations: Record<string, JsonObject> };
   /** Laid over its operations when the upstream says `look_ups: true`. */
   look_ups?: Record<string, JsonObject>;
 } & JsonObject;
+
+export function operationsOf({ operations, graphql }: Preset): Record<string, JsonObject> {
+  return { ...operations, ...graphql?.operations };
+}
 
 /** The policy's words for an operation of this type, with a summary made of its title and target. */
 export function described(type: string, title: string, target?: string): JsonObject {
@@ -38,3 +43,5 @@ export function splitOff(name: string, from: JsonObject, only: string, changes: 
 
 /** A read that returns a secret. It is no `read`, so a rule that allows reads does not allow it. */
 export const READ_SECRET = { type: "read_secret" };
+
+export const WAS_A_WRITE = { formerly: { type: "write" } };

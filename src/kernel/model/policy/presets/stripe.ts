@@ -1,4 +1,4 @@
-import { ofType, type Preset, READ_SECRET, read, splitOff } from "./preset.ts";
+import { ofType, type Preset, READ_SECRET, read, splitOff, WAS_A_WRITE } from "./preset.ts";
 
 const FORM = { encoding: "form" };
 const write = ofType("write", FORM);
@@ -19,9 +19,10 @@ const CUSTOMER = "body.customer";
 const PAYMENT = "has(body.charge) ? body.charge : body.payment_intent";
 
 const READ = read("GET /v1/{rest*}", "path.rest");
-/** A card's number and CVC come only when they are expanded, also from an authorization or a transaction. */
-const SECRETS =
-  'path.rest.lowerAscii().contains("apps/secrets") || path.rest.lowerAscii().contains("issuing") && has(query.expand)';
+/** A card's or an account's number comes only when it is expanded, but then from any object that leads to it. */
+const EXPANDED =
+  "(type(query.expand) == string ? [query.expand] : type(query.expand) == map ? query.expand.map(at, query.expand[at]) : query.expand)";
+const SECRETS = `path.rest.matches("(?i)apps.+secrets") || has(query.expand) && ${EXPANDED}.exists(name, name.matches("(?i)number|cvc|secret|payload"))`;
 const DRAFT = write("POST /v1/invoices", "Draft an invoice", CUSTOMER);
 const CHANGE = write("POST /v1/invoices/{id}", "Change an invoice", ID);
 /** Stripe then finalises and collects the invoice by itself. */
@@ -65,7 +66,7 @@ export const stripe: Preset = {
     "refunds.create": money("POST /v1/refunds", "Refund", PAYMENT, {
       fields: { amount: "integer", charge: "string", payment_intent: "string" },
     }),
-    "refunds.cancel": write("POST /v1/refunds/{id}/cancel", "Cancel a refund", ID),
+    "refunds.cancel": unstated("POST /v1/refunds/{id}/cancel", "Cancel a refund", ID, WAS_A_WRITE),
     "charges.create": money("POST /v1/charges", "Charge", CUSTOMER),
     "charges.capture": money("POST /v1/charges/{id}/capture", "Capture a charge", ID),
     "paymentIntents.create": money("POST /v1/payment_intents", "Create a payment", CUSTOMER),
@@ -78,9 +79,14 @@ export const stripe: Preset = {
       amount: "body.amount_to_capture",
       fields: { amount_to_capture: "integer" },
     }),
-    "paymentIntents.cancel": write("POST /v1/payment_intents/{id}/cancel", "Cancel a payment", ID),
+    "paymentIntents.cancel": unstated(
+      "POST /v1/payment_intents/{id}/cancel",
+      "Cancel a payment",
+      ID,
+      WAS_A_WRITE,
+    ),
     "payouts.create": money("POST /v1/payouts", "Pay out", "body.destination"),
-    "payouts.cancel": write("POST /v1/payouts/{id}/cancel", "Cancel a payout", ID),
+    "payouts.cancel": unstated("POST /v1/payouts/{id}/cancel", "Cancel a payout", ID, WAS_A_WRITE),
     "payouts.reverse": unstated("POST /v1/payouts/{id}/reverse", "Reverse a payout", ID),
     "transfers.create": money("POST /v1/transfers", "Transfer", "body.destination"),
     "transfers.createReversal": money("POST /v1/transfers/{id}/reversals", "Reverse a transfer", ID),

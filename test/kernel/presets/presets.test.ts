@@ -5,31 +5,12 @@ import OpenAI from "openai";
 import { Resend } from "resend";
 import Stripe from "stripe";
 import { afterEach, describe, expect, test, vi } from "vitest";
-import { decide } from "../../../../src/kernel/model/policy/decide.ts";
-import { PRESETS } from "../../../../src/kernel/model/policy/presets/index.ts";
-import { describeHttp } from "../../../../src/kernel/protocols/http/describe.ts";
-import { loadPolicy } from "../../../support/policy.ts";
+import { decide } from "../../../src/kernel/model/policy/decide.ts";
+import { PRESETS } from "../../../src/kernel/model/policy/presets/index.ts";
+import { load, read } from "./support.ts";
 
-const load = (upstream, more = "") => loadPolicy(`gateway: acme\nupstreams:\n  up: ${upstream}\n${more}`);
 const problemsOf = (upstream) => load(upstream).map(({ message }) => message.replace("upstreams.up.", ""));
 const policies = Object.fromEntries(Object.keys(PRESETS).map((name) => [name, load(`{ preset: ${name} }`)]));
-
-function read(policy, line, body = "") {
-  const [method, url] = line.split(" ");
-  const [path, query = ""] = url.split("?");
-  const type = typeof body === "string" ? "application/x-www-form-urlencoded" : "application/json";
-  const bytes = Buffer.from(typeof body === "string" ? body : JSON.stringify(body));
-  const request = {
-    upstream: "up",
-    method,
-    path,
-    query,
-    bound: { "content-type": type },
-    passed: {},
-    body: bytes,
-  };
-  return describeHttp(policy, policy.upstreams.get("up"), request);
-}
 
 const shape = (match) => match.replace(/\{[^}]*\}/g, "{}");
 /** The operations that stand for one method of the SDK, and not for a group of reads or a part of one method. */
@@ -160,6 +141,18 @@ test.each([
     { to: "a@x.example", cc: null, bcc: ["b@x.example"] },
     "emails.send send_message a@x.example, b@x.example 2",
   ],
+  [
+    "slack",
+    "POST /files.completeUploadExternal?channel_id=C1&files=[]",
+    "",
+    "files.completeUploadExternal send_message C1 0",
+  ],
+  ["stripe", "POST /v1/invoices", "auto_advance=false", "invoices.create write null 0"],
+  ["stripe", "POST /v1/invoices", "auto_advance=true", "invoices.createAndCollect transfer_funds null null"],
+  ["stripe", "POST /v1/payment_intents/pi_1", "amount=900", "paymentIntents.update transfer_funds pi_1 900"],
+  ["github", "POST /repos/a/b/pulls/1/reviews", { event: "COMMENT" }, "pulls.createReview write a/b 0"],
+  ["github", "PATCH /repos/a/b/git/refs/heads/c", { force: false }, "git.updateRef write a/b 0"],
+  ["github", "GET /repos/a/b/branches/secret-scanning", "", "repos.read read a/b 0"],
   ["resend", "POST /broadcasts", { segment_id: "s", send: true }, "broadcasts.create send_message s null"],
 ])("%s reads %s %j", (name, line, body, expected, summary) => {
   const [subject] = read(policies[name], line, body).subjects;
