@@ -54,10 +54,12 @@ export function maskEchoes(bytes: Uint8Array, secrets: string[]): Uint8Array | n
   return Buffer.concat([mask.push(new Uint8Array(bytes)), mask.end()]);
 }
 
+export const CHECKSUM_HEADER = /^((content-|repr-)?digest|content-md5|x-amz-(crc32|checksum-.*))$/;
+
 /** Makes the headers true of a body that has been unfolded and changed. */
 export function describeEditedBody(headers: Headers, body: Uint8Array): void {
   if (decoderOf(headers)) headers.delete("content-encoding");
-  for (const name of ["content-digest", "repr-digest", "digest", "content-md5"]) headers.delete(name);
+  for (const name of [...headers.keys()]) if (CHECKSUM_HEADER.test(name)) headers.delete(name);
   headers.set("content-length", String(body.byteLength));
 }
 

@@ -27,6 +27,13 @@ export function replyHeaders({ response, secrets }: Sent, links?: ReplyLinks): H
 }
 
 export function upstreamRequestId(headers: Headers): string | null {
-  const names = ["request-id", "x-request-id", "x-github-request-id", "x-slack-req-id", "x-amzn-requestid"];
+  const names = [
+    "request-id",
+    "x-request-id",
+    "x-github-request-id",
+    "x-slack-req-id",
+    "x-amzn-requestid",
+    "x-amz-request-id",
+  ];
   return names.map((name) => headers.get(name)?.slice(0, 200)).find((id) => id) ?? null;
 }

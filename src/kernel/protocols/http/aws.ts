@@ -1,3 +1,4 @@
+import type { ExecutionStatus } from "../../model/ledger/receipt.ts";
 import type { Upstream } from "../../model/policy/upstream.ts";
 import { type Refusal, refusalStatus, refuse } from "../../model/refusal.ts";
 import { visible } from "../../model/text.ts";
@@ -100,4 +101,10 @@ export function awsRefusal(refusal: Refusal, origin: string, protocol: AwsProtoc
     status,
     headers: { ...headers, "Content-Type": "application/xml" },
   });
+}
+
+/** S3 sends its 200 before a copy or a multipart upload has ended, and may then report an error. */
+export function s3Outcome(reply: string): ExecutionStatus | null {
+  if (!/^\s*(<\?xml[^>]*>\s*)?<Error>/.test(reply)) return null;
+  return reply.includes("<Code>InternalError</Code>") ? "unknown" : "failed";
 }

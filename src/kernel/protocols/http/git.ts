@@ -1,4 +1,5 @@
 import { isUtf8 } from "node:buffer";
+import { unescape as unescapeText } from "node:querystring";
 import type { UpstreamRequest } from "../../model/action/action.ts";
 import type { ExecutionStatus } from "../../model/ledger/receipt.ts";
 import { isRefusal, type Refusal, refusalStatus, refuse } from "../../model/refusal.ts";
@@ -17,7 +18,7 @@ export interface Push {
 }
 
 export function isPush({ method, path }: Pick<UpstreamRequest, "method" | "path">): boolean {
-  return method === "POST" && path.endsWith("/git-receive-pack");
+  return method === "POST" && unescapeText(path).endsWith("/git-receive-pack");
 }
 
 /** The pkt-lines up to the next flush, and where that ends. Null if they are malformed. */

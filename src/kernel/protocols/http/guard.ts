@@ -6,17 +6,11 @@ import type { Json } from "../../model/json/value.ts";
 import { isEventStream } from "../../upstream/events.ts";
 import type { KeptReply } from "../../upstream/kept-reply.ts";
 import type { ReplyReader } from "../../upstream/relay.ts";
+import { CHECKSUM_HEADER } from "../../upstream/reply-body.ts";
 
 /** They would let an agent test a guess at what is hidden. */
-const TELLING_HEADERS = [
-  "etag",
-  "content-digest",
-  "repr-digest",
-  "digest",
-  "content-md5",
-  "content-length",
-  "accept-ranges",
-];
+const isTelling = (header: string): boolean =>
+  CHECKSUM_HEADER.test(header) || ["etag", "content-length", "accept-ranges"].includes(header);
 
 /** Ends many event streams, and is not JSON. */
 const LAST_EVENT = "[DONE]";
@@ -48,7 +42,7 @@ export function guardedReader(
   headers: Headers,
   inner: ReplyReader | null,
 ): ReplyReader {
-  if (guard.hides) for (const name of TELLING_HEADERS) headers.delete(name);
+  if (guard.hides) for (const name of [...headers.keys()].filter(isTelling)) headers.delete(name);
   const isStream = isEventStream(headers);
   const reader: ReplyReader = {
     mustRead: guard.hides || (inner?.mustRead ?? false),
@@ -79,7 +73,7 @@ export async function guardedReplay(guard: ReplyGuard, kept: KeptReply): Promise
   return guard.hides
     ? {
         ...kept,
-        headers: kept.headers.filter(([name]) => !TELLING_HEADERS.includes(name)),
+        headers: kept.headers.filter(([name]) => !isTelling(name)),
         body: Buffer.from(shown),
       }
     : kept;

@@ -9,6 +9,7 @@ import { isRefusal, type Refusal } from "../../model/refusal.ts";
 import type { ReplyReader } from "../../upstream/relay.ts";
 import type { Asker, Exchange, Protocol } from "../protocol.ts";
 import { presentedKeyLeak } from "./agent-credentials.ts";
+import { s3Outcome, signsForAws } from "./aws.ts";
 import { describeHttp, digestOf } from "./describe.ts";
 import { dialectOf, dialectRefusal, slackOutcome } from "./dialect.ts";
 import { isPush, pushOutcome, readPush } from "./git.ts";
@@ -92,6 +93,8 @@ async function readHttpCall(
 function judgeOf({ upstream, call }: DecidedCall): ReplyJudge | null {
   const dialect = dialectOf(upstream);
   if (dialect === "git" && isPush(call.request)) return (_json, text) => pushOutcome(text);
+  if (signsForAws(upstream) && /^(PUT|POST)$/.test(call.request.method))
+    return (_json, text) => s3Outcome(text);
   return dialect === "slack" ? slackOutcome : null;
 }
 
