@@ -3,10 +3,11 @@ import { once } from "node:events";
 import { join } from "node:path";
 import { McpServer } from "@modelcontextprotocol/sdk/server/mcp.js";
 import { StreamableHTTPServerTransport } from "@modelcontextprotocol/sdk/server/streamableHttp.js";
+import { ElicitRequestSchema } from "@modelcontextprotocol/sdk/types.js";
 import { afterAll, afterEach, beforeAll, describe, expect, test } from "vitest";
 import * as z from "zod";
 import { startGateway } from "../../../support/gateway.ts";
-import { CLIENTS, connectClient, refusalOf, textOf, underKill } from "./support/clients.ts";
+import { CLIENTS, connectClient, NEGOTIATING, refusalOf, textOf, underKill } from "./support/clients.ts";
 import { listen } from "./support/serve.ts";
 
 const world = { closers: [], sums: [] };
@@ -52,7 +53,7 @@ upstreams:
   everything: { protocol: mcp, url: "${world.everything.url}" }
   plain: { protocol: mcp, url: "${world.plain.url}/" }
 rules:
-  - { id: harmless, operations: ["*.echo", "*.trigger-long-running-operation"], decision: ALLOW }
+  - { id: harmless, operations: ["*.echo", "*.trigger-long-running-operation", "*.trigger-elicitation-request"], decision: ALLOW }
   - { id: sums, operations: ["*.get-sum"], decision: REQUIRE_APPROVAL }`,
   });
   world.approver = await world.gateway.person();
@@ -95,5 +96,29 @@ describe.each(CLIENTS)("%s", (kind) => {
     expect(steps.slice(0, 2)).toEqual([1, 2]);
     expect(Object.keys(client.getServerCapabilities())).toContain("tools");
     expect(Object.keys(client.getServerCapabilities())).not.toContain("tasks");
+  });
+
+  test("/gate/mcp reaches both, with server-everything's progress and, in a session, its questions", async () => {
+    const client = await connectClient(world, kind, "/gate/mcp", await world.gateway.agent());
+    const names = await client.toolNames();
+    for (const upstream of ["everything", "plain"]) {
+      expect(names).toContain(`${upstream}__get-sum`);
+      expect(textOf(await client.call(`${upstream}__echo`, { message: "hi" }))).toBe("Echo: hi");
+    }
+    const steps = [];
+    const onprogress = ({ progress }) => steps.push(progress);
+    await client.call(
+      "everything__trigger-long-running-operation",
+      { duration: 0.3, steps: 3 },
+      { onprogress },
+    );
+    expect(steps.slice(0, 2)).toEqual([1, 2]);
+    const asking = "everything__trigger-elicitation-request";
+    expect(names.includes(asking)).toBe(kind !== NEGOTIATING);
+    if (kind === NEGOTIATING) return;
+    client.setRequestHandler(kind === "sdk 1.x" ? ElicitRequestSchema : "elicitation/create", () => ({
+      action: "decline",
+    }));
+    expect(textOf(await client.call(asking))).toMatch(/declined/);
   });
 });
