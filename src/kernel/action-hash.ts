@@ -10,9 +10,8 @@ export function actionHashOf(
   read: Description,
 ): string {
   const named = read.subjects[admitted.subject] ?? read.subjects[0];
-  return (read === description && named === subject ? shape : new ActionShape(read, named)).seal(
-    admitted.allowance,
-  ).hash;
+  const isAsJudged = read === description && named === subject;
+  return (isAsJudged ? shape : new ActionShape(read, named)).hashWith(admitted.allowance);
 }
 
 /** The hash of the action that a request is, as it leaves. The digest covers all that a description is made from. */

@@ -9,7 +9,7 @@ import { logDecision } from "./refusals.ts";
 import { sleep } from "./runtime/clock.ts";
 import { logFault } from "./runtime/log.ts";
 import { isOverloaded, StaleEpoch, StaleMemory, withBackOff } from "./runtime/stubs.ts";
-import { settleUnsent } from "./settle.ts";
+import { carrying, settleUnsent } from "./settle.ts";
 import type {
   Admission,
   AdmissionAnswer,
@@ -41,7 +41,7 @@ async function askToAdmit(context: CallerContext, admission: Admission): Promise
   try {
     return await withBackOff(context.clock, PAUSES, () => {
       tries++;
-      return ask(context, context.caller.shard, "admit", admission);
+      return carrying(context, (carried) => ask(context, context.caller.shard, "admit", admission, carried));
     });
   } catch (error) {
     const isUntouched = tries === 1 && (error instanceof StaleEpoch || isOverloaded(error));

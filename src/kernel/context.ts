@@ -11,6 +11,7 @@ import { logFault } from "./runtime/log.ts";
 import { MemoryReservation } from "./runtime/memory.ts";
 import { askShard, type ShardInput, type ShardOutput, StaleEpoch, StaleMemory } from "./runtime/stubs.ts";
 import type { ShardOperations } from "./shard/operations.ts";
+import type { Settlement } from "./shard/settle.ts";
 
 /** How long a request goes on deciding again while changes overtake it. */
 const RETRY_STALE_FOR = 10 * SECOND;
@@ -121,9 +122,10 @@ export function ask<Name extends keyof ShardOperations>(
   shard: number,
   name: Name,
   input: ShardInput<Name>,
+  carried?: Settlement[],
 ): Promise<ShardOutput<Name>> {
   const epoch = Math.max(snapshot.floor, Math.min(credentials.epoch, snapshot.epoch));
-  return askShard(stubs, { shard, epoch }, name, input);
+  return askShard(stubs, { shard, epoch }, name, input, carried);
 }
 
 export function actorOf({ caller, key }: Identity): Actor {

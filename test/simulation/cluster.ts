@@ -30,8 +30,8 @@ export function createCluster({ scheduler, platform, storages, odds, counts, run
   /** `sender.emit` holds a message at its output gate, and `sender.receive` drops one for a dead process. */
   function stubsFrom(from, sender) {
     const stub = (to) => ({
-      ask(name, input, epoch) {
-        const message = structuredClone({ name, input, epoch });
+      ask(name, input, epoch, carried) {
+        const message = structuredClone({ name, input, epoch, carried });
         const { promise, resolve, reject } = Promise.withResolvers();
         const fail = (error) => scheduler.after(latency(), () => sender.receive(() => reject(error)));
         const answer = (value) =>
@@ -104,7 +104,7 @@ export function createCluster({ scheduler, platform, storages, odds, counts, run
         const { object, outbox, callers } = running();
         callers.add(caller);
         const later = (send) => outbox.push(() => callers.delete(caller) && send());
-        object.ask(message.name, message.input, message.epoch).then(
+        object.ask(message.name, message.input, message.epoch, message.carried).then(
           (value) => {
             const sent = structuredClone(value);
             later(() => caller.answer(sent));

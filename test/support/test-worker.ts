@@ -8,21 +8,28 @@ let shift = 0;
 let faults = [];
 let asked = [];
 let rowsWritten = 0;
-let hastened = null;
+let retimed = [];
 Date.now = () => realNow() + shift;
 globalThis.setTimeout = (work, delay, ...args) =>
-  realSetTimeout(work, delay === hastened ? 50 : delay, ...args);
+  realSetTimeout(work, delay === retimed[0] ? retimed[1] : delay, ...args);
 
 /** A fault's `error` has the members to put on what is thrown, such as `overloaded`. */
 const injected = ({ error }, message) => Object.assign(new Error(message), error);
 
 const withHatch = (Real) =>
   class extends Real {
-    async ask(name, input, epoch) {
+    async ask(name, input, epoch, carried) {
       const object = this.ctx.id.name;
       // A shard's chores read the directory by the clock. Tests count the Worker's readings.
       const isChore = name === "snapshot" && input.shard !== undefined;
       if (!isChore && asked.length < 10_000) asked.push(`${object} ${name}`);
+      // Settlements then go by themselves, and meet the fault that is meant for them.
+      if (
+        name !== "settle" &&
+        carried?.length &&
+        faults.some((one) => one.operation === "settle" && one.times !== 0)
+      )
+        throw injected({}, "Injected: the request that carried settlements was lost.");
       const fault = faults.find(
         (one) => object.startsWith(one.object) && (one.operation ?? name) === name && one.times !== 0,
       );
@@ -30,7 +37,7 @@ const withHatch = (Real) =>
       if (fault?.when === "before") throw injected(fault, "Injected: the request was lost.");
       // Delayed until the faults are set anew.
       while (fault?.when === "delayed" && faults.includes(fault)) await scheduler.wait(20);
-      const answer = await super.ask(name, input, epoch);
+      const answer = await super.ask(name, input, epoch, carried);
       if (fault?.when === "after") throw injected(fault, "Injected: the reply was lost.");
       return answer;
     }
@@ -68,9 +75,9 @@ const commands = {
   advanceClock(_env, milliseconds) {
     shift += milliseconds;
   },
-  /** Timers of exactly this length ring after 50 ms. */
-  hastenTimers(_env, milliseconds) {
-    hastened = milliseconds;
+  /** Timers of exactly this length ring after another. */
+  retime(_env, milliseconds, instead) {
+    retimed = [milliseconds, instead];
   },
   takeAsked() {
     const taken = asked;

@@ -1,13 +1,13 @@
 import { hash } from "node:crypto";
-import { canonicalJson } from "./json/canonical.ts";
+import { canonicalRecord } from "./json/canonical.ts";
 
 export function hashBytes(data: string | Uint8Array): string {
   return `sha256:${hash("sha256", data, "hex")}`;
 }
 
-/** The contract's `H(x)`. */
+/** Of the value's canonical JSON. */
 export function hashJson(value: unknown): string {
-  return hashBytes(canonicalJson(value));
+  return hashBytes(canonicalRecord(value));
 }
 
 /** The same for a policy file however its editor ends lines or marks its encoding. */

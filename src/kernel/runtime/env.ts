@@ -1,6 +1,8 @@
+import type { Settlement } from "../shard/settle.ts";
+
 /** What a Durable Object of ours offers over RPC. `stubs.ts` gives the calls their types. */
 export interface Askable {
-  ask(name: string, input: unknown, epoch?: number): Promise<unknown>;
+  ask(name: string, input: unknown, epoch?: number, carried?: Settlement[]): Promise<unknown>;
 }
 
 export interface Env {

@@ -3,7 +3,6 @@ import { escalate } from "../model/policy/escalate.ts";
 import { isRefusal, type Refusal, refuse } from "../model/refusal.ts";
 import { storedAction } from "./actions.ts";
 import type { Admission, AdmissionAnswer, Replay, StillRunning } from "./admission.ts";
-import { findAttempt } from "./attempts.ts";
 import { enterSession } from "./briefing.ts";
 import { chargesFor, exceededBudgets, marksOf } from "./budgets.ts";
 import { summariseRefusal } from "./floods.ts";
@@ -65,7 +64,7 @@ export function admit(shard: LeasedShard, admission: Admission): AdmissionAnswer
 
 /** A shard request can fail after it has committed, and the Worker then sends it again. */
 function answerGivenBefore(shard: LeasedShard, id: string): AdmissionAnswer | null {
-  const attempt = findAttempt(shard.sql, id);
+  const attempt = shard.attempts.find(id);
   if (attempt) return attempt.admitted;
   const row = shard.ledger.find(id);
   if (!row) return null;

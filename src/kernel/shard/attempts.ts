@@ -6,17 +6,20 @@ import type { SpendKey } from "./budgets.ts";
 import type { SpentCounter } from "./counters.ts";
 import type { DraftEntry } from "./refusals.ts";
 import type { RunKey } from "./runs.ts";
-import type { LeasedShard } from "./scope.ts";
+import type { ShardScope } from "./scope.ts";
 import type { Settlement } from "./settle.ts";
 
 const OVERDUE_KEPT_FOR = 30 * DAY;
 
-// Only calls in flight are here, so the table stays small and needs no second index to be written.
 export const attemptsSchema: Schema = {
   name: "attempts",
   steps: [
     "CREATE TABLE attempts (id TEXT PRIMARY KEY, admitted_at INTEGER NOT NULL, doc TEXT NOT NULL) WITHOUT ROWID",
     "CREATE TABLE overdue_attempts (id TEXT PRIMARY KEY, at INTEGER NOT NULL, doc TEXT NOT NULL) WITHOUT ROWID",
+    "ALTER TABLE attempts RENAME TO single_attempts",
+    "CREATE TABLE attempts (row INTEGER PRIMARY KEY, lines TEXT NOT NULL)",
+    "INSERT INTO attempts (lines) SELECT id || ' ' || admitted_at || ' ' || doc FROM single_attempts",
+    "DROP TABLE single_attempts",
   ],
 };
 
@@ -35,19 +38,6 @@ export interface Attempt {
   task?: Pick<Settlement, "outcome" | "actionHash">;
 }
 
-export function openAttempt({ sql, now }: Pick<LeasedShard, "sql" | "now">, attempt: Attempt): void {
-  sql.run("INSERT INTO attempts VALUES (?, ?, ?)", attempt.trace.receipt.id, now, JSON.stringify(attempt));
-}
-
-export function findAttempt(sql: Sql, id: string): Attempt | undefined {
-  return documents<Attempt>(sql, "SELECT doc FROM attempts WHERE id = ?", id)[0];
-}
-
-/** The Worker still has the call, so the time to settle it starts again. */
-export function extendAttempt(sql: Sql, id: string, now: number): void {
-  sql.run("UPDATE attempts SET admitted_at = ? WHERE id = ?", now, id);
-}
-
 /** Keeps an attempt that was given up on, without the request's values, until its outcome comes after all. */
 export function keepOverdue(sql: Sql, attempt: Attempt, now: number): void {
   const trace = { receipt: attempt.trace.receipt, actionText: null, notes: {} };
@@ -64,19 +54,9 @@ export function takeOverdue(sql: Sql, id: string): Attempt | undefined {
   return documents<Attempt>(sql, "DELETE FROM overdue_attempts WHERE id = ? RETURNING doc", id)[0];
 }
 
-/** Removes the attempt and returns it. */
-export function takeAttempt(sql: Sql, id: string): Attempt | undefined {
-  return documents<Attempt>(sql, "DELETE FROM attempts WHERE id = ? RETURNING doc", id)[0];
-}
-
-export function attemptIds(sql: Sql, admittedBy: number): string[] {
-  return sql
-    .all<{ id: string }>("SELECT id FROM attempts WHERE admitted_at <= ? ORDER BY admitted_at", admittedBy)
-    .map(({ id }) => id);
-}
-
-export function oldestAdmission(sql: Sql): number | null {
-  return sql.all<{ at: number | null }>("SELECT min(admitted_at) AS at FROM attempts")[0]?.at ?? null;
+/** The attempts whose Worker has not been heard from since that time. */
+export function silentAttempts({ attempts }: ShardScope, since: number): string[] {
+  return attempts.list().flatMap(({ id, heardAt }) => (heardAt <= since ? id : []));
 }
 
 export interface InFlightCall extends Reach {
@@ -86,13 +66,20 @@ export interface InFlightCall extends Reach {
   admittedAt: string | null;
 }
 
-export function openCalls(sql: Sql): InFlightCall[] {
-  return documents<Attempt>(sql, "SELECT doc FROM attempts").map(({ trace: { receipt, notes } }) => ({
+export function openCalls({ attempts }: ShardScope): InFlightCall[] {
+  return attempts.list().flatMap(({ id }) => {
+    const attempt = attempts.find(id);
+    return attempt ? callOf(attempt) : [];
+  });
+}
+
+function callOf({ trace: { receipt, notes } }: Attempt): InFlightCall {
+  return {
     receiptId: receipt.id,
     agent: receipt.requester,
     upstream: notes.request?.upstream ?? "",
     subjects: notes.subjects ?? [],
     operation: receipt.operation ?? null,
     admittedAt: receipt.executed_at ?? null,
-  }));
+  };
 }

@@ -3,7 +3,6 @@ import type { KeptKnowledge } from "../model/policy/knowledge.ts";
 import { type Refusal, refuse } from "../model/refusal.ts";
 import { storedAction } from "./actions.ts";
 import type { Admission, Outdated, StillRunning } from "./admission.ts";
-import { findAttempt } from "./attempts.ts";
 import { type MemoryOwner, type MemoryReading, noteCall, readMemory, writerOf } from "./memory.ts";
 import type { DraftEntry } from "./refusals.ts";
 import { giveUpIfSilent, outcomeOf, type Repeating, repeatedRun } from "./retries.ts";
@@ -49,10 +48,10 @@ function firstAttempt(shard: LeasedShard, request: BriefingRequest): string | un
   return isNewCall || (isKeyless(run) && !run.actionId) ? undefined : earlier.receipt_id;
 }
 
-function knowledgeOf({ sql, ledger }: LeasedShard, id: string): Briefing["first"] {
+function knowledgeOf({ attempts, ledger }: LeasedShard, id: string): Briefing["first"] {
   const row = ledger.find(id);
   const { receipt, notes }: Partial<DraftEntry> =
-    findAttempt(sql, id)?.trace ??
+    attempts.find(id)?.trace ??
     (row ? { receipt: JSON.parse(row.receipt), notes: JSON.parse(row.notes ?? "{}") } : {});
   return notes?.knowledge && { knowledge: notes.knowledge, policyHash: receipt?.policy_hash ?? null };
 }

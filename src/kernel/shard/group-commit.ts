@@ -1,7 +1,11 @@
 import type { Host } from "../runtime/host.ts";
+import type { OpenAttempts } from "./open-attempts.ts";
 
-/** Long enough for a busy agent's next admission to arrive and share the disk sync. */
-const PATIENCE = 5;
+interface Queued {
+  /** Runs the transaction, and gives what tells its caller how it went. */
+  run(): () => void;
+  reject(error: unknown): void;
+}
 
 /**
  * Runs the transactions of one tick back to back, so that the platform makes them durable with one
@@ -10,38 +14,48 @@ const PATIENCE = 5;
  */
 export class GroupCommit {
   readonly #host: Host;
+  readonly #attempts: OpenAttempts;
   readonly #onWrite: () => void;
-  #queue: (() => void)[] = [];
-  #timer: { patient: boolean; cancel(): void } | null = null;
+  #queue: Queued[] = [];
 
   /** `onWrite` runs within any commit that changed something. */
-  constructor(host: Host, onWrite: () => void) {
+  constructor(host: Host, attempts: OpenAttempts, onWrite: () => void) {
     this.#host = host;
+    this.#attempts = attempts;
     this.#onWrite = onWrite;
   }
 
-  run<Result>(work: () => Result, patient: boolean): Promise<Result> {
-    if (!this.#timer || (this.#timer.patient && !patient)) {
-      this.#timer?.cancel();
-      this.#timer = { patient, cancel: this.#host.clock.after(patient ? PATIENCE : 0, () => this.#flush()) };
-    }
+  run<Result>(work: () => Result): Promise<Result> {
+    if (this.#queue.length === 0) this.#host.clock.after(0, () => this.#flush());
     return new Promise((resolve, reject) => {
-      this.#queue.push(() => {
+      const run = (): (() => void) => {
         try {
-          resolve(this.#host.sql.transaction(work));
+          const result = this.#attempts.transaction(work);
+          return () => resolve(result);
         } catch (error) {
-          reject(error);
+          return () => reject(error);
         }
-      });
+      };
+      this.#queue.push({ run, reject });
     });
   }
 
   #flush(): void {
-    const queue = this.#queue;
-    this.#queue = [];
-    this.#timer = null;
-    const before = this.#host.sql.writes();
-    for (const transaction of queue) transaction();
-    if (this.#host.sql.writes() !== before) this.#onWrite();
+    const { sql } = this.#host;
+    const queue = this.#queue.splice(0);
+    const before = sql.writes();
+    try {
+      // No grant is spent unless its attempt is saved too.
+      const answers = sql.transaction(() => {
+        const ran = queue.map(({ run }) => run());
+        this.#attempts.save();
+        return ran;
+      });
+      for (const answer of answers) answer();
+    } catch (error) {
+      for (const { reject } of queue) reject(error);
+      this.#attempts.load();
+    }
+    if (sql.writes() !== before) this.#onWrite();
   }
 }

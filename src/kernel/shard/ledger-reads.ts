@@ -9,7 +9,6 @@ import {
 } from "../ledger/excerpt.ts";
 import { findRow, type Range, readRows, readSignedRows } from "../ledger/reads.ts";
 import { SECOND } from "../model/time.ts";
-import { attemptIds, findAttempt } from "./attempts.ts";
 import { recordUpTo } from "./checkpoints.ts";
 import { leased, type ShardScope, unleased } from "./scope.ts";
 
@@ -17,9 +16,9 @@ const RECEIPT_WAIT = 3 * SECOND;
 const EXPORT_WAIT = SECOND;
 
 /** Settling does not delay a reply, so whoever asks straight afterwards may be a moment early. */
-function settled({ waiters, sql }: ShardScope, id: string, milliseconds: number): Promise<boolean> {
+function settled({ waiters, attempts }: ShardScope, id: string, milliseconds: number): Promise<boolean> {
   return waiters.until(id, milliseconds, () => {
-    const attempt = findAttempt(sql, id);
+    const attempt = attempts.find(id);
     return !attempt || attempt.task !== undefined;
   });
 }
@@ -50,6 +49,6 @@ export const shardLedgerReads = {
     return findRow(shard.ledger, id);
   }),
   awaitSettled: unleased(async (shard, _input: null) => {
-    await Promise.all(attemptIds(shard.sql, shard.clock.now()).map((id) => settled(shard, id, EXPORT_WAIT)));
+    await Promise.all(shard.attempts.list().map(({ id }) => settled(shard, id, EXPORT_WAIT)));
   }),
 };

@@ -102,10 +102,7 @@ export const shardOperations = {
   endStream: unleased(({ connections }, { agent, id }: { agent: string; id: string }) =>
     connections.close(agent, id),
   ),
-  callsInFlight: unleased(({ sql, connections }, _input: null) => [
-    ...openCalls(sql),
-    ...connections.streams(),
-  ]),
+  callsInFlight: unleased((shard, _input: null) => [...openCalls(shard), ...shard.connections.streams()]),
   ...shardLedgerReads,
   readInbox: leased(readInbox),
   previewKill: leased(countKillEffects),

@@ -3,7 +3,6 @@ import { SECOND } from "../model/time.ts";
 import { within } from "../runtime/clock.ts";
 import { logFault } from "../runtime/log.ts";
 import type { Schema, SqlValue } from "../runtime/sql.ts";
-import { findAttempt } from "./attempts.ts";
 import { ALLOWED_KEY_LIFE, pruneRuns } from "./runs.ts";
 import type { LeasedShard, ShardScope } from "./scope.ts";
 import { fullness } from "./storage.ts";
@@ -44,7 +43,7 @@ export async function placeReply(
   const { sealed } = reply;
   if (!sealed || (sealed.byteLength <= MAX_INLINE_REPLY && fullness(shard) < INLINE_UNTIL_FULLNESS))
     return reply;
-  const attempt = findAttempt(shard.sql, id);
+  const attempt = shard.attempts.find(id);
   if (!attempt) return undefined;
   await shard.commit(() => saveReply(shard, attempt.trace.receipt, { ...reply, sealed: null }));
   await within(shard.clock, 5 * SECOND, shard.env.BUCKET.put(replyKey(id), sealed)).catch((error) =>

@@ -8,7 +8,7 @@ import { currentAction } from "./action-status.ts";
 import { type CallFacts, type StoredAction, storedAction } from "./actions.ts";
 import type { Admission, Replay, StillRunning } from "./admission.ts";
 import { NO_SUCH_ACTION } from "./approvals.ts";
-import { attemptIds, findAttempt } from "./attempts.ts";
+import { silentAttempts } from "./attempts.ts";
 import { dropAutoRun, uncollectedRuns } from "./auto-runs.ts";
 import { whyVoid } from "./grant-check.ts";
 import { type Grant, grantOf } from "./grants.ts";
@@ -32,11 +32,11 @@ export interface Repeat {
 
 /** Of an action's latest attempt. Null before the first. */
 export function outcomeOf(
-  { sql, ledger }: ShardScope,
+  { attempts, ledger }: ShardScope,
   { receiptIds, outcome }: StoredAction,
 ): CallOutcome | null {
   const latest = receiptIds.at(-1);
-  if (latest && findAttempt(sql, latest)) return runningOutcome(latest);
+  if (latest && attempts.has(latest)) return runningOutcome(latest);
   if (outcome || !latest) return outcome ?? null;
   const row = ledger.find(`${latest}_late`) ?? ledger.find(latest);
   return row ? outcomeOfReceipt(JSON.parse(row.receipt)) : null;
@@ -116,7 +116,7 @@ export interface Repeating extends Pick<Admission, "claim" | "idempotencyKey" | 
 /** Closes an attempt whose Worker should have been heard from, and says whether it did. A task is heard of only when polled. */
 export function giveUpIfSilent(shard: LeasedShard, id: string): boolean {
   const isSilent =
-    attemptIds(shard.sql, shard.now - SILENT_FOR).includes(id) && !findAttempt(shard.sql, id)?.task;
+    silentAttempts(shard, shard.now - SILENT_FOR).includes(id) && !shard.attempts.find(id)?.task;
   if (isSilent) giveUpOn(shard, id);
   return isSilent;
 }
@@ -157,10 +157,10 @@ function whileRunning(
 ): StillRunning | Replay | Refusal | null {
   const id = earlier.receipt_id;
   // A task may work for long, and whoever repeats its call is given the task.
-  if (findAttempt(shard.sql, id)?.task)
+  if (shard.attempts.find(id)?.task)
     return stopOf(shard, admission) ? notSentAgain(earlier, actionId) : replayOf(shard, earlier, actionId);
-  if (findAttempt(shard.sql, id)?.runKey) giveUpIfSilent(shard, id);
-  if (!findAttempt(shard.sql, id)) return null;
+  if (shard.attempts.find(id)?.runKey) giveUpIfSilent(shard, id);
+  if (!shard.attempts.find(id)) return null;
   return admission.patient
     ? { kind: "running", id }
     : { ...notSentAgain(earlier, actionId), detail: "Ask again shortly.", retryable: true };
@@ -257,14 +257,14 @@ export function collectReply(
 
 /** True once the attempt has its receipt, or the action that was about to run has left that state. */
 export function untilSettled(
-  { sql, waiters }: ShardScope,
+  { sql, waiters, attempts }: ShardScope,
   { id, milliseconds }: { id: string; milliseconds: number },
 ): Promise<boolean> {
   return waiters.until(
     id,
     milliseconds,
     () =>
-      (findAttempt(sql, id)?.task !== undefined || !findAttempt(sql, id)) &&
+      (!attempts.has(id) || attempts.find(id)?.task !== undefined) &&
       storedAction(sql, id)?.status !== "approved",
   );
 }

@@ -4,6 +4,7 @@ import type { LedgerOwner } from "../ledger/follower.ts";
 import type { TokenBuckets } from "../runtime/token-buckets.ts";
 import type { Connections } from "./connections.ts";
 import type { Lease } from "./lease.ts";
+import type { OpenAttempts } from "./open-attempts.ts";
 import type { Waiters } from "./waiters.ts";
 
 /** What a shard's operations and alarm jobs work with. */
@@ -11,13 +12,14 @@ export interface ShardScope extends LedgerOwner {
   readonly home: number;
   /** The features' parts. */
   readonly parts: ShardPart[];
+  readonly attempts: OpenAttempts;
   readonly lease: Lease;
   readonly waiters: Waiters;
   readonly connections: Connections;
   /** How many more of its refusals each caller may have recorded one by one. */
   readonly floods: TokenBuckets;
-  /** Runs a transaction in the next group commit. `patient` work may wait a moment for company. */
-  commit<Result>(work: () => Result, options?: { patient: boolean }): Promise<Result>;
+  /** Runs a transaction in the next group commit. */
+  commit<Result>(work: () => Result): Promise<Result>;
 }
 
 /** A shard inside a transaction, under a live lease, which knows all that the asker knows and of nothing taken back since. */

@@ -4,17 +4,7 @@ import { type CallOutcome, describeOutcome, outcomeOfReceipt } from "../model/ou
 import { MINUTE, SECOND } from "../model/time.ts";
 import { logFault } from "../runtime/log.ts";
 import { saveAction, storedAction } from "./actions.ts";
-import {
-  type Attempt,
-  attemptIds,
-  extendAttempt,
-  findAttempt,
-  keepOverdue,
-  oldestAdmission,
-  openAttempt,
-  takeAttempt,
-  takeOverdue,
-} from "./attempts.ts";
+import { type Attempt, keepOverdue, silentAttempts, takeOverdue } from "./attempts.ts";
 import { returnBudgets } from "./budgets.ts";
 import { returnCounter } from "./counters.ts";
 import { closeWriter, type Lessons } from "./memory.ts";
@@ -135,7 +125,7 @@ function close(
 
 /** Closes an attempt whose Worker has gone silent as `unknown`. */
 export function giveUpOn(shard: ShardScope, id: string): void {
-  const attempt = takeAttempt(shard.sql, id);
+  const attempt = shard.attempts.take(id);
   if (!attempt) return;
   close(shard, attempt, {
     id,
@@ -160,8 +150,7 @@ function keepOpen(
   { id, outcome, actionHash, reply, startsTask }: Settlement,
 ): void {
   if (!startsTask) return;
-  takeAttempt(shard.sql, id);
-  openAttempt({ sql: shard.sql, now: shard.clock.now() }, { ...attempt, task: { outcome, actionHash } });
+  shard.attempts.put({ ...attempt, task: { outcome, actionHash } }, shard.clock.now());
   if (reply) saveReply(shard, attempt.trace.receipt, reply);
   shard.waiters.wake(id);
 }
@@ -171,21 +160,21 @@ export async function settleAttempt(shard: ShardScope, given: Settlement): Promi
   // A task's end can overtake the settlement that tells of its start.
   if (given.endsTask)
     await shard.waiters.until(given.id, TASK_STARTS_WITHIN, () => {
-      const attempt = findAttempt(shard.sql, given.id);
+      const attempt = shard.attempts.find(given.id);
       return !attempt || attempt.task !== undefined;
     });
   const settlement = given.reply
     ? { ...given, reply: await placeReply(shard, given.id, given.reply) }
     : given;
-  const { sql, ledger } = shard;
+  const { sql, ledger, attempts } = shard;
   const { id, unsent, outcome } = settlement;
   const work = (): void => {
-    const open = findAttempt(sql, id);
-    if (open && (settlement.startsTask || (settlement.endsTask && !open.task))) {
+    const open = (settlement.startsTask || settlement.endsTask) && attempts.find(id);
+    if (open && (settlement.startsTask || !open.task)) {
       keepOpen(shard, open, settlement);
       return;
     }
-    const attempt = takeAttempt(sql, id);
+    const attempt = attempts.take(id);
     const overdue = attempt ? undefined : takeOverdue(sql, id);
     if (attempt) close(shard, attempt, settlement);
     else if (overdue && settlement.startsTask)
@@ -198,20 +187,23 @@ export async function settleAttempt(shard: ShardScope, given: Settlement): Promi
     else if (unsent && ledger.isOpen && fullness(shard) < REFUSE_FROM && !ledger.find(id))
       ledger.append({ ...unsent.receipt, ...outcome }, { action: unsent.actionText, notes: unsent.notes });
   };
-  return shard.commit(work, { patient: true });
+  return shard.commit(work);
 }
 
 /** A shard with a live lease is one that a kill asks for its calls in flight. */
 export function heartbeat(shard: ShardScope, { id }: { id: string }): Promise<void> {
   shard.lease.keepLive().catch((error) => logFault("lease", error));
-  return shard.commit(() => extendAttempt(shard.sql, id, shard.clock.now()), { patient: true });
+  return shard.commit(() => {
+    const attempt = shard.attempts.find(id);
+    if (attempt) shard.attempts.put(attempt, shard.clock.now());
+  });
 }
 
 export function settleOverdue(shard: ShardScope): Promise<number | null> {
-  const { sql, clock } = shard;
+  const { attempts, clock } = shard;
   return shard.commit(() => {
-    for (const id of attemptIds(sql, clock.now() - SETTLE_WITHIN)) giveUpOn(shard, id);
-    const oldest = oldestAdmission(sql);
-    return oldest === null ? null : oldest + SETTLE_WITHIN;
+    for (const id of silentAttempts(shard, clock.now() - SETTLE_WITHIN)) giveUpOn(shard, id);
+    const [oldest] = attempts.list();
+    return oldest ? oldest.heardAt + SETTLE_WITHIN : null;
   });
 }

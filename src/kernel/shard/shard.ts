@@ -2,14 +2,17 @@ import { Ledger } from "../ledger/ledger.ts";
 import { AlarmJobs } from "../runtime/alarm-jobs.ts";
 import type { Askable } from "../runtime/env.ts";
 import type { Host } from "../runtime/host.ts";
+import { logFault } from "../runtime/log.ts";
 import { migrate } from "../runtime/sql.ts";
 import { TokenBuckets } from "../runtime/token-buckets.ts";
 import { Connections } from "./connections.ts";
 import { REFUSAL_RATE } from "./floods.ts";
 import { GroupCommit } from "./group-commit.ts";
 import { Lease } from "./lease.ts";
+import { OpenAttempts } from "./open-attempts.ts";
 import { shardJobs, shardOperations, shardSchemas } from "./operations.ts";
 import type { LeasedOperation, ShardOperation, ShardReply, ShardScope } from "./scope.ts";
+import { settleAttempt } from "./settle.ts";
 import { storageRefusal } from "./storage.ts";
 import { Waiters } from "./waiters.ts";
 
@@ -45,7 +48,8 @@ export function startShard(host: Host, number: number): Askable & { alarm(): Pro
   const parts = host.features.flatMap(({ shard }) => shard?.() ?? []);
   migrate(host.sql, [...shardSchemas, ...parts.flatMap(({ schemas = [] }) => schemas)]);
   const jobs = new AlarmJobs(host, shardJobs(parts));
-  const commits = new GroupCommit(host, () => jobs.soon());
+  const attempts = new OpenAttempts(host.sql);
+  const commits = new GroupCommit(host, attempts, () => jobs.soon());
   const ledger = new Ledger(host);
   const operations = new Map<string, ShardOperation>(
     [shardOperations, ...parts.map(({ operations = {} }) => operations)].flatMap(Object.entries),
@@ -57,20 +61,28 @@ export function startShard(host: Host, number: number): Askable & { alarm(): Pro
     home: number,
     parts,
     ledger,
+    attempts,
     lease,
     recentSnapshot: () => lease.recent(),
     waiters: new Waiters(host.clock),
     connections: new Connections(host.clock),
     floods: new TokenBuckets(REFUSAL_RATE),
-    commit: (work, options) => commits.run(work, options?.patient ?? false),
+    commit: (work) => commits.run(work),
   };
 
   return {
-    async ask(name, input, epoch = 0) {
+    async ask(name, input, epoch = 0, carried = []) {
       const operation = operations.get(name);
       if (!operation) throw new Error(`A shard has no operation "${name}".`);
-      if (operation.leased) return runLeased(shard, name, operation, input as never, epoch);
-      return { value: await operation.run(shard, input as never) };
+      // Queued first, so that they share the operation's commit. One that fails must not fail another agent's call.
+      const settling = carried.map((one) =>
+        settleAttempt(shard, one).catch((error) => logFault("settle", error)),
+      );
+      const reply = operation.leased
+        ? await runLeased(shard, name, operation, input as never, epoch)
+        : { value: await operation.run(shard, input as never) };
+      await Promise.all(settling);
+      return reply;
     },
     alarm: () => jobs.run(shard),
   };

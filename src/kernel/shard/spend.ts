@@ -7,7 +7,6 @@ import { MINUTE, timestamp } from "../model/time.ts";
 import { ownIssuer } from "../model/token/token.ts";
 import { receiptApprovals, voidAction } from "./action-status.ts";
 import type { Admitted } from "./admission.ts";
-import { openAttempt } from "./attempts.ts";
 import { awaitCollection, dropAutoRun } from "./auto-runs.ts";
 import { type Charge, spendBudgets } from "./budgets.ts";
 import { listReceipt, spendCounter } from "./counters.ts";
@@ -150,14 +149,17 @@ export function spend(shard: LeasedShard, grant: Grant, charges: Charge[], repea
       ]),
     );
   // Durable before the upstream is called: a crash after this ends as an `unknown` receipt, never as a second call.
-  openAttempt(shard, {
-    ...(policy.remembers && { mayRemember: true }),
-    trace: entry,
-    admitted,
-    counter,
-    spends: resent ? [] : spendBudgets(shard, id, charges),
-    runKey: run?.key ?? null,
-    resends: resent ? whatBecameOf(resent).receipt_id : undefined,
-  });
+  shard.attempts.put(
+    {
+      ...(policy.remembers && { mayRemember: true }),
+      trace: entry,
+      admitted,
+      counter,
+      spends: resent ? [] : spendBudgets(shard, id, charges),
+      runKey: run?.key ?? null,
+      resends: resent ? whatBecameOf(resent).receipt_id : undefined,
+    },
+    shard.now,
+  );
   return admitted;
 }

@@ -80,14 +80,16 @@ test("a call that was given up on keeps no comment of its approver, and its late
   world.upstream.respond = (_received, response) => resolve(response);
   const running = refund(world.agent, 9000, { headers: { "idempotency-key": "once" } });
   const response = await arrived;
-  await world.sql("UPDATE attempts SET admitted_at = 0");
+  await world.gateway.advanceClock(3 * 60_000);
   await world.gateway.runAlarm("shard-0");
   expect(await world.sql("SELECT id FROM overdue_attempts")).toHaveLength(1);
   expect(await world.placesOf("Spoke to the customer")).toContain("shard actions");
   await erase(id);
   response.end("{}");
   const { receiptId } = await running;
-  expect(await world.agent.receipt(`${receiptId}_late`)).toMatchObject({ execution_status: "succeeded" });
+  await expect
+    .poll(() => world.agent.receipt(`${receiptId}_late`))
+    .toMatchObject({ execution_status: "succeeded" });
   await places("Spoke to the customer").toEqual([]);
 });
 

@@ -13,7 +13,7 @@ import { useCompany, verified } from "./company.ts";
 
 const world = useCompany();
 // Sign-ins in the same second would each wait out the pause between strangers' reloads.
-beforeAll(() => world.gateway.hastenTimers(1000));
+beforeAll(() => world.gateway.retime(1000));
 const signInAs = (claims) => world.signIn(world.idp.account(claims));
 const engineer = () => world.idp.account({ groups: ["engineering"] });
 

@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { Worker } from "node:worker_threads";
 import * as fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { canonicalJson } from "../../../src/kernel/model/json/canonical.ts";
+import { canonicalJson, canonicalRecord } from "../../../src/kernel/model/json/canonical.ts";
 import { memberSources } from "../../../src/kernel/model/json/members.ts";
 import {
   MAX_JSON_VALUES,
@@ -184,4 +184,24 @@ test("10 MiB of white space, or of escapes, is read within a heap of 48 MB", asy
     resourceLimits: { maxOldGenerationSizeMb: 48 },
   });
   expect(await once(worker, "message")).toEqual([[0, 5 * 2 ** 20]]);
+});
+
+test("the quick way for records gives the canonical text, or fails alike, whatever their order", () => {
+  const outcome = (write, value) => {
+    try {
+      return write(value);
+    } catch (error) {
+      return error.message;
+    }
+  };
+  const key = fc.constantFrom("", "1", "10", "2", "a", "b", "é", "\ud800", "😀", "\uffff");
+  const leaves = [
+    fc.double(),
+    fc.string({ unit: "binary" }),
+    fc.constantFrom(null, undefined, true, "\udc00", new Date(0)),
+  ];
+  const property = fc.property(fc.anything({ key, values: leaves, maxKeys: 2, maxDepth: 2 }), (value) => {
+    expect(outcome(canonicalRecord, value)).toBe(outcome(canonicalJson, value));
+  });
+  fc.assert(property, { seed: 1, numRuns: 3000 });
 });

@@ -18,6 +18,9 @@ beforeAll(async () => {
   world.rowsWritten = await world.gateway.countWrites("shard-0");
 });
 
+const settled = async ({ receiptId }) =>
+  expect((await world.agent.receipt(receiptId)).execution_status).toBe("succeeded");
+
 const allowed = () => refund(world.agent, 100);
 
 async function withOutsideToken() {
@@ -29,16 +32,15 @@ async function withOutsideToken() {
 test.each([
   ["that the policy allows", 4, allowed],
   ["with an outside token", 6, withOutsideToken],
-])("a call %s takes 2 Durable Object requests and writes %i rows", async (_name, rows, call) => {
-  const settled = async ({ receiptId }) =>
-    expect((await world.agent.receipt(receiptId)).execution_status).toBe("succeeded");
+])("a call %s, by itself, takes 2 Durable Object requests and writes %i rows", async (_name, rows, call) => {
   await settled(await call());
   await world.gateway.takeAsked();
   const before = await world.rowsWritten();
-  const replies = [];
-  while (replies.length < CALLS) replies.push(await call());
-  const asked = await world.gateway.takeAsked();
-  await settled(replies.at(-1));
+  for (let calls = 0; calls < CALLS; calls++) await settled(await call());
+  // Less what it takes to read the receipts.
+  const asked = (await world.gateway.takeAsked()).filter(
+    (request) => !/ (findRow|confirmEpoch)$/.test(request),
+  );
 
   // Renewals go by the clock, and not by the call.
   const perCall = asked.filter((request) => !/^control (grantLease|snapshot)$/.test(request));
@@ -46,4 +48,30 @@ test.each([
   expect(asked.length - perCall.length).toBeLessThan(CALLS / 2);
   expect((await world.rowsWritten()) - before).toBe(CALLS * rows);
   expect(world.upstream.received).toHaveLength(CALLS + 1);
+});
+
+test("calls that follow each other take 1 request each, and write 3 rows", async () => {
+  await settled(await allowed());
+  // So that no pause of this test's own can send a settlement by itself.
+  await world.gateway.retime(10, 20_000);
+  await allowed();
+  await world.gateway.takeAsked();
+  const before = await world.rowsWritten();
+  const replies = [];
+  while (replies.length < CALLS) replies.push(await allowed());
+  const [asked, after] = [await world.gateway.takeAsked(), await world.rowsWritten()];
+  await world.gateway.retime(null);
+  await allowed();
+  expect(asked.filter((request) => request.startsWith("shard"))).toEqual(Array(CALLS).fill("shard-0 admit"));
+  expect(after - before).toBe(CALLS * 3);
+  for (const reply of replies) await settled(reply);
+});
+
+test("a settlement is not lost with the admission that carried it", async () => {
+  await world.gateway.retime(10, 20_000);
+  const first = await allowed();
+  await world.gateway.setFaults({ object: "shard", operation: "admit", when: "before", times: 3 });
+  expect((await allowed()).refusal).toBe("unavailable");
+  await world.gateway.retime(null);
+  await settled(first);
 });

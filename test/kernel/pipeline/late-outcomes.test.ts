@@ -11,7 +11,7 @@ issuers: [${issuer.entry}]
 retention: { archive_after: 1h }
 budgets: [{ id: daily, operations: [pay.refund], amount: 9000, per: 24h }]`;
 const world = useStorage((url) => paymentsPolicy(url, { more }));
-afterEach(() => world.gateway.hastenTimers(null));
+afterEach(() => world.gateway.retime(null));
 
 const ownReceipts = async () =>
   (await world.gateway.ledger()).receipts.filter(
@@ -55,7 +55,7 @@ describe.each(Object.entries(GRANTS))("an attempt under %s that was never sent",
     const headers = await grant();
     await world.gateway.setFaults(LOST, { object: "shard", operation: "settle", when: "before", times: 3 });
     expect((await refund(world.agent, 9000, { headers })).refusal).toBe("unavailable");
-    await expect.poll(() => world.sql("SELECT id FROM attempts")).toEqual([]);
+    await expect.poll(() => world.sql("SELECT row FROM attempts")).toEqual([]);
     await world.gateway.setFaults();
     await expectOneUse(headers);
   });
@@ -81,7 +81,7 @@ test("a reply that streams for five minutes stays in flight, and has one receipt
     upstream = response.writeHead(200, { "content-type": "text/event-stream" });
     response.write("data: 1\n\n");
   };
-  await world.gateway.hastenTimers(40 * SECOND);
+  await world.gateway.retime(40 * SECOND);
   const { sent, reply } = openRequest(world.gateway, world.agent, "/proxy/pay/files/slow", {
     method: "POST",
   });

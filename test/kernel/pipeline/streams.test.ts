@@ -27,7 +27,7 @@ beforeEach(async () => {
     served.push(response);
     response.writeHead(200, { "content-type": "text/event-stream" }).write(EVENT);
   };
-  await world.gateway.hastenTimers(CHECK_EVERY);
+  await world.gateway.retime(CHECK_EVERY);
 });
 afterEach(async () => {
   for (const response of served) response.end();
@@ -86,14 +86,14 @@ async function expectFlowing(stream) {
 
 describe.each(STREAMS)("%s", (_name, upstream, openStream) => {
   test("is counted by a kill of its agent, and ended, while a neighbour's goes on", async () => {
-    await world.gateway.hastenTimers(null);
+    await world.gateway.retime(null);
     const stream = await openStream(world.agent);
     const neighbour = await openStream(await world.gateway.agent());
     expect(await engageKill(world.gateway, `agent:${world.agent.id}`)).toMatchObject({
       in_flight: 1,
       in_flight_calls: [{ agent: world.agent.id }],
     });
-    await world.gateway.hastenTimers(CHECK_EVERY);
+    await world.gateway.retime(CHECK_EVERY);
     await expectEnded(stream);
     await expectFlowing(neighbour);
   });

@@ -12,7 +12,6 @@ import type { Mutex } from "../../../kernel/runtime/mutex.ts";
 import { documents, type Schema, type Sql } from "../../../kernel/runtime/sql.ts";
 import { currentAction, voidAction } from "../../../kernel/shard/action-status.ts";
 import { eraseAction } from "../../../kernel/shard/actions.ts";
-import { findAttempt, openCalls } from "../../../kernel/shard/attempts.ts";
 import { eraseReplies } from "../../../kernel/shard/replies.ts";
 import type { LeasedShard, ShardScope } from "../../../kernel/shard/scope.ts";
 import { dropKept, keptKey, SEGMENT_ACTIONS_TABLE } from "../sealing.ts";
@@ -56,10 +55,8 @@ function saveErasure(sql: Sql, erasure: Erasure): void {
   sql.run("INSERT OR REPLACE INTO unfinished_erasures VALUES (?, ?)", erasure.id, JSON.stringify(erasure));
 }
 
-function isRunning(sql: Sql, actionId: string): boolean {
-  return openCalls(sql).some(
-    ({ receiptId }) => findAttempt(sql, receiptId)?.trace.receipt.action_id === actionId,
-  );
+function isRunning({ attempts }: ShardScope, actionId: string): boolean {
+  return attempts.list().some(({ id }) => attempts.find(id)?.trace.receipt.action_id === actionId);
 }
 
 /** Erases the action's record and queues the other copies, which the upkeep job deletes even after a crash. */
@@ -68,7 +65,7 @@ export function beginErasure(
   { by, reason, actionId, receiptIds, requester, knowledge }: ErasureRequest,
 ): Pick<Receipt, "id"> | Refusal {
   const { sql, ledger, home, now } = shard;
-  if (actionId && isRunning(sql, actionId)) {
+  if (actionId && isRunning(shard, actionId)) {
     return refuse("conflict", "A call of this action is running. Erase it once that has its receipt.");
   }
   const action = actionId ? currentAction(shard, actionId) : undefined;

@@ -3,10 +3,8 @@ import { readSignedRows } from "../../../kernel/ledger/reads.ts";
 import type { CallNotes } from "../../../kernel/model/ledger/notes.ts";
 import type { Receipt, ReceiptDraft } from "../../../kernel/model/ledger/receipt.ts";
 import type { KeptKnowledge } from "../../../kernel/model/policy/knowledge.ts";
-import { documents } from "../../../kernel/runtime/sql.ts";
 import { voidAction } from "../../../kernel/shard/action-status.ts";
 import { openActions } from "../../../kernel/shard/actions.ts";
-import type { Attempt } from "../../../kernel/shard/attempts.ts";
 import { eraseMemory } from "../../../kernel/shard/memory.ts";
 import type { LeasedShard, ShardScope } from "../../../kernel/shard/scope.ts";
 import { deleteSession } from "../../../kernel/shard/sessions.ts";
@@ -43,7 +41,7 @@ function isOwner({ requester, session = null }: ReceiptDraft, erased: ErasedKnow
 
 /** Erases the context and memory themselves, and their copies in actions and in calls that are running. */
 export function eraseKnowledge(shard: LeasedShard, erased: ErasedKnowledge): void {
-  const { sql } = shard;
+  const { sql, attempts } = shard;
   const { agent, session } = erased;
   if (session) {
     deleteSession(sql, session);
@@ -67,11 +65,12 @@ export function eraseKnowledge(shard: LeasedShard, erased: ErasedKnowledge): voi
       id,
     );
   }
-  for (const attempt of documents<Attempt>(sql, "SELECT doc FROM attempts")) {
-    const { receipt, notes } = attempt.trace;
-    if (!isOwner(receipt, erased)) continue;
+  for (const { id, heardAt } of attempts.list()) {
+    const attempt = attempts.find(id);
+    if (!attempt || !isOwner(attempt.trace.receipt, erased)) continue;
+    const { notes } = attempt.trace;
     notes.knowledge = remainderOf(notes.knowledge, erased);
-    sql.run("UPDATE attempts SET doc = ? WHERE id = ?", JSON.stringify(attempt), receipt.id);
+    attempts.put(attempt, heardAt);
   }
 }
 

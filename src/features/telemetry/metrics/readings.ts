@@ -2,7 +2,6 @@ import type { ControlScope } from "../../../kernel/control/scope.ts";
 import { type LedgerOwner, readBatch } from "../../../kernel/ledger/follower.ts";
 import { sleep } from "../../../kernel/runtime/clock.ts";
 import { metaValue } from "../../../kernel/runtime/meta.ts";
-import { attemptIds } from "../../../kernel/shard/attempts.ts";
 import { type ShardScope, unleased } from "../../../kernel/shard/scope.ts";
 import { fullness } from "../../../kernel/shard/storage.ts";
 import { countRecord, pruned, sumOf, type Tally } from "./tally.ts";
@@ -81,7 +80,7 @@ async function readShard(shard: ShardScope, upstreams: string[]): Promise<ShardR
     tally,
     skipped,
     fullness: fullness(shard),
-    inFlight: attemptIds(sql, now).length,
+    inFlight: shard.attempts.list().length,
     waiting: waiting?.count ?? 0,
     waitingFor: now - (waiting?.since ?? now),
   };

@@ -2,7 +2,6 @@ import type { Principal } from "../../../kernel/model/principal.ts";
 import { isRefusal, type Refusal, refuse } from "../../../kernel/model/refusal.ts";
 import { SECOND, timestamp } from "../../../kernel/model/time.ts";
 import type { ReceiptRef } from "../../../kernel/shard/approvals.ts";
-import { findAttempt } from "../../../kernel/shard/attempts.ts";
 import { countedWait, type Wait } from "../../../kernel/shard/connections.ts";
 import type { LeasedShard, ShardScope } from "../../../kernel/shard/scope.ts";
 import { phaseResult, statusAfter } from "../model/attestation.ts";
@@ -29,13 +28,13 @@ export interface TaskRequest {
 }
 
 /** Why a verifier may not do a phase of this work now. */
-function obstacle({ sql }: ShardScope, work: Work, { verifier, phase }: TaskRequest): Refusal | null {
+function obstacle({ attempts }: ShardScope, work: Work, { verifier, phase }: TaskRequest): Refusal | null {
   const first = phase === 2 ? work.phases[1]?.verifier : null;
   const problem = separationProblem(verifier, work.agent, first ?? undefined);
   if (problem) return refuse("forbidden", problem);
   if (statusAfter(work.phases) !== "pending" || work.phases.length !== phase)
     return refuse("conflict", `This work is not waiting for phase ${phase}.`);
-  return phase === 2 && work.end?.inFlight.some((id) => findAttempt(sql, id))
+  return phase === 2 && work.end?.inFlight.some((id) => attempts.has(id))
     ? refuse("conflict", "A call that this work covers is still in flight.")
     : null;
 }

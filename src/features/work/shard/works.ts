@@ -52,8 +52,9 @@ export interface Work {
   attestation: Receipt | null;
 }
 
-export function ledgerMarkOf({ sql, ledger, now }: LeasedShard, agent: string): LedgerMark {
-  const inFlight = openCalls(sql).filter((call) => call.agent === agent);
+export function ledgerMarkOf(shard: LeasedShard, agent: string): LedgerMark {
+  const { ledger, now } = shard;
+  const inFlight = openCalls(shard).filter((call) => call.agent === agent);
   return { at: now, position: ledger.head().size, inFlight: inFlight.map(({ receiptId }) => receiptId) };
 }
 

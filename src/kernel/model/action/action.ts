@@ -115,6 +115,7 @@ export interface SealedAction extends Allowance {
 /** An action before its count and window are known: those come with the grant. */
 export class ActionShape {
   #members: object | null;
+  #sealed: (Allowance & { hash: string }) | null = null;
 
   constructor(description: Description, { operation, target }: Subject) {
     this.#members = {
@@ -150,6 +151,14 @@ export class ActionShape {
       expires_at: timestamp(expiresAt),
       ...(run && { run }),
     });
-    return { count, notBefore, expiresAt, ...(run && { run }), text, hash: hashBytes(text) };
+    this.#sealed = { count, notBefore, expiresAt, ...(run && { run }), hash: hashBytes(text) };
+    return { ...this.#sealed, text };
+  }
+
+  /** A call is mostly admitted with the allowance that it was last sealed with. */
+  hashWith(allowance: Allowance): string {
+    const last = this.#sealed;
+    const keys = ["count", "notBefore", "expiresAt", "run"] as const;
+    return last && keys.every((key) => last[key] === allowance[key]) ? last.hash : this.seal(allowance).hash;
   }
 }

@@ -58,3 +58,24 @@ function canonicalMembers(object: object, keys: string[]): string {
   }
   return members;
 }
+
+function isSortedValue(value: unknown): boolean {
+  if (typeof value === "string") return value.isWellFormed();
+  if (typeof value !== "object") return typeof value === "boolean" || Number.isFinite(value);
+  if (value === null) return true;
+  if (Array.isArray(value)) return value.every(isSortedValue);
+  if (Object.getPrototypeOf(value) !== Object.prototype) return false;
+  let previous = "";
+  for (const key in value) {
+    const member: unknown = Reflect.get(value, key);
+    if (key <= previous || !key.isWellFormed() || (member !== undefined && !isSortedValue(member)))
+      return false;
+    previous = key;
+  }
+  return true;
+}
+
+/** The same text, several times faster for a value whose members are in order already. The gate's own records are. */
+export function canonicalRecord(value: unknown): string {
+  return isSortedValue(value) ? JSON.stringify(value) : canonicalJson(value);
+}

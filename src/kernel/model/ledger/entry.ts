@@ -19,7 +19,7 @@ export interface LedgerHead {
 
 export function entryHash(entry: Omit<Entry, "current_hash" | "ledger_signature">): string {
   const { ledger, index, receipt_hash, previous_hash } = entry;
-  return hashJson({ ledger, index, receipt_hash, previous_hash });
+  return hashJson({ index, ledger, previous_hash, receipt_hash });
 }
 
 export function nextEntry(after: LedgerHead, receiptHash: string, signer: Signer): Entry {

@@ -1,5 +1,5 @@
 import { hashBytes, hashJson } from "../hash.ts";
-import { canonicalJson } from "../json/canonical.ts";
+import { canonicalRecord } from "../json/canonical.ts";
 import type { JsonObject } from "../json/value.ts";
 import type { RefusalCode } from "../refusal.ts";
 import type { Signer } from "../token/signing.ts";
@@ -72,47 +72,60 @@ export interface Receipt extends ReceiptFacts {
 export type ReceiptDraft = Pick<ReceiptFacts, "id" | "intent_id" | "requester" | "requested_at"> &
   Partial<ReceiptFacts>;
 
-const NOTHING_KNOWN = {
+type Unsigned = Omit<Receipt, "receipt_hash" | "signature">;
+
+/** In canonical order, which a receipt that is made from it keeps. */
+const BLANK: Unsigned = {
+  action_hash: null,
+  action_id: null,
+  approvals: [],
+  approved_at: null,
+  details: null,
+  executed_at: null,
+  execution_status: "not_executed",
+  facts_hash: null,
+  format: RECEIPT_FORMAT,
+  id: "",
+  intent_hash: "",
+  intent_id: "",
+  iss: null,
+  jti: null,
+  kid: "",
+  on_behalf_of: null,
   operation: null,
   operation_type: null,
   policy_decision: null,
   policy_hash: null,
-  rules: [],
-  risk_score: null,
-  risk_level: null,
-  execution_status: "not_executed",
+  recorded_at: "",
   refusal: null,
-  approvals: [],
-  action_id: null,
-  action_hash: null,
   request_digest: null,
-  iss: null,
-  jti: null,
-  upstream_status: null,
-  upstream_request_id: null,
+  requested_at: "",
+  requester: "",
   response_hash: null,
-  approved_at: null,
-  executed_at: null,
-  supersedes: null,
+  risk_level: null,
+  risk_score: null,
+  rules: [],
   session: null,
-  facts_hash: null,
-  on_behalf_of: null,
+  supersedes: null,
+  upstream_request_id: null,
+  upstream_status: null,
+  verification_hash: "",
+  verification_status: "unknown",
   work_id: null,
-  details: null,
-} satisfies Partial<ReceiptFacts>;
+};
 
 export function intentHash(
   facts: Pick<ReceiptFacts, "intent_id" | "operation" | "requester" | "requested_at">,
 ): string {
   const { intent_id, operation, requester, requested_at } = facts;
-  return hashJson({ intent_id, operation, requester, requested_at });
+  return hashJson({ intent_id, operation, requested_at, requester });
 }
 
 export function verificationHash(
   facts: Pick<Receipt, "intent_hash" | "action_hash" | "execution_status">,
 ): string {
   const { intent_hash, action_hash, execution_status } = facts;
-  return hashJson({ intent_hash, action_hash, execution_status });
+  return hashJson({ action_hash, execution_status, intent_hash });
 }
 
 export interface Sealing {
@@ -124,24 +137,20 @@ export interface Sealing {
 
 /** Returns the receipt and the text that the ledger stores for it. */
 export function sealReceipt(draft: ReceiptDraft, sealing: Sealing): { receipt: Receipt; text: string } {
-  const facts: ReceiptFacts = { ...NOTHING_KNOWN, ...draft };
-  const { action_hash, execution_status } = facts;
-  const intent_hash = intentHash(facts);
+  const unsigned: Unsigned = Object.assign({ ...BLANK }, draft);
+  const { execution_status } = unsigned;
   const succeeded = sealing.matched ? "verified" : "failed";
-  const unsigned: Omit<Receipt, "receipt_hash" | "signature"> = {
-    ...facts,
-    format: RECEIPT_FORMAT,
-    recorded_at: sealing.recordedAt,
-    intent_hash,
-    verification_hash: verificationHash({ intent_hash, action_hash, execution_status }),
-    verification_status: execution_status === "succeeded" ? succeeded : execution_status,
-    kid: sealing.signer.kid,
-  };
-  const hashed = canonicalJson(unsigned);
+  unsigned.format = RECEIPT_FORMAT;
+  unsigned.recorded_at = sealing.recordedAt;
+  unsigned.intent_hash = intentHash(unsigned);
+  unsigned.verification_hash = verificationHash(unsigned);
+  unsigned.verification_status = execution_status === "succeeded" ? succeeded : execution_status;
+  unsigned.kid = sealing.signer.kid;
+  const hashed = canonicalRecord(unsigned);
   const receipt_hash = hashBytes(hashed);
   const signature = sealing.signer.sign(receipt_hash);
   return {
-    receipt: { ...unsigned, receipt_hash, signature },
+    receipt: Object.assign(unsigned, { receipt_hash, signature }),
     text: `${hashed.slice(0, -1)},"receipt_hash":"${receipt_hash}","signature":"${signature}"}`,
   };
 }

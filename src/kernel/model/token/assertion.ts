@@ -35,5 +35,5 @@ export interface Forwarded {
 
 /** Unlike the request digest, a service can work this out from what it receives and nothing else. */
 export function forwardedHash({ method, url, headers, body }: Forwarded): string {
-  return hashJson({ method, target: url.pathname + url.search, headers, body: hashBytes(body) });
+  return hashJson({ body: hashBytes(body), headers, method, target: url.pathname + url.search });
 }

@@ -31,9 +31,9 @@ import { unlistedHost } from "./reply-links.ts";
 export function digestOf(request: UpstreamRequest): string {
   const { upstream, method, path, query, bound, body } = request;
   const multipart = readMultipart(request);
-  const place = { upstream, method, path, query };
+  const place = { method, path, query, upstream };
   if (!multipart || isRefusal(multipart))
-    return hashJson({ ...place, headers: bound, body: hashBytes(body) });
+    return hashJson({ body: hashBytes(body), headers: bound, ...place });
   const { preamble, epilogue } = multipart;
   const around = preamble.length + epilogue.length > 0 ? [[hashBytes(preamble), hashBytes(epilogue)]] : [];
   const parts = [...multipart.parts.map(({ bytes }) => hashBytes(bytes)), ...around];
