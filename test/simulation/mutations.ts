@@ -18,7 +18,7 @@ export const MUTATIONS = {
   "unread-check": {
     breaks: "at most once",
     scenario: "retriedApproval",
-    from: "status === 429",
+    from: "status === 429 || exchange.isUnread?.(status)",
     to: "status >= 400",
   },
   "idempotent-check": {

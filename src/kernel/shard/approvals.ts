@@ -210,7 +210,7 @@ export function deny(shard: LeasedShard, { vote, askedToday }: Denying): Receipt
   };
 }
 
-export interface Cancellation {
+export interface CancelRequest {
   id: string;
   agent: string;
   session?: string;
@@ -220,7 +220,7 @@ export interface Cancellation {
 
 export function cancel(
   shard: LeasedShard,
-  { id, agent, session, round }: Cancellation,
+  { id, agent, session, round }: CancelRequest,
 ): ReceiptRef | Refusal {
   const action = currentAction(shard, id);
   if (action?.agent !== agent || (session && action.session !== session)) return NO_SUCH_ACTION;

@@ -2,7 +2,7 @@ import * as z from "zod";
 import { type Lines, plainText } from "./blocks.ts";
 
 export const CHOICES = ["approve", "deny"] as const;
-export type Choice = (typeof CHOICES)[number];
+export type ButtonName = (typeof CHOICES)[number];
 
 /** What a button carries, and Slack sends back under its signature. */
 export const buttonSchema = z.strictObject({
@@ -20,7 +20,7 @@ const MAX_QUESTION = 300;
 const LOOKS = { approve: { label: "Approve", style: "primary" }, deny: { label: "Deny", style: "danger" } };
 
 /** Each asks once more, since a channel scrolls under the pointer. */
-export function buttons(decisions: readonly Choice[], button: Button, about: Lines): object[] {
+export function buttons(decisions: readonly ButtonName[], button: Button, about: Lines): object[] {
   const elements = decisions.map((decision) => {
     const { label, style } = LOOKS[decision];
     return {

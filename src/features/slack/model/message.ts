@@ -4,7 +4,7 @@ import { shorten } from "../../../kernel/model/text.ts";
 import { timestamp } from "../../../kernel/model/time.ts";
 import type { ActionStatus, StoredAction } from "../../../kernel/shard/actions.ts";
 import { type Lines, link, plainText, section } from "./blocks.ts";
-import { buttons, type Choice } from "./button.ts";
+import { type ButtonName, buttons } from "./button.ts";
 import { amountOf, labelled, type ShownRequest } from "./request.ts";
 
 const MAX_REASON = 400;
@@ -23,7 +23,7 @@ export interface Situation {
   outcome: CallOutcome | null;
   /** One for each person who is still needed. */
   waitingFor: Requirement[];
-  offered: readonly Choice[];
+  offered: readonly ButtonName[];
   /** Why a waiting action is not offered both. */
   obstacle: string | null;
 }

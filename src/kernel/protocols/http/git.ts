@@ -1,10 +1,10 @@
 import { isUtf8 } from "node:buffer";
-import { unescape as unescapeText } from "node:querystring";
 import type { UpstreamRequest } from "../../model/action/action.ts";
 import type { ExecutionStatus } from "../../model/ledger/receipt.ts";
 import { isRefusal, type Refusal, refusalStatus, refuse } from "../../model/refusal.ts";
 import { shorten, visible } from "../../model/text.ts";
 import { decompress, type ParsedBody } from "./body.ts";
+import { decodeAscii } from "./path.ts";
 import { refusalError, refusalHeaders } from "./refusal-reply.ts";
 
 const MAX_REFS = 1000;
@@ -18,7 +18,7 @@ export interface Push {
 }
 
 export function isPush({ method, path }: Pick<UpstreamRequest, "method" | "path">): boolean {
-  return method === "POST" && unescapeText(path).endsWith("/git-receive-pack");
+  return method === "POST" && decodeAscii(path).endsWith("/git-receive-pack");
 }
 
 /** The pkt-lines up to the next flush, and where that ends. Null if they are malformed. */

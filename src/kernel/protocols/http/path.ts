@@ -28,8 +28,9 @@ function decodedSegments(path: string): string[] | Refusal {
   }
 }
 
-function decodeAgain(segment: string): string {
-  return segment.replace(/%([2-7][0-9a-f])/gi, (_, hex) => String.fromCharCode(Number.parseInt(hex, 16)));
+/** Decodes the escapes of ASCII characters, and never fails. */
+export function decodeAscii(text: string): string {
+  return text.replace(/%([2-7][0-9a-f])/gi, (_, hex) => String.fromCharCode(Number.parseInt(hex, 16)));
 }
 
 const withoutMatrix = (segment: string): string => segment.replace(/;.*/s, "");
@@ -46,7 +47,7 @@ function pathFault(path: string): Refusal | null {
   const segments = decodedSegments(path);
   if (isRefusal(segments)) return segments;
   if (segments.some((segment) => /\p{Cc}/u.test(segment))) return ambiguous("a control character");
-  const pieces = segments.map(decodeAgain).flatMap(splitAgain).map(withoutMatrix);
+  const pieces = segments.map(decodeAscii).flatMap(splitAgain).map(withoutMatrix);
   return pieces.some((piece) => /^\.\.? *$/.test(piece)) ? ambiguous('a "." or ".." segment') : null;
 }
 
@@ -67,7 +68,7 @@ export function forwardedPath({ baseUrl }: Upstream, { path, query }: PathAndQue
 
 /** What common servers do to a path before they route it. */
 const LENIENCIES: ((segments: string[]) => string[])[] = [
-  (segments) => segments.map(decodeAgain),
+  (segments) => segments.map(decodeAscii),
   (segments) => segments.flatMap(splitAgain),
   (segments) => segments.map(withoutMatrix),
   (segments) => segments.map((segment) => segment.trim()).filter((segment) => segment !== ""),
