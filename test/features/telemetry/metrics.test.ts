@@ -4,7 +4,7 @@ import { beforeAll, expect, test } from "vitest";
 import { MINUTE } from "../../../src/kernel/model/time.ts";
 import { paymentsPolicy, refund, usePayments } from "../../support/payments.ts";
 import { d1, indexed, runAlarmJobs, settled, shardOfReceipt } from "../activity/support.ts";
-import { findPromtool } from "./programs.ts";
+import { loadPromtool } from "./programs.ts";
 import { scrape } from "./support.ts";
 
 const more = `budgets:
@@ -28,8 +28,8 @@ async function changes(pattern, work) {
   return Object.fromEntries(changed.filter(([series, change]) => pattern.test(series) && change !== 0));
 }
 
-beforeAll(() => {
-  promtool = findPromtool();
+beforeAll(async () => {
+  promtool = await loadPromtool();
 }, 600_000);
 
 test("the first scrape counts the calls so far, of every shard, and promtool finds no fault in it", async () => {

@@ -5,7 +5,7 @@ import { statelessCall } from "../../kernel/protocols/mcp/support/wire.ts";
 import { PAY_SECRET, paymentsPolicy, refund, usePayments } from "../../support/payments.ts";
 import { startUpstream } from "../../support/upstream.ts";
 import { runAlarmJobs, settled, shardOfReceipt } from "../activity/support.ts";
-import { findOtlpSchema } from "./programs.ts";
+import { loadOtlpSchema } from "./programs.ts";
 import { scrape } from "./support.ts";
 
 const [collector, shop] = await Promise.all([startUpstream(), serveShop({ sessions: false })]);
@@ -69,8 +69,8 @@ async function exported() {
 const of = ({ receiptId }, items) => items.filter((item) => item["countersign.receipt.id"] === receiptId);
 const lasted = (span) => Number((BigInt(span.endTimeUnixNano) - BigInt(span.startTimeUnixNano)) / 1_000_000n);
 
-beforeAll(() => {
-  readBySchema = findOtlpSchema();
+beforeAll(async () => {
+  readBySchema = await loadOtlpSchema();
 }, 600_000);
 
 beforeEach(async () => {
