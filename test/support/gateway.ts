@@ -51,6 +51,10 @@ export async function startGateway({
     get url() {
       return local.url;
     },
+    /** `{url, certificate}`, if it was started with `https: true`. */
+    get https() {
+      return local.https;
+    },
     get runtime() {
       return local.runtime;
     },

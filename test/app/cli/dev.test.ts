@@ -9,6 +9,7 @@ import { callerOf, rawRequest } from "../../support/caller.ts";
 import { BIN, countersign } from "../../support/cli.ts";
 import { temporaryDir } from "../../support/gateway.ts";
 import { paymentsPolicy, refund } from "../../support/payments.ts";
+import { run } from "../../support/programs.ts";
 import { startUpstream } from "../../support/upstream.ts";
 
 const env = { ...process.env, COUNTERSIGN_URL: "", COUNTERSIGN_KEY: "" };
@@ -119,6 +120,69 @@ test("ending `npm start` by its id ends the gateway", async () => {
   expect(await health()).toBe(200);
   npm.kill();
   await expect.poll(health).toBe("ECONNREFUSED");
+});
+
+const curl = async (cwd, ...args) => (await run("curl", ["-sS", ...args], { cwd })).stdout;
+
+test("--https serves the address that --host names, and keeps its certificate", async () => {
+  const [cwd, upstream] = [emptyFolder(), await startUpstream()];
+  onTestFinished(upstream.close);
+  writeFileSync(join(cwd, "policy.yaml"), paymentsPolicy(upstream.url));
+  const first = await startDev(cwd, "--policy", "policy.yaml", "--host", "0.0.0.0", "--https");
+  const certificate = readFileSync(first.certificate, "utf8");
+  const added = ["principals", "add", "bot", "--kind", "agent", "--role", "support", "--json"];
+  const { key } = (await countersign(added, { cwd })).json;
+  const large = ["-u", `${key}:`, "-d", "charge=ch_1&amount=9000", "--cacert", first.certificate];
+  const { error } = JSON.parse(await curl(cwd, ...large, `${first.https_url}/proxy/pay/v1/refunds`));
+  expect(error.approval_url).toMatch(new RegExp(`^${first.https_url}/gate/console/`));
+  await first.stop();
+
+  const own = ["--cert", first.certificate, "--key", join(cwd, ".countersign", "key.pem")];
+  for (const flags of [["--https"], own]) {
+    const again = await startDev(cwd, "--policy", "policy.yaml", ...flags);
+    expect(readFileSync(again.certificate, "utf8")).toBe(certificate);
+    expect(await curl(cwd, "--cacert", again.certificate, `${again.https_url}/gate/health`)).toContain("ok");
+    await again.stop();
+  }
+});
+
+test("--service runs other Workers, from a module or from a wrangler file with its own variables", async () => {
+  const cwd = emptyFolder();
+  mkdirSync(join(cwd, "billing"));
+  const files = {
+    "billing/main.ts": `export default {
+      fetch: async (request: Request, env) => Response.json([env.NAME, await request.text(), request.headers.get("authorization")]),
+    };`,
+    "billing/wrangler.jsonc":
+      '{ "name": "b", "main": "main.ts", "compatibility_date": "2026-01-01", "vars": { "NAME": "own" } }',
+    "policy.yaml": `gateway: acme
+upstreams:
+  a: { adapter: service, binding: UPSTREAM_A, operations: { credit: { match: POST /credits } } }
+  b: { adapter: service, binding: UPSTREAM_B, operations: { credit: { match: POST /credits } } }
+rules: [{ id: all, operations: ["*"], decision: ALLOW }]`,
+  };
+  for (const [name, text] of Object.entries(files)) writeFileSync(join(cwd, name), text);
+  const services = ["--service", "UPSTREAM_A=billing", "--service", "UPSTREAM_B=billing/main.ts"];
+  const dev = await startDev(cwd, "--policy", "policy.yaml", ...services);
+  const agent = callerOf(
+    dev,
+    (await countersign(["principals", "add", "bot", "--kind", "agent", "--json"], { cwd })).json,
+  );
+  const credit = async (name) => (await agent.send(`/proxy/${name}/credits`, { json: 5 })).json;
+  expect([await credit("a"), await credit("b")]).toEqual([
+    ["own", "5", null],
+    [null, "5", null],
+  ]);
+});
+
+test.each([
+  [["--service", "BILLING=main.ts"], "UPSTREAM_NAME=PATH"],
+  [["--service", "UPSTREAM_A=."], "cannot be built: it has no wrangler.json"],
+  [["--cert", "cert.pem"], "--cert and --key together"],
+  [["--cert", BIN, "--key", BIN], "not a certificate and its key"],
+])("dev %j does not start, and says why", async (flags, reason) => {
+  const { code, stderr } = await countersign(["dev", "--port", "0", ...flags], { cwd: emptyFolder() });
+  expect([code > 0, stderr]).toEqual([true, expect.stringContaining(reason)]);
 });
 
 test("a bad policy stops the start, with its line", async () => {

@@ -16,7 +16,10 @@ export const WORKER_BUILD = {
   logLevel: "silent",
 } satisfies BuildOptions;
 
-export async function bundleWorker(entry = WORKER_ENTRY): Promise<string> {
-  const { outputFiles } = await build({ ...WORKER_BUILD, entryPoints: [entry] });
+export async function bundleWorker(
+  entry = WORKER_ENTRY,
+  define: Record<string, string> = {},
+): Promise<string> {
+  const { outputFiles } = await build({ ...WORKER_BUILD, entryPoints: [entry], define });
   return outputFiles.map(({ text }) => text).join("");
 }

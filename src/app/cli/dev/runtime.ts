@@ -7,7 +7,7 @@ import "./direct-outbound.ts";
 import { endWithThisProcess, spawnedWorkerd } from "./watchdog.ts";
 
 /** The same as in wrangler.toml. */
-const COMPATIBILITY_DATE = "2026-12-01";
+export const COMPATIBILITY_DATE = "2026-12-01";
 const COMPATIBILITY_FLAGS = ["global_fetch_strictly_public"];
 
 export interface RuntimeOptions {
@@ -20,6 +20,8 @@ export interface RuntimeOptions {
   bindings?: Partial<V4WorkerOptions>;
   /** Other Workers to run beside it. */
   workers?: V4WorkerOptions[];
+  /** Whether its socket takes a whole URL in each request line, as a proxy's does. */
+  takesWholeUrls?: boolean;
   onLog(line: string, level: string): void;
 }
 
@@ -53,6 +55,7 @@ export async function startRuntime({
   vars,
   bindings,
   workers = [],
+  takesWholeUrls = false,
   onLog,
 }: RuntimeOptions): Promise<Runtime> {
   const gateway = {
@@ -71,7 +74,7 @@ export async function startRuntime({
     // Miniflare logs a message and keeps it in a file. Nothing is delivered.
     email: { send_email: [{ name: "UPSTREAM_EMAIL" }] },
     cacheAPI: false,
-    unsafeDirectSockets: [{ host: "127.0.0.1", port: 0 }],
+    unsafeDirectSockets: [{ host: "127.0.0.1", port: 0, proxy: takesWholeUrls }],
     ...bindings,
   } as V4WorkerOptions;
   const miniflare = new Miniflare(
