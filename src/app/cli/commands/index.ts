@@ -16,6 +16,7 @@ import { addKillCommands } from "./kills.ts";
 import { addLedgerCommands } from "./ledger.ts";
 import { addMemoryCommands } from "./memory.ts";
 import { addPolicyCommands } from "./policy.ts";
+import { addPresetCommand } from "./presets.ts";
 import { addPrincipalCommands } from "./principals.ts";
 import { addReceiptCommands } from "./receipts.ts";
 import { addSecretCommands } from "./secrets.ts";
@@ -31,6 +32,7 @@ export function addAllCommands(program: Command, features: CliFeature[]): void {
 
   program.commandsGroup(HELP_GROUPS.policy);
   addPolicyCommands(program);
+  addPresetCommand(program);
   const importCommand = program.command("import").description("draft an upstream for the policy");
   addImportOpenApi(importCommand);
   addImportMcp(importCommand);
