@@ -77,6 +77,8 @@ const pages = [
   "",
   "?view=all",
   `/actions/${action}`,
+  "/overview",
+  "/overview?period=30d",
   "/kill",
   "/kill?scope=all",
   "/activity",
@@ -87,8 +89,9 @@ const pages = [
   "/activity?target=ch_77",
   "/activity?outcome=blocked",
   "/activity?agent=agent-7&outcome=waiting&since=24h",
-  // The worst case: no index narrows it and it fills no page, so it reads every row.
   "/activity?operation=gate.kill*",
+  // The worst case: each filter is common and they never meet, so it reads every call.
+  "/activity?operation=pay.refund&outcome=blocked",
   "/activity/unknown",
   `/receipts/${await first("/receipts?outcome=unknown&limit=1")}`,
   "/standing",

@@ -6,7 +6,7 @@ import { isRefusal, type Refusal, refuse } from "../../kernel/model/refusal.ts";
 import { logFault } from "../../kernel/runtime/log.ts";
 import { askControl, StaleEpoch } from "../../kernel/runtime/stubs.ts";
 import { momentOf, type ReceiptFilters } from "./model/search.ts";
-import type { IndexedReceipt, IndexKey } from "./search-index/index-reads.ts";
+import type { IndexedReceipt, IndexKey } from "./search-index/index-rows.ts";
 import { visibleRows } from "./visible-rows.ts";
 
 export interface ReceiptSearch extends ReceiptFilters {

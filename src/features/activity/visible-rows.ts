@@ -1,12 +1,8 @@
 import { shardOf } from "../../kernel/actions/find.ts";
 import { ask, type CallerContext } from "../../kernel/context.ts";
 import { ownsAgent, seesAll } from "../../kernel/visibility.ts";
-import {
-  type IndexedReceipt,
-  type IndexKey,
-  type IndexQuery,
-  queryIndex,
-} from "./search-index/index-reads.ts";
+import { type IndexQuery, queryIndex } from "./search-index/index-query.ts";
+import type { IndexedReceipt, IndexKey } from "./search-index/index-rows.ts";
 
 /** One search looks at 5,000 receipts of other people's actions at most. */
 const [ROWS_A_ROUND, MAX_ROUNDS] = [500, 10];

@@ -1,6 +1,15 @@
 import { expect, test } from "vitest";
 import { paymentsPolicy, refund, usePayments } from "../../support/payments.ts";
-import { d1, foundIds, indexed, runAlarmJobs, search, settled, shardOfReceipt } from "./support.ts";
+import {
+  d1,
+  failIndex,
+  foundIds,
+  indexed,
+  runAlarmJobs,
+  search,
+  settled,
+  shardOfReceipt,
+} from "./support.ts";
 
 const HOUR = 3_600_000;
 const world = usePayments((url) =>
@@ -11,12 +20,13 @@ const refunded = (amount, charge) => settled(world.agent, refund(world.agent, am
 const erase = (id) => world.gateway.admin.must("POST", "/ledger/erasures", { id, reason: "Asked to" });
 const rebuild = () => world.gateway.admin.must("POST", "/index/rebuild");
 
-/** How many rows of the index hold a text anywhere. */
+/** How many receipts in the index hold a text anywhere. */
 async function copiesOf(text) {
   await indexed(world.gateway);
   await world.gateway.runAlarm("control");
   const rows = await d1(world.gateway, "SELECT * FROM receipts");
-  return rows.filter((row) => JSON.stringify(row).includes(text)).length;
+  const packed = await d1(world.gateway, "SELECT value FROM receipt_packs, json_each(calls)");
+  return [...rows, ...packed].filter((row) => JSON.stringify(row).includes(text)).length;
 }
 
 test("erasing an action or a call takes its target and summary out of the index, and no other's", async () => {
@@ -43,10 +53,10 @@ test("erasing an action or a call takes its target and summary out of the index,
 test("an erasure made while D1 fails reaches the index afterwards", async () => {
   const { receiptId } = await refunded(100, "ch_outage");
   expect(await copiesOf("ch_outage")).toBe(1);
-  await d1(world.gateway, "ALTER TABLE receipts RENAME TO out_of_order");
+  const mend = await failIndex(world.gateway);
   await erase(receiptId);
   await runAlarmJobs(world.gateway);
-  await d1(world.gateway, "ALTER TABLE out_of_order RENAME TO receipts");
+  await mend();
   await expect.poll(() => copiesOf("ch_outage")).toBe(0);
 });
 

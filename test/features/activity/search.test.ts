@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { countersign } from "../../support/cli.ts";
 import { refund, refundRequest, usePayments } from "../../support/payments.ts";
-import { d1, foundIds, indexed, search, settled, shardOfReceipt } from "./support.ts";
+import { d1, failIndex, foundIds, indexed, search, settled, shardOfReceipt } from "./support.ts";
 
 const world = usePayments();
 const found = (query) => foundIds(world.gateway, query);
@@ -113,7 +113,7 @@ test("the CLI lists what a filter finds", async () => {
 test("while D1 fails, calls, approvals and kills go on, and the backlog drains afterwards", async () => {
   const { gateway, agent } = world;
   const before = await totals();
-  await d1(gateway, "ALTER TABLE receipts RENAME TO out_of_order");
+  const mend = await failIndex(gateway);
   const allowed = await refunded(100, "ch_down");
   const waiting = await refund(agent, 9000, { charge: "ch_down" });
   await world.finance.approve(waiting.json.error.action_id);
@@ -124,7 +124,7 @@ test("while D1 fails, calls, approvals and kills go on, and the backlog drains a
   expect(world.upstream.received.map(({ text }) => JSON.parse(text).amount)).toEqual([100, 9000]);
   expect((await search(world.finance, {})).json.detail).toContain("search index (D1) did not answer");
 
-  await d1(gateway, "ALTER TABLE out_of_order RENAME TO receipts");
+  await mend();
   expect(await found({ agent: agent.id })).toEqual([killed, approved, waiting.receiptId, allowed]);
   expect((await search(world.finance, { operation: "gate.kill" })).json.items[0].details.kill_id).toBe(
     kill.id,
@@ -147,12 +147,16 @@ test("a batch that is sent again, because D1's answer was lost, counts no call t
 
 test("a forged row in the index yields no receipt, and a rebuild restores exactly what was there", async () => {
   const { gateway } = world;
-  await refunded(100, "ch_lost");
+  const packed = await refunded(100, "ch_lost");
+  await refunded(9000, "ch_lost");
   const counts = await totals();
-  const rows = () =>
-    d1(gateway, "SELECT * FROM receipts WHERE operation <> 'gate.index.rebuild' ORDER BY id");
+  const rows = async () => [
+    await d1(gateway, "SELECT * FROM receipts WHERE operation <> 'gate.index.rebuild' ORDER BY id"),
+    await d1(gateway, "SELECT pack_key, first_at, last_at, calls FROM receipt_packs ORDER BY pack_key"),
+  ];
   const before = await rows();
   await d1(gateway, "UPDATE receipts SET id = id || 'x', at = at + 1 WHERE target = 'ch_lost'");
+  await d1(gateway, "UPDATE receipt_packs SET calls = replace(calls, ?1, ?1 || 'x')", packed);
   await d1(gateway, "UPDATE call_counts SET allowed = 999");
   expect(await found({ target: "ch_lost" })).toEqual([]);
 

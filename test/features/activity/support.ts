@@ -30,6 +30,15 @@ export async function d1(gateway, query, ...values) {
   return (await statement.all()).results;
 }
 
+/** Makes every search and every batch fail. Gives a function that ends that. */
+export async function failIndex(gateway) {
+  const tables = ["receipts", "indexed_ledgers"];
+  for (const table of tables) await d1(gateway, `ALTER TABLE ${table} RENAME TO failed_${table}`);
+  return async () => {
+    for (const table of tables) await d1(gateway, `ALTER TABLE failed_${table} RENAME TO ${table}`);
+  };
+}
+
 /** The reply to a call, once its receipt is in the ledger. */
 export async function settled(agent, call) {
   const reply = await call;

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { countersign } from "../../support/cli.ts";
 import { paymentsPolicy, refund, usePayments } from "../../support/payments.ts";
-import { d1, runAlarmJobs, shardOfReceipt } from "./support.ts";
+import { failIndex, runAlarmJobs, shardOfReceipt } from "./support.ts";
 
 const more = `
 tripwires:
@@ -79,7 +79,7 @@ test("a tripwire can count other refusals, and stop only writes", async () => {
 });
 
 test("it fires once though D1 fails, a request to Control is lost and then its answer", async () => {
-  await d1(world.gateway, "ALTER TABLE receipts RENAME TO out_of_order");
+  const mend = await failIndex(world.gateway);
   await world.gateway.setFaults({ object: "control", operation: "engageKill", when: "before" });
   const [{ receiptId }] = await times(3, trespass);
   expect(await kills()).toEqual([]);
@@ -87,7 +87,7 @@ test("it fires once though D1 fails, a request to Control is lost and then its a
   await runAlarmJobs(world.gateway);
   expect(await kills()).toHaveLength(1);
   expect(await world.gateway.runSql(shardOfReceipt(receiptId), "SELECT * FROM trips")).toEqual([]);
-  await d1(world.gateway, "ALTER TABLE out_of_order RENAME TO receipts");
+  await mend();
 });
 
 test("the count outlives a crash, and forgets what has left the window", async () => {

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { countersign } from "../../support/cli.ts";
 import { refund } from "../../support/payments.ts";
-import { d1, foundIds, runAlarmJobs, settled, shardOfReceipt } from "../activity/support.ts";
+import { failIndex, foundIds, runAlarmJobs, settled, shardOfReceipt } from "../activity/support.ts";
 import { SLACK_PATH, useReceivers } from "./receivers.ts";
 
 const MINUTE = 60_000;
@@ -82,10 +82,10 @@ test("while a receiver fails, calls go on, and its backlog outlives a crash and 
 });
 
 test("notifications go out while D1 fails", async () => {
-  await d1(world.gateway, "ALTER TABLE receipts RENAME TO out_of_order");
+  const mend = await failIndex(world.gateway);
   await hold();
   await world.drained();
-  await d1(world.gateway, "ALTER TABLE out_of_order RENAME TO receipts");
+  await mend();
   expect(world.posted("/hook")).toHaveLength(1);
 });
 

@@ -2,12 +2,18 @@ import type { ControlScope } from "../../../kernel/control/scope.ts";
 import { metaValue } from "../../../kernel/runtime/meta.ts";
 import { askShard } from "../../../kernel/runtime/stubs.ts";
 import { restartIndexing } from "./indexing.ts";
+import { PACKS_A_CHUNK } from "./packs.ts";
 
 /** D1 gives a statement 30 s, and runs one at a time. */
 const CHUNK = 5000;
 /** An invocation may make 1,000 queries. */
 const CHUNKS_A_RUN = 50;
-const KEYS = { receipts: "at, home, position", call_counts: "at", agent_counts: "at, agent" };
+const TABLES = [
+  { table: "receipts", key: "at, home, position", size: CHUNK },
+  { table: "receipt_packs", key: "rowid", size: PACKS_A_CHUNK },
+  { table: "call_counts", key: "at", size: CHUNK },
+  { table: "agent_counts", key: "at, home", size: CHUNK },
+];
 
 /** The rebuild that the ledgers have yet to begin, by the epoch at which it was asked for. */
 export const REBUILD = metaValue<{ epoch: number; isEmptied: boolean } | null>("index_rebuild", null);
@@ -15,11 +21,11 @@ export const REBUILD = metaValue<{ epoch: number; isEmptied: boolean } | null>("
 /** False when there is more to delete. */
 async function emptyIndex(database: D1Database): Promise<boolean> {
   let chunks = 0;
-  for (const [table, key] of Object.entries(KEYS)) {
+  for (const { table, key, size } of TABLES) {
     const chunk = database.prepare(
-      `DELETE FROM ${table} WHERE (${key}) IN (SELECT ${key} FROM ${table} LIMIT ${CHUNK})`,
+      `DELETE FROM ${table} WHERE (${key}) IN (SELECT ${key} FROM ${table} LIMIT ${size})`,
     );
-    while ((await chunk.run()).meta.changes >= CHUNK) if (++chunks >= CHUNKS_A_RUN) return false;
+    while ((await chunk.run()).meta.changes >= size) if (++chunks >= CHUNKS_A_RUN) return false;
   }
   // The ledgers have gone on adding. Their receipts will be replaced, but their counts would be added to.
   await database.batch(

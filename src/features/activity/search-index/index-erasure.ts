@@ -2,9 +2,19 @@ import * as z from "zod";
 import type { LedgerOwner } from "../../../kernel/ledger/follower.ts";
 import { findRow } from "../../../kernel/ledger/reads.ts";
 import type { Receipt } from "../../../kernel/model/ledger/receipt.ts";
+import type { IndexKey } from "./index-rows.ts";
+import { ERASE_PACKED, packKeyOf } from "./packs.ts";
 
 const ERASE = "UPDATE receipts SET target = NULL, summary = NULL, subjects = NULL";
 const erasedIds = z.array(z.string()).default([]);
+
+export async function eraseIndexed(database: D1Database, key: IndexKey): Promise<void> {
+  const { at, home, position } = key;
+  await database.batch([
+    database.prepare(`${ERASE} WHERE at = ? AND home = ? AND position = ?`).bind(at, home, position),
+    database.prepare(ERASE_PACKED).bind(packKeyOf(key), position),
+  ]);
+}
 
 /** Drops the index's copies of what a `gate.erase` receipt says was erased from the ledger. */
 export async function followErasure({ env, ledger, home }: LedgerOwner, erasure: Receipt): Promise<void> {
@@ -15,8 +25,6 @@ export async function followErasure({ env, ledger, home }: LedgerOwner, erasure:
     const row = done.has(id) ? null : await findRow(ledger, id);
     if (!row) continue;
     const { recorded_at }: Receipt = JSON.parse(row.receipt);
-    await env.DB.prepare(`${ERASE} WHERE at = ? AND home = ? AND position = ?`)
-      .bind(Date.parse(recorded_at), String(home), row.position)
-      .run();
+    await eraseIndexed(env.DB, { at: Date.parse(recorded_at), home: String(home), position: row.position });
   }
 }

@@ -1,58 +1,15 @@
 import type { Batch, LedgerRecord } from "../../../kernel/ledger/follower.ts";
-import { hashBytes } from "../../../kernel/model/hash.ts";
 import type { Home } from "../../../kernel/model/ids.ts";
-import type { CallNotes } from "../../../kernel/model/ledger/notes.ts";
-import { shorten } from "../../../kernel/model/text.ts";
 import { HOUR, MINUTE } from "../../../kernel/model/time.ts";
-import { type CallCounts, countCalls, FLOOD, searchOutcomeOf } from "../model/outcome.ts";
+import { type CallCounts, countCalls, FLOOD } from "../model/outcome.ts";
+import { indexRowOf, LISTED_NAMES, LISTED_VALUES, rowAsList } from "./index-rows.ts";
+import { addPacksIf, belongsInPack, packsOf } from "./packs.ts";
 
 export const COUNT_STEP = 5 * MINUTE;
-const MAX_TEXT = 140;
-/** Characters, at three bytes each under D1's 2 MB for a value. A row has 100 subjects at most, so one always fits. */
+/** Characters, at three bytes each under D1's 2 MB for a value. One row or pack alone always fits. */
 const MAX_VALUE_LENGTH = 600_000;
-
-/** A text as the index holds it. A long one keeps its start to be shown, and a hash to be found by. */
-export function indexedText(text: string): string {
-  const whole = text.toWellFormed();
-  if (whole.length <= MAX_TEXT) return whole;
-  return `${whole.slice(0, MAX_TEXT).toWellFormed()}… #${hashBytes(whole).slice(-16)}`;
-}
-
-function recordedAt({ receipt }: LedgerRecord): number {
-  return Date.parse(receipt.recorded_at);
-}
-
-function subjectsOf({ subjects = [] }: CallNotes): string | null {
-  if (subjects.length < 2 && (subjects[0]?.amount ?? "0") === "0") return null;
-  return JSON.stringify(
-    subjects.map(({ operation, target, amount, currency, decimals }) => ({
-      operation: indexedText(operation),
-      target: target && indexedText(target),
-      amount,
-      currency,
-      decimals,
-    })),
-  );
-}
-
-function rowOf(record: LedgerRecord, keptSince: number): unknown[] {
-  const { position, receipt } = record;
-  const notes = recordedAt(record) >= keptSince ? record.notes : {};
-  return [
-    recordedAt(record),
-    position,
-    receipt.id,
-    receipt.requester,
-    receipt.operation && indexedText(receipt.operation),
-    searchOutcomeOf(receipt),
-    receipt.refusal,
-    receipt.action_id,
-    receipt.details?.observed,
-    notes.target && indexedText(notes.target),
-    notes.summary && shorten(notes.summary, MAX_TEXT).toWellFormed(),
-    subjectsOf(notes),
-  ];
-}
+/** Of one ledger in one hour. It keeps their row under 1 MB. */
+const MAX_COUNTED_AGENTS = 5000;
 
 /** The rows as JSON lists, each short enough to be bound. */
 function asValues(rows: unknown[][]): string[] {
@@ -70,7 +27,10 @@ function asValues(rows: unknown[][]): string[] {
 }
 
 function countsOf(records: LedgerRecord[], step: number): (CallCounts & { at: number })[] {
-  const steps = Map.groupBy(records, (record) => Math.floor(recordedAt(record) / step) * step);
+  const steps = Map.groupBy(
+    records,
+    ({ receipt }) => Math.floor(Date.parse(receipt.recorded_at) / step) * step,
+  );
   return [...steps].map(([at, within]) => {
     const counts = { at, allowed: 0, waiting: 0, blocked: 0 };
     for (const { receipt } of within) countCalls(counts, receipt);
@@ -78,10 +38,14 @@ function countsOf(records: LedgerRecord[], step: number): (CallCounts & { at: nu
   });
 }
 
-function agentCountsOf(records: LedgerRecord[]): (CallCounts & { agent: string })[] {
-  return [...Map.groupBy(records, ({ receipt }) => receipt.requester)]
+function agentCountsOf(records: LedgerRecord[]): [at: number, counts: unknown[]][] {
+  const counted = [...Map.groupBy(records, ({ receipt }) => receipt.requester)]
     .flatMap(([agent, own]) => countsOf(own, HOUR).map((counts) => ({ agent, ...counts })))
     .filter(({ allowed, waiting, blocked }) => allowed + waiting + blocked > 0);
+  return [...Map.groupBy(counted, ({ at }) => at)].map(([at, agents]) => [
+    at,
+    agents.map(({ agent, allowed, waiting, blocked }) => [agent, allowed, waiting, blocked]),
+  ]);
 }
 
 function keyUsesOf(records: LedgerRecord[]): [keyId: string, at: number][] {
@@ -114,25 +78,26 @@ const SIZE = "coalesce((SELECT size FROM indexed_ledgers WHERE home = ?1), 0)";
 const FOLLOWS_ON = `(${SIZE} = ?2 OR ${SIZE} > ?4)`;
 
 const ADD_RECEIPTS = `
-  INSERT OR REPLACE INTO receipts
-  SELECT value ->> 0, ?1, value ->> 1, value ->> 2, value ->> 3, value ->> 4, value ->> 5, value ->> 6,
-    value ->> 7, value ->> 8, value ->> 9, value ->> 10, value ->> 11, NULL, NULL
-  FROM json_each(?3) WHERE ${FOLLOWS_ON}`;
+  INSERT OR REPLACE INTO receipts (home, ${LISTED_NAMES})
+  SELECT ?1, ${LISTED_VALUES} FROM json_each(?3) WHERE ${FOLLOWS_ON}`;
+const ADD_PACKS = addPacksIf(FOLLOWS_ON);
 const ADD_COUNTS = `
   INSERT INTO call_counts
   SELECT value ->> 'at', value ->> 'allowed', value ->> 'waiting', value ->> 'blocked' FROM json_each(?3) WHERE ${FOLLOWS_ON}
   ON CONFLICT (at) DO UPDATE SET
     allowed = allowed + excluded.allowed, waiting = waiting + excluded.waiting, blocked = blocked + excluded.blocked`;
 const ADD_AGENT_COUNTS = `
-  INSERT INTO agent_counts
-  SELECT value ->> 'at', value ->> 'agent', value ->> 'allowed', value ->> 'waiting', value ->> 'blocked'
-  FROM json_each(?3) WHERE ${FOLLOWS_ON}
-  ON CONFLICT (at, agent) DO UPDATE SET
-    allowed = allowed + excluded.allowed, waiting = waiting + excluded.waiting, blocked = blocked + excluded.blocked`;
+  INSERT INTO agent_counts SELECT value ->> 0, ?1, value -> 1 FROM json_each(?3) WHERE ${FOLLOWS_ON}
+  ON CONFLICT (at, home) DO UPDATE SET counts = (
+    SELECT json_group_array(json_array(agent, allowed, waiting, blocked)) FROM (
+      SELECT value ->> 0 AS agent, sum(value ->> 1) AS allowed, sum(value ->> 2) AS waiting, sum(value ->> 3) AS blocked
+      FROM (SELECT value FROM json_each(agent_counts.counts) UNION ALL SELECT value FROM json_each(excluded.counts))
+      GROUP BY agent ORDER BY allowed + waiting + blocked DESC LIMIT ${MAX_COUNTED_AGENTS}))`;
 
+// To the minute, or each busy key would cost a row in every batch.
 const NOTE_KEY_USES = `
   INSERT INTO key_uses SELECT value ->> 0, value ->> 1 FROM json_each(?1) WHERE true
-  ON CONFLICT (key_id) DO UPDATE SET at = max(at, excluded.at)`;
+  ON CONFLICT (key_id) DO UPDATE SET at = excluded.at WHERE excluded.at >= at + ${MINUTE}`;
 
 // The upstream's own success outranks whatever a person finds later.
 const RESOLVE = `
@@ -148,19 +113,23 @@ export interface IndexBatch extends Batch {
   home: Home;
   from: number;
   ledgerSize: number;
-  /** Earlier receipts are past their retention, even if their ledger has yet to clear their notes. */
   keptSince: number;
 }
 
 /** One transaction. Gives how many of the ledger's entries the index now holds, which is where to go on. */
 export async function addToIndex(database: D1Database, batch: IndexBatch): Promise<number> {
   const { records, from, next, ledgerSize, keptSince } = batch;
+  const home = String(batch.home);
+  const rows = records.map((record) => indexRowOf(record, keptSince));
   const step = (query: string, value: string | number): D1PreparedStatement =>
-    database.prepare(query).bind(String(batch.home), from, value, ledgerSize);
-  const ifAny = (query: string, rows: unknown[]): D1PreparedStatement[] =>
-    rows.length > 0 ? [database.prepare(query).bind(JSON.stringify(rows))] : [];
+    database.prepare(query).bind(home, from, value, ledgerSize);
+  const ifAny = (query: string, list: unknown[]): D1PreparedStatement[] =>
+    list.length > 0 ? [database.prepare(query).bind(JSON.stringify(list))] : [];
   const results = await database.batch<{ size: number }>([
-    ...asValues(records.map((record) => rowOf(record, keptSince))).map((rows) => step(ADD_RECEIPTS, rows)),
+    ...asValues(rows.filter((row) => !belongsInPack(row)).map(rowAsList)).map((some) =>
+      step(ADD_RECEIPTS, some),
+    ),
+    ...asValues(packsOf(home, rows.filter(belongsInPack))).map((some) => step(ADD_PACKS, some)),
     step(ADD_COUNTS, JSON.stringify(countsOf(records, COUNT_STEP))),
     step(ADD_AGENT_COUNTS, JSON.stringify(agentCountsOf(records))),
     ...ifAny(NOTE_KEY_USES, keyUsesOf(records)),
