@@ -1,4 +1,4 @@
-// Calls a second and latency through `countersign dev`, beside a bare pass-through and a Node and Redis gate.
+// Calls a second and latency through `countersign dev`, beside a bare pass-through and two Node and Redis gates.
 import { spawnSync } from "node:child_process";
 import { join } from "node:path";
 import { setTimeout } from "node:timers/promises";
@@ -18,21 +18,22 @@ const sink = await startSink();
 const gateway = await startDev(benchPolicy(sink.url));
 const agent = await gateway.register("bench");
 const bare = await startServer((dir) => [peer("bare.ts"), dir, sink.url]);
-const redis =
-  hasRedis &&
-  (await startServer((dir) => [peer("redis-gate.ts"), dir, sink.url, JSON.stringify(issuer.publicJwk)]));
+const startPeer = (...mode) =>
+  startServer((dir) => [peer("redis-gate.ts"), dir, sink.url, JSON.stringify(issuer.publicJwk), ...mode]);
+const peers = hasRedis ? { "like-for-like": await startPeer(), lean: await startPeer("lean") } : {};
 
 const repeating = (request) => () => () => request;
 const fresh = (caller) => () => {
-  const calls = tokenCalls(caller, seconds * 3000);
+  const calls = tokenCalls(caller, seconds * 5000);
   return () => calls.pop();
 };
 const targets = {
   "bare pass-through": [bare, repeating(allowedCall(agent))],
   "Countersign, allowed": [gateway, repeating(allowedCall(agent))],
   "Countersign, token": [gateway, fresh(agent)],
-  ...(redis && { "Node and Redis, token": [redis, fresh({ id: "bench", key: redis.key })] }),
 };
+for (const [name, server] of Object.entries(peers))
+  targets[`${name} gate, token`] = [server, fresh({ id: "bench", key: server.key })];
 
 async function measure([server, prepare], connections) {
   const next = prepare();
@@ -59,7 +60,7 @@ for (let round = 0; round <= rounds; round++) {
     }
   }
 }
-await Promise.all([gateway, bare, redis].map((server) => server?.stop?.()));
+await Promise.all([gateway, bare, ...Object.values(peers)].map((server) => server.stop()));
 sink.close();
 
 const of = (name, part) => median(results[name].map((result) => result[part]));
@@ -71,15 +72,26 @@ const row = (name) => ({
 });
 console.log(`${machine()}. Medians of ${rounds} runs of ${seconds} s, by number of connections.`);
 console.table(Object.fromEntries(Object.keys(results).map((name) => [name, row(name)])));
-for (const path of ["allowed", "token"]) {
-  const added = of(`Countersign, ${path} × 1`, "p50") - of("bare pass-through × 1", "p50");
-  console.log(`Added at p50 on one connection, ${path}: ${added.toFixed(2)} ms (aim: at most 3)`);
+
+/** Each round's two sides ran in the same minute. */
+function printRatio(label, [own, other], part, { less = 0 } = {}) {
+  const ratios = results[own].map((result, round) => result[part] / results[other][round][part] - less);
+  const [middle, least, most] = [median(ratios), Math.min(...ratios), Math.max(...ratios)].map((ratio) =>
+    ratio.toFixed(2),
+  );
+  console.log(`${label}: ${middle} (${least} to ${most})`);
 }
-if (redis) {
-  const ratios = results["Countersign, token × 32"].map(
-    ({ rate }, round) => rate / results["Node and Redis, token × 32"][round].rate,
+const besideBare = (connections) => [
+  `Countersign, allowed × ${connections}`,
+  `bare pass-through × ${connections}`,
+];
+printRatio("CPU for an allowed call, against the bare Worker's", besideBare(32), "cpu");
+printRatio("Added p50 on one connection, against the bare Worker's p50", besideBare(1), "p50", { less: 1 });
+for (const name of Object.keys(peers))
+  printRatio(
+    `Calls a second against the ${name} gate`,
+    ["Countersign, token × 32", `${name} gate, token × 32`],
+    "rate",
   );
-  console.log(
-    `Against Node and Redis at 32 connections: ${median(ratios).toFixed(2)} (runs: ${ratios.map((ratio) => ratio.toFixed(2)).join(", ")}; aim: 1.0)`,
-  );
-} else console.log("The Node and Redis gate was left out: install redis-server to compare with it.");
+if (!hasRedis)
+  console.log("The Node and Redis gates were left out: install redis-server to compare with them.");
