@@ -1,4 +1,4 @@
-import { hashBytes } from "../hash.ts";
+import { hashBytes, hashPieces } from "../hash.ts";
 import { CanonicalText, canonicalJson } from "../json/canonical.ts";
 import type { Json, JsonObject } from "../json/value.ts";
 import type { Denomination } from "../money.ts";
@@ -112,13 +112,15 @@ export interface SealedAction extends Allowance {
   hash: string;
 }
 
+const HASHED_WHOLE = 64 * 1024;
+
 /** An action before its count and window are known: those come with the grant. */
 export class ActionShape {
-  #members: object | null;
+  #members: { parameters: CanonicalText } | null;
   #sealed: (Allowance & { hash: string }) | null = null;
 
   constructor(description: Description, { operation, target }: Subject) {
-    this.#members = {
+    const members = {
       operation,
       target,
       parameters: new CanonicalText(canonicalJson(description.parameters)),
@@ -126,11 +128,12 @@ export class ActionShape {
       network_scope: description.networkScope,
       request_digest: description.digest,
     };
+    this.#members = members;
   }
 
   /** Equal for two readings exactly when they would be the same action under the same grant. */
   hash(): string {
-    return hashBytes(canonicalJson(this.#held()));
+    return this.#with({}).hash;
   }
 
   /** Frees the parameters' text. Nothing can be hashed afterwards. */
@@ -138,20 +141,24 @@ export class ActionShape {
     this.#members = null;
   }
 
-  #held(): object {
+  #with(more: object): { text: string; hash: string } {
     if (!this.#members) throw new Error("The action's parameters have been released.");
-    return this.#members;
+    const { parameters } = this.#members;
+    const text = canonicalJson({ ...this.#members, ...more });
+    if (text.length <= HASHED_WHOLE) return { text, hash: hashBytes(text) };
+    // Reading the joined text would copy the parameters, and a few such copies fill an isolate. JSON has no raw NUL.
+    const around = canonicalJson({ ...this.#members, ...more, parameters: new CanonicalText("\0") });
+    return { text, hash: hashPieces(around.split("\0").toSpliced(1, 0, parameters.text)) };
   }
 
   seal({ count, notBefore, expiresAt, run }: Allowance): SealedAction {
-    const text = canonicalJson({
-      ...this.#held(),
+    const { text, hash } = this.#with({
       execution_count: count,
       not_before: timestamp(notBefore),
       expires_at: timestamp(expiresAt),
       ...(run && { run }),
     });
-    this.#sealed = { count, notBefore, expiresAt, ...(run && { run }), hash: hashBytes(text) };
+    this.#sealed = { count, notBefore, expiresAt, ...(run && { run }), hash };
     return { ...this.#sealed, text };
   }
 

@@ -1,6 +1,8 @@
 import { gzipSync } from "node:zlib";
-import { expect, test } from "vitest";
+import canonicalize from "canonicalize";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { hashBytes } from "../../../../src/kernel/model/hash.ts";
+import { startGateway } from "../../../support/gateway.ts";
 import { signIn } from "../../../support/passkey.ts";
 import { paymentsPolicy, refund, usePayments } from "../../../support/payments.ts";
 
@@ -159,4 +161,17 @@ test("one byte more is refused, and the refusal reaches a client that is still s
   const body = Buffer.alloc(LIMIT + 1);
   for (let sent = 0; sent < 10; sent++) expect((await upload(body, 0)).refusal).toBe("too_large");
   expect(world.upstream.received).toEqual([]);
+});
+
+test("the largest JSON of two-byte text is held and read back within an isolate's heap, under its true hash", async () => {
+  // Local workerd has no memory limit. This is 128 MB, less the bodies' own bytes.
+  vi.stubEnv("MINIFLARE_WORKERD_V8_FLAGS", "--max-old-space-size=85");
+  const policy = paymentsPolicy(world.upstream.url, { rules: HELD_UPLOADS });
+  const gateway = await startGateway({ policy }).finally(() => vi.unstubAllEnvs());
+  onTestFinished(gateway.stop);
+  const agent = await gateway.agent();
+  const body = JSON.stringify({ text: `✓${"x".repeat(LIMIT - 40)}` });
+  const held = await upload(body, "held", { "content-type": "application/json" }, agent);
+  const { action, action_hash } = await agent.action(held.json.error.action_id);
+  expect(hashBytes(canonicalize(action))).toBe(action_hash);
 });
