@@ -12,6 +12,7 @@ import { refund } from "../support/payments-policy.ts";
 import { readWithoutPort, STATES, startAt } from "./world.ts";
 
 describe.each(readdirSync(STATES))("the state in %s", (archive) => {
+  const keepsReplies = archive !== "0.1.0.tar.gz";
   let [notes, world, gateway, as] = [];
   const read = (name) => readFileSync(join(gateway.dir, name), "utf8");
   const amounts = () => world.received.map((body) => JSON.parse(body).amount);
@@ -68,10 +69,12 @@ describe.each(readdirSync(STATES))("the state in %s", (archive) => {
       await refund(as.killed, 1),
       await refund(as.deactivated, 1),
     ];
-    expect(replies.map(({ refusal }) => refusal)).toEqual([
+    expect(
+      replies.map(({ refusal, headers }) => refusal ?? (headers["countersign-replayed"] && "replayed")),
+    ).toEqual([
       "token_spent",
       "token_spent",
-      "already_executed",
+      keepsReplies ? "replayed" : "already_executed",
       "approval_denied",
       "approval_pending",
       "budget_exceeded",
@@ -91,6 +94,28 @@ describe.each(readdirSync(STATES))("the state in %s", (archive) => {
       await refund(as.capped, 40);
     }
     expect(amounts()).toEqual([9001, 9002, 9006, 6001, 40]);
+  });
+
+  describe.runIf(keepsReplies)("with what release 0.2.0 added", () => {
+    test("replays a kept reply, and keeps a shared budget's count", async () => {
+      const again = await refund(as.agent, 7, { headers: { "idempotency-key": "kept" } });
+      expect([again.json, again.headers["countersign-replayed"]]).toEqual([{ ok: true }, "true"]);
+      expect((await refund(as.alsoPooled, 41)).refusal).toBe("budget_exceeded");
+      await refund(as.alsoPooled, 40);
+      expect(amounts()).toEqual([40]);
+    });
+
+    test("knows a session's context and memory", async () => {
+      const close = (id) => as.inSession.send(`/proxy/pay/v1/accounts/${id}`, { method: "DELETE" });
+      expect([(await close("a_2")).status, (await close("a_1")).status]).toEqual([403, 200]);
+      expect(world.received).toHaveLength(1);
+    });
+
+    test("runs a waiting call by itself once it is approved", async () => {
+      await as.finance.approve(notes.actions.runsItself);
+      await world.later(0);
+      await expect.poll(amounts).toEqual([9007]);
+    });
   });
 
   test("sends the request that it held in R2", async () => {

@@ -1,4 +1,4 @@
-// node test/releases/write-state.ts: writes this version's state into states/, for later releases to open.
+// node test/releases/write-state.ts: writes this version's state into states/ and its client into clients/, for later releases.
 // Its keys are made here and guard nothing.
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
@@ -9,10 +9,12 @@ import { DatabaseSync } from "node:sqlite";
 import manifest from "../../package.json" with { type: "json" };
 import { HOUR, MINUTE } from "../../src/kernel/model/time.ts";
 import { addVerifier, authenticity, claimedRefund, integrity, startWork } from "../features/work/support.ts";
+import { callerOf } from "../support/caller.ts";
 import { temporaryDir } from "../support/gateway.ts";
 import { createIssuer } from "../support/issuer.ts";
 import { signIn } from "../support/passkey.ts";
 import { paymentsPolicy, refund, refundRequest } from "../support/payments-policy.ts";
+import { writeClient } from "./client-bundle.ts";
 import { readWithoutPort, STATES, startAt } from "./world.ts";
 
 const archive = join(STATES, `${manifest.version}.tar.gz`);
@@ -20,10 +22,15 @@ if (existsSync(archive)) throw new Error(`${archive} exists. What a release wrot
 
 const issuer = await createIssuer();
 const policy = paymentsPolicy("https://pay.example", {
-  rules: `  - { id: signed-files, operations: [pay.files], decision: REQUIRE_APPROVAL, approvers: { role: finance } }`,
+  rules: `  - { id: signed-files, operations: [pay.files], decision: REQUIRE_APPROVAL, approvers: { role: finance } }
+  - { id: seen, operations: [pay.close], when: "path.id == session.account && path.id in memory.seen", decision: ALLOW }`,
   more: `issuers: [${issuer.entry}]
-budgets: [{ id: daily, operations: [pay.refund], roles: [capped], amount: 100, per: 24h }]`,
+sessions: { roles: [support] }
+budgets:
+  - { id: daily, operations: [pay.refund], roles: [capped], amount: 100, per: 24h }
+  - { id: pool, operations: [pay.refund], roles: [pooled], amount: 100, per: 24h, shared: true }`,
 })
+  .replace("type: read,", 'type: read, remember: { seen: "[path.id]" },')
   .replace("sensitivity: 10", "adapter: service\n    binding: UPSTREAM_SERVICE")
   .replace("max_executions: 3", "standing: { calls: 5, amount: 50000, for: 8h }");
 
@@ -38,6 +45,8 @@ const callers = {
   finance: await gateway.person(["finance"]),
   agent: await gateway.agent(),
   capped: await gateway.agent(["support", "capped"]),
+  pooled: await gateway.agent(["support", "pooled"]),
+  alsoPooled: await gateway.agent(["support", "pooled"]),
   killed: await gateway.agent(),
   deactivated: await gateway.agent(),
 };
@@ -79,6 +88,13 @@ await ran(refund(agent, 9004, { headers: { "countersign-token": tokens.spent, "i
 await ran(refund(agent, 9006, { headers: { "countersign-token": tokens.outsideSpent } }));
 await ran(refund(agent, 6000, { charge: "ch_standing" }));
 await ran(refund(capped, 60));
+await ran(refund(callers.pooled, 60));
+await ran(refund(agent, 7, { headers: { "idempotency-key": "kept" } }));
+const runsItself = await refund(agent, 9007, { headers: { "countersign-run": "on-approval" } });
+actions.runsItself = runsItself.json.error.action_id;
+const session = await agent.must("POST", "/sessions", { context: { account: "a_1" } });
+callers.inSession = callerOf(gateway, { id: agent.id, key: session.key });
+await ran(callers.inSession.send("/proxy/pay/v1/charges/a_1"));
 
 const verifiers = [await addVerifier(gateway), await addVerifier(gateway)];
 const work = await startWork(agent);
@@ -126,4 +142,5 @@ for (const database of globSync(join(dir, "state/**/*.sqlite"))) {
 const kept = ["state", "secrets.json", "notes.json", "export.jsonl"];
 execFileSync("tar", ["-czf", archive, "--owner=0", "--group=0", "-C", dir, ...kept]);
 await gateway.stop();
+await writeClient(manifest.version, join(import.meta.dirname, "../../src/client"));
 console.log(`Wrote ${archive}.`);
