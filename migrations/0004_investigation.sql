@@ -12,7 +12,7 @@ CREATE TABLE receipt_packs (
   home TEXT NOT NULL,
   first_at INTEGER NOT NULL,
   last_at INTEGER NOT NULL,
-  -- Each "<outcome@requester>" and "[operation]" that its calls have.
+  -- Each "<outcome@requester>" and "<outcome=operation>" that its calls have.
   names TEXT NOT NULL,
   -- A checksum of each target.
   targets TEXT NOT NULL,

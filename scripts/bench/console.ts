@@ -42,6 +42,7 @@ const largeRefund = (serial) => post(serial, "/v1/refunds", { charge: `ch_${seri
 /** Mostly allowed, with a few blocked and a few whose outcome is unknown. */
 function ordinaryCall(serial) {
   if (serial % 23 === 0) return post(serial, "/v1/payouts", {});
+  if (serial % AGENTS !== 7 && serial % 11 === 0) return post(serial, "/files/notes", {});
   return post(serial, "/v1/refunds", {
     charge: serial % 499 === 1 ? "ch_lost" : `ch_${serial % 20_000}`,
     amount: 100,
@@ -90,8 +91,9 @@ const pages = [
   "/activity?outcome=blocked",
   "/activity?agent=agent-7&outcome=waiting&since=24h",
   "/activity?operation=gate.kill*",
-  // The worst case: each filter is common and they never meet, so it reads every call.
   "/activity?operation=pay.refund&outcome=blocked",
+  // The worst case: each filter is common and they never meet, so it reads every call of the agent's shard.
+  "/activity?agent=agent-7&operation=pay.files",
   "/activity/unknown",
   `/receipts/${await first("/receipts?outcome=unknown&limit=1")}`,
   "/standing",

@@ -33,7 +33,7 @@ const OPERATIONS = [
   "pay.refund",
   "pay.refunds",
   "pay.charge",
-  'mcp.a]["b',
+  'mcp.a><"b',
   "mcp.<failed@bot>",
   "mcp.é\0😀",
   `${LONG}1`,
@@ -79,7 +79,7 @@ const ledger = fc.record({
 const sometimes = (arbitrary) => rarely(arbitrary, undefined, 3);
 const search = fc.record({
   agent: sometimes(oneOf(AGENTS)),
-  operation: sometimes(oneOf([...OPERATIONS, "pay.*", "pay.refund*", "mcp.a]*", "*", "refund*"])),
+  operation: sometimes(oneOf([...OPERATIONS, "pay.*", "pay.refund*", "mcp.a>*", "*", "refund*"])),
   target: sometimes(fc.oneof(oneOf(TARGETS), fc.nat(300).map(String))),
   outcome: sometimes(oneOf(["succeeded", "succeeded", ...Object.keys(OUTCOMES)])),
   action: rarely(oneOf(ACTIONS), undefined),

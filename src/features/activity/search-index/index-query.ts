@@ -103,12 +103,17 @@ function packConditions(query: IndexQuery): Condition[] {
     ["last_at >= ? AND last_at < ? AND first_at <= ?", since, before.at + PACK_SPAN, before.at],
   ];
   const has = (text: string): number => conditions.push(["instr(names, ?)", text]);
-  if (outcome || agent) has(`${outcome ? `<${outcome}` : ""}@${agent ? `${agent}>` : ""}`);
-  if (operation) has(operation.endsWith("*") ? `[${operation.slice(0, -1)}` : `[${indexedText(operation)}]`);
+  if (agent) has(`${outcome ?? ""}@${agent}>`);
+  else if (outcome) has(`<${outcome}@`);
+  if (operation)
+    has(
+      `${outcome ?? ""}=${operation.endsWith("*") ? operation.slice(0, -1) : `${indexedText(operation)}>`}`,
+    );
   if (target) conditions.push(["instr(targets, ?)", targetChecksum(indexedText(target))]);
   if (ownOrActions)
     conditions.push([
-      "EXISTS (SELECT 1 FROM json_each(?) WHERE instr(names, '@' || value || '>'))",
+      // Not EXISTS, which SQLite makes a join that it tries for each call.
+      "(SELECT 1 FROM json_each(?) WHERE instr(names, '@' || value || '>'))",
       JSON.stringify(ownOrActions),
     ]);
   return conditions;

@@ -32,7 +32,7 @@ function packOf(key: string, rows: NewRow[]): unknown[] {
   const times = rows.map(({ at }) => at);
   const names = rows.flatMap(({ outcome, requester, operation }) => [
     `<${outcome}@${requester}>`,
-    `[${operation ?? ""}]`,
+    `<${outcome}=${operation ?? ""}>`,
   ]);
   const checksums = rows.map(({ target }) => target && targetChecksum(target));
   return [
