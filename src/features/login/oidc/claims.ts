@@ -34,9 +34,15 @@ export function claimAt(claims: ProviderClaims, name: string): unknown {
   return path.reduce<unknown>((value, key) => recordSchema.safeParse(value).data?.[key], claims);
 }
 
-function verifiedEmail({ email, email_verified }: ProviderClaims): string | null {
+/** Undefined where the provider does not say. Entra has a claim of its own for it. */
+export function emailProof({ email_verified, xms_edov }: ProviderClaims): unknown {
+  return email_verified ?? xms_edov;
+}
+
+function verifiedEmail(claims: ProviderClaims): string | null {
+  const { email } = claims;
   // Some providers send the boolean as text.
-  const isVerified = email_verified === true || email_verified === "true";
+  const isVerified = emailProof(claims) === true || emailProof(claims) === "true";
   return isVerified && typeof email === "string" && /^[^\s@]{1,64}@[^\s@]{1,189}$/.test(email)
     ? foldEmail(email)
     : null;

@@ -9,7 +9,7 @@ import { MINUTE, SECOND } from "../../../kernel/model/time.ts";
 import { consoleUrl } from "../../../kernel/protocols/links.ts";
 import { logFault } from "../../../kernel/runtime/log.ts";
 import { readSecret } from "../../../kernel/upstream/secret.ts";
-import { claimAt, type ProviderAccount, type ProviderClaims, readAccount } from "./claims.ts";
+import { claimAt, emailProof, type ProviderAccount, type ProviderClaims, readAccount } from "./claims.ts";
 
 export const CALLBACK_PATH = "/sign-in/oidc/callback";
 
@@ -140,10 +140,13 @@ export class IdentityProvider {
       const idToken = oauth.getValidatedIdTokenClaims(tokens);
       if (!idToken?.sub) return refuse("forbidden", "The identity provider named no subject.");
       const sources: ProviderClaims[] = [idToken];
-      const isComplete = claimAt(idToken, settings.groups_claim) !== undefined && idToken.email !== undefined;
-      if (!isComplete && server.userinfo_endpoint) {
+      const hasGroups = claimAt(idToken, settings.groups_claim) !== undefined;
+      const hasEmail = idToken.email !== undefined && emailProof(idToken) !== undefined;
+      if (!(hasGroups && hasEmail) && server.userinfo_endpoint) {
         const more = await oauth.userInfoRequest(server, client, tokens.access_token, REQUESTS);
-        sources.push(await oauth.processUserInfoResponse(server, client, idToken.sub, more));
+        // AD FS always turns its own token down there. A passing fault still refuses, or it would make a second person.
+        if (!hasGroups || more.status !== 401)
+          sources.push(await oauth.processUserInfoResponse(server, client, idToken.sub, more));
       }
       return readAccount(settings, idToken.sub, sources);
     } catch (error) {
