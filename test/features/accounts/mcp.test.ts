@@ -1,6 +1,6 @@
 import { toNodeHandler } from "@modelcontextprotocol/node";
 import { createMcpHandler, McpServer } from "@modelcontextprotocol/server";
-import { afterAll, beforeAll, beforeEach, expect, test } from "vitest";
+import { afterAll, beforeAll, beforeEach, expect, onTestFinished, test } from "vitest";
 import { CLIENTS, connectClient, refusalOf, textOf } from "../../kernel/protocols/mcp/support/clients.ts";
 import { accessibilityProblems, launchBrowser, PHONE, signedInPage } from "../../support/browser.ts";
 import { rawRequest } from "../../support/caller.ts";
@@ -179,6 +179,20 @@ test.each([
   await ownIssuer(changes);
   const reply = await consent(world.browser, world.link);
   expect([reply.status, reply.text]).toEqual([503, expect.stringContaining(cause)]);
+});
+
+test("a server that refuses a registration for its scope is asked again without one", async () => {
+  const { provider, browser, link, person } = world;
+  provider.refusesScope = true;
+  onTestFinished(() => Object.assign(provider, { refusesScope: false }));
+  // A registration is shared only for the same token endpoint.
+  await ownIssuer({ token_endpoint: `${provider.url}/token?v=1` });
+  world.documents["/.well-known/oauth-authorization-server"].authorization_response_iss_parameter_supported =
+    false;
+  const withoutIss = { ...browser, get: (path) => browser.get(path.replace(/&iss=[^&]*/, "")) };
+  expect((await connectAt(withoutIss, link)).status).toBe(303);
+  expect(provider.registered.at(-1).scope).toBeUndefined();
+  expect((await person.must("GET", "/accounts")).items).toMatchObject([{ status: "connected" }]);
 });
 
 test("a new token endpoint ends the consent of the person's other agents", async () => {

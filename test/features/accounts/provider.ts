@@ -1,5 +1,6 @@
 import { once } from "node:events";
 import { createServer } from "node:http";
+import { text } from "node:stream/consumers";
 import Provider from "oidc-provider";
 
 export const CLIENT_SECRET = "upstream-client_secret.0123456789";
@@ -65,6 +66,11 @@ export async function startProvider() {
   server.on("request", async (request, response) => {
     if (request.url.startsWith("/interaction/")) return interact(request, response);
     if (request.url.split("?")[0] === "/token" && (await provider.beforeToken?.(response))) return;
+    if (request.url === "/reg" && provider.refusesScope) {
+      const metadata = await text(request);
+      if (JSON.parse(metadata).scope) return response.writeHead(403).end('{"error":"insufficient_scope"}');
+      request.body = metadata;
+    }
     handle(request, response);
   });
   oidc.on("grant.success", ({ oidc: { params }, body }) => provider.issued.push({ params, body }));
@@ -75,6 +81,8 @@ export async function startProvider() {
     loginAs: null,
     /** Answers a token request itself by returning true. */
     beforeToken: null,
+    /** Turns down a registration that names a scope, as Keycloak does for `openid`. */
+    refusesScope: false,
     issued: [],
     registered: [],
     refreshes: () => provider.issued.filter(({ params }) => params.grant_type === "refresh_token").length,

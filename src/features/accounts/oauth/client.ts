@@ -74,12 +74,15 @@ export async function registerGateway(
     throw new UpstreamAuthFault(`${host} does not register clients. ${advice}`);
   const offered = server.token_endpoint_auth_methods_supported ?? ["client_secret_basic"];
   const method = METHODS.find((one) => offered.includes(one)) ?? "none";
-  const metadata = {
-    ...gatewayClientMetadata(origin, upstream),
-    token_endpoint_auth_method: method,
-    ...(scope && { scope }),
-  };
-  const response = await dynamicClientRegistrationRequest(server, metadata, BOUNDED);
+  const metadata = { ...gatewayClientMetadata(origin, upstream), token_endpoint_auth_method: method };
+  let response = await dynamicClientRegistrationRequest(
+    server,
+    { ...metadata, ...(scope && { scope }) },
+    BOUNDED,
+  );
+  // Keycloak refuses `openid` here, and lets a client that names no scope ask for any.
+  if (scope && [400, 403].includes(response.status))
+    response = await dynamicClientRegistrationRequest(server, metadata, BOUNDED);
   const registered = registeredSchema.safeParse(await jsonOrNull(response)).data;
   if (!response.ok || !registered)
     throw new UpstreamAuthFault(
