@@ -14,7 +14,7 @@ export const oauthCli: CliFeature = {
 
     program
       .command("logout [url]")
-      .description("revoke the key that login got, and forget it")
+      .description("end the key that login got, and forget it")
       .helpGroup(HELP_GROUPS.access)
       .action(async (url: string | undefined) => (await import("./commands/login.ts")).logOutCli(url));
   },

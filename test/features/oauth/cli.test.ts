@@ -60,7 +60,7 @@ async function loggedIn(groups = ["soc"]) {
 
 const statusAs = async (caller) => (await caller.api("GET", "/connections")).status;
 
-test("after login commands run as that person, and a new login or logout revokes the key", async () => {
+test("after login commands run as that person, and a new login or logout ends the key", async () => {
   const { machine, person, logIn, code, output, as } = await loggedIn();
   expect([code, statSync(machine.file).mode & 0o777]).toEqual([0, 0o600]);
   expect(output).toContain(`signed in to ${world.gateway.url} as ${person.id}`);

@@ -113,7 +113,7 @@ export async function logInCli(given: string | undefined, flags: { browser: bool
   saveLogin(file, url, login);
   if (earlier)
     await revoke(earlier).catch(() =>
-      console.error(`The earlier key could not be revoked. It ends at ${earlier.expires_at}.`),
+      console.error(`The earlier key could not be ended. It expires at ${earlier.expires_at}.`),
     );
   const { principal, expires_at } = login;
   const usual = findGateway().url;

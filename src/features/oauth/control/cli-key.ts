@@ -1,12 +1,13 @@
 import { CLI_KEY_LABEL, signInSettings } from "../../../app/sign-in.ts";
 import type { Change } from "../../../kernel/control/change.ts";
-import { findPrincipal, issueKey, revokeKey } from "../../../kernel/control/principals.ts";
+import { findPrincipal, keyRecord } from "../../../kernel/control/principals.ts";
 import { PEOPLE } from "../../../kernel/model/principal.ts";
 import { isRefusal, refuse } from "../../../kernel/model/refusal.ts";
 import { HOUR, timestamp } from "../../../kernel/model/time.ts";
+import { hashApiKey, mintApiKey } from "../../../kernel/model/token/api-key.ts";
 import type { Ticket } from "../../../kernel/model/token/ticket.ts";
 import { codeProblem, spendCode } from "./codes.ts";
-import { MAX_LIVE_KEYS, unexpiredKeys } from "./connect.ts";
+import { keyToRenew, MAX_KEY_RECORDS } from "./renewal.ts";
 
 /** As long as a login to the console. */
 export const CLI_KEY_LASTS = 12 * HOUR;
@@ -21,11 +22,11 @@ export const signInCli: Change<Ticket<"code">, { key: string; lasts: number }> =
     const person = findPrincipal(control.snapshot, by);
     if (isRefusal(person)) return person;
     if (!signInSettings(control.snapshot)) return NO_CLI_SIGN_IN;
-    const keys = unexpiredKeys(person, now);
-    if (keys.length >= MAX_LIVE_KEYS)
+    const { id, others } = keyToRenew(person.keys, CLI_KEY_LABEL, now);
+    if (others.length >= MAX_KEY_RECORDS)
       return refuse(
         "conflict",
-        `You have ${MAX_LIVE_KEYS} keys. Wait for one to expire, or have one revoked.`,
+        `You have ${MAX_KEY_RECORDS} keys. Wait for a login to expire, or have one revoked.`,
       );
     const expires_at = timestamp(now + CLI_KEY_LASTS);
     return (
@@ -34,12 +35,9 @@ export const signInCli: Change<Ticket<"code">, { key: string; lasts: number }> =
         onlyAdds: true,
         apply(publication) {
           spendCode(control, input);
-          const { key } = issueKey(
-            control,
-            publication,
-            { ...person, keys },
-            { expires_at, label: CLI_KEY_LABEL },
-          );
+          const key = mintApiKey(control.keyring().macKey, { principal: by, epoch: publication.epoch });
+          const fresh = keyRecord(hashApiKey(key), { expires_at, label: CLI_KEY_LABEL }, now);
+          publication.principal({ ...person, keys: [...others, { ...fresh, id: id ?? fresh.id }] });
           return { key, lasts: CLI_KEY_LASTS };
         },
       }
@@ -47,16 +45,24 @@ export const signInCli: Change<Ticket<"code">, { key: string; lasts: number }> =
   },
 };
 
-/** For whoever holds the key. One that an admin issued is not theirs to revoke. */
+/** For whoever holds a key from `signInCli`. Like leaving the console, and unlike a revocation, it voids no approval. */
 export const signOutCli: Change<{ person: string; hash: string }, null> = {
-  operation: "gate.key.revoke",
+  operation: "gate.key.expire",
   access: PEOPLE,
-  plan(control, proposal) {
-    const { person, hash } = proposal.input;
-    const key = control.snapshot.principals.get(person)?.keys.find((one) => one.hash === hash);
-    if (!key) return { unchanged: null };
-    return key.label === CLI_KEY_LABEL
-      ? revokeKey.plan(control, { ...proposal, input: { id: person, key_id: key.id } })
-      : refuse("forbidden", "That key did not come from countersign login.");
+  plan({ snapshot }, { input, now }) {
+    const person = snapshot.principals.get(input.person);
+    const key = person?.keys.find(({ hash }) => hash === input.hash);
+    if (!person || !key) return { unchanged: null };
+    if (key.label !== CLI_KEY_LABEL)
+      return refuse("forbidden", "That key did not come from countersign login.");
+    // With no hash, it is refused even by a Worker whose clock is behind.
+    const ended = { ...key, hash: "", expires_at: timestamp(now) };
+    return {
+      details: { principal: person.id, key_id: key.id },
+      apply(publication) {
+        publication.principal({ ...person, keys: person.keys.map((one) => (one === key ? ended : one)) });
+        return null;
+      },
+    };
   },
 };

@@ -5,7 +5,7 @@ import { enrol, findPrincipal, keyRecord } from "../../../kernel/control/princip
 import type { ControlScope } from "../../../kernel/control/scope.ts";
 import { ACTIVE_KILLS, type ControlSnapshot } from "../../../kernel/control/snapshot.ts";
 import { hashBytes } from "../../../kernel/model/hash.ts";
-import { type KeyRecord, PEOPLE, type Principal } from "../../../kernel/model/principal.ts";
+import { PEOPLE, type Principal } from "../../../kernel/model/principal.ts";
 import { isRefusal, type Refusal, refuse } from "../../../kernel/model/refusal.ts";
 import { timestamp } from "../../../kernel/model/time.ts";
 import type { Ticket } from "../../../kernel/model/token/ticket.ts";
@@ -14,9 +14,10 @@ import { hostTerms } from "../standing.ts";
 import type { McpHost } from "../tokens.ts";
 import { codeProblem, spendCode } from "./codes.ts";
 import { type Renewal, storeConnection } from "./connections.ts";
+import { keyToRenew, MAX_KEY_RECORDS } from "./renewal.ts";
 
 const MAX_HOSTS = 20;
-export const MAX_LIVE_KEYS = 32;
+const KEY_LABEL = "connection";
 
 export const hostsSchema: Schema = {
   name: "oauth_hosts",
@@ -28,10 +29,6 @@ export const hostsSchema: Schema = {
 export interface HostConsent {
   person: string;
   host: McpHost;
-}
-
-export function unexpiredKeys({ keys }: Principal, now: number): KeyRecord[] {
-  return keys.filter(({ expires_at }) => !expires_at || Date.parse(expires_at) > now);
 }
 
 /** The random end keeps a host from choosing an id that a rule names. */
@@ -90,9 +87,14 @@ export const connectHost: Change<Ticket<"code"> & HostConsent, Renewal> = {
     const id = agent?.id ?? newAgentId(control.snapshot, input);
     const endsAt = now + terms.reauthenticate;
     // No key has this hash. Only the connection's tokens lead to the record.
-    const key = keyRecord(hashBytes(randomBytes(32)), { expires_at: timestamp(endsAt) }, now);
-    const live = agent ? unexpiredKeys(agent, now) : [];
-    const ended = live.slice(0, Math.max(0, live.length + 1 - MAX_LIVE_KEYS));
+    const fresh = keyRecord(
+      hashBytes(randomBytes(32)),
+      { label: KEY_LABEL, expires_at: timestamp(endsAt) },
+      now,
+    );
+    const { id: keyId = fresh.id, others } = keyToRenew(agent?.keys ?? [], KEY_LABEL, now);
+    const key = { ...fresh, id: keyId };
+    const ended = others.slice(0, Math.max(0, others.length + 1 - MAX_KEY_RECORDS));
     return {
       details: {
         principal: id,
@@ -108,9 +110,9 @@ export const connectHost: Change<Ticket<"code"> & HostConsent, Renewal> = {
         spendCode(control, input);
         const facts = { id, roles: owner.roles, owner: person, created_at: timestamp(now) };
         const principal = agent ?? enrol(control, publication, { ...facts, kind: "agent", connected: true });
-        publication.principal({ ...principal, keys: [...live.slice(ended.length), key] });
+        publication.principal({ ...principal, keys: [...others.slice(ended.length), key] });
         control.sql.run("INSERT OR REPLACE INTO connected_hosts VALUES (?, ?, ?)", person, host.id, id);
-        const connection = { agent: id, keyId: key.id, client, resource };
+        const connection = { agent: id, keyId, client, resource };
         const renewal = { connection, epoch: publication.epoch, generation: 0, endsAt };
         storeConnection(control, { ...renewal, person, host: host.name, refreshedAt: now });
         return renewal;

@@ -65,7 +65,8 @@ function findConnection({ sql }: ControlScope, id: string): StoredConnection | u
 export function rotateRefreshToken(control: ControlScope, token: Ticket<"refresh">): Renewal | Refusal {
   const now = control.clock.now();
   const stored = findConnection(control, token.keyId);
-  if (!stored) return CONNECTION_ENDED;
+  // A later connection may have the id of the one that this token is from.
+  if (stored?.endsAt !== token.expiresAt) return CONNECTION_ENDED;
   const identity = connectionIdentity(control.snapshot, stored.connection);
   const refusal = isRefusal(identity) ? identity : inactivity(identity, now);
   if (refusal) return refusal;
