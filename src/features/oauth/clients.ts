@@ -44,10 +44,10 @@ export function redirectProblem(uri: string, appSchemes: string[]): string | nul
     : `The redirect URI ${quoted(uri)} must use https, loopback, or a scheme in the policy's sign_in.agents.app_schemes.`;
 }
 
-/** A native app listens on whichever port is free (RFC 8252, section 7.3). All else is compared exactly. */
+/** A native app listens on whichever port is free (RFC 8252, section 7.3), and its URL library may write an empty path as a slash. */
 function withoutLoopbackPort(uri: string): string {
   const url = URL.parse(uri);
-  return url && isLoopback(url) ? uri.replace(/^(http:\/\/[^/?]*?):\d+(?=[/?]|$)/, "$1") : uri;
+  return url && isLoopback(url) ? uri.replace(/^(http:\/\/[^/?]*?)(?::\d+)?(?:\/|(?=\?)|$)/, "$1/") : uri;
 }
 
 export function allowsRedirect(registered: string[], uri: string): boolean {

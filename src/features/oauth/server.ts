@@ -1,3 +1,4 @@
+import { Buffer } from "node:buffer";
 import { Hono } from "hono";
 import { cors } from "hono/cors";
 import type { App } from "../../app/api/app.ts";
@@ -12,7 +13,7 @@ import { RESOURCE_METADATA } from "./authenticator.ts";
 import { GRANT_TYPES, registerClient } from "./clients.ts";
 import { OAuthError, readParameters } from "./errors.ts";
 import { mcpAddress, sentPath, servesMcp } from "./resources.ts";
-import { type OAuthForm, TokenEndpoint } from "./token-endpoint.ts";
+import { type OAuthForm, TokenEndpoint, UNKNOWN_CLIENT } from "./token-endpoint.ts";
 
 const SERVER_METADATA = "/.well-known/oauth-authorization-server";
 const MAX_BODY_BYTES = 16 * 1024;
@@ -22,11 +23,19 @@ const NOT_OFFERED = refuse(
   "This gateway's policy offers no OAuth sign-in here. See sign_in.agents.",
 );
 
+/** RFC 6749, section 5.2, wants a 401 with a challenge for a client that used the Authorization header. */
+const UNKNOWN_BASIC_CLIENT = { ...UNKNOWN_CLIENT };
+
 const ERROR_STATUSES: Record<string, number> = { temporarily_unavailable: 503, slow_down: 429 };
 
 function oauthReply(answer: object, status = 200): Response {
   const headers = { "Cache-Control": "no-store", Pragma: "no-cache" };
   if (isRefusal(answer)) return refusalReply(answer, "");
+  if (answer === UNKNOWN_BASIC_CLIENT)
+    return Response.json(answer, {
+      status: 401,
+      headers: { ...headers, "WWW-Authenticate": 'Basic realm="Countersign"' },
+    });
   return Response.json(answer, {
     headers,
     status: answer instanceof OAuthError ? (ERROR_STATUSES[answer.error] ?? 400) : status,
@@ -108,14 +117,32 @@ function post(
   return reply;
 }
 
+/** Some hosts send their id as a Basic user name, though they have no secret. Not all of them escape its colons. */
+function basicClientId({ headers }: Request): string | null {
+  const [, encoded = ""] = /^basic +(\S+)$/i.exec(headers.get("authorization") ?? "") ?? [];
+  const name = Buffer.from(encoded, "base64")
+    .toString()
+    .replace(/:[^:]*$/, "");
+  return new URLSearchParams(`id=${name}`).get("id") || null;
+}
+
 function postForm(
   context: RequestContext,
   request: Request,
   handle: (form: OAuthForm) => Promise<object>,
 ): Promise<Response> {
+  const named = basicClientId(request);
   return post(context, request, async (bytes) => {
     const form = readParameters(new URLSearchParams(new TextDecoder().decode(bytes)));
-    return form instanceof OAuthError ? form : handle(form);
+    if (form instanceof OAuthError) return form;
+    if (!named) return handle(form);
+    if ((form.client_id ?? named) !== named)
+      return new OAuthError(
+        "invalid_request",
+        "The Authorization header and client_id name different clients.",
+      );
+    const answer = await handle({ ...form, client_id: named });
+    return answer === UNKNOWN_CLIENT ? UNKNOWN_BASIC_CLIENT : answer;
   });
 }
 

@@ -17,7 +17,10 @@ export type OAuthForm = Partial<Record<string, string>>;
 
 const ACCESS_TOKEN_LASTS = HOUR;
 
-const UNKNOWN_CLIENT = new OAuthError("invalid_client", "The client_id is missing, or is not known here.");
+export const UNKNOWN_CLIENT = new OAuthError(
+  "invalid_client",
+  "The client_id is missing, or is not known here.",
+);
 const TOO_OFTEN = new OAuthError(
   "slow_down",
   "This connection asks for tokens too often. Wait a few seconds.",

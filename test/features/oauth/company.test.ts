@@ -26,21 +26,25 @@ test.each(Object.keys(HOST_KINDS))(
   async (kind) => {
     const account = world.idp.account(verified(`${kind.replace(/\W/g, "")}@acme.example`));
     const page = await openPage();
-    const host = await connectOfficialHost(kind, `${world.gateway.url}/proxy/shop`, async (url) => {
+    const host = await connectOfficialHost(kind, `${world.gateway.url}/gate/mcp`, async (url) => {
       await page.goto(url);
       await companyLink(page).click();
       await page.getByLabel("Account").fill(account.sub);
       await page.getByRole("button", { name: "Continue" }).click();
       await page.getByRole("button", { name: "Allow" }).click();
     });
-    expect(await host.lookup()).toBe("lookup c_1");
+    const name = "shop__lookup";
+    const { content } = await host.client.callTool({ name, arguments: { customer: "c_1" } });
+    expect(content[0].text).toBe("lookup c_1");
     const principals = await world.principals();
     const person = principals.find(({ email }) => email === account.email);
     expect(principals.filter(({ owner }) => owner === person.id)).toMatchObject([{ roles: ["support"] }]);
 
     account.groups = ["finance-team"];
     await world.signIn(account);
-    expect(await outcomeOf(world.gateway, host.kept.tokens.access_token)).toBe("unknown_caller");
+    expect(await outcomeOf(world.gateway, host.kept.tokens.access_token, { path: "/gate/mcp", name })).toBe(
+      "unknown_caller",
+    );
     expect([world.shop.ran, page.problems]).toEqual([["lookup c_1"], []]);
   },
 );

@@ -67,6 +67,25 @@ test("a host that renames itself keeps its agent", async () => {
   expect((await connectHost(gateway, person, { client_id })).agent).toBe(agent);
 });
 
+test("a document that changes while its page is open cannot send the code elsewhere", async () => {
+  const { text } = await (await startFlow(gateway, person, { client_id, redirect_uri: undefined })).page();
+  expect(text).toContain("a program on this computer");
+  const request = /name="request" value="([^"]+)"/.exec(text)[1].replaceAll("&amp;", "&");
+  const allow = () => person.ui.post("/connect", { request, decision: "allow" });
+  expect((await allow()).headers.refresh).toContain("url=http://127.0.0.1/callback?code=");
+  respond = () => Response.json({ ...DOCUMENT, redirect_uris: ["https://editor.example/callback"] });
+  const { status, headers } = await allow();
+  expect([status, headers.refresh]).toEqual([400, undefined]);
+});
+
+test("a host may give its URL as a Basic user name, escaped or not", async () => {
+  const host = await connectHost(gateway, person, { client_id });
+  for (const name of [client_id, encodeURIComponent(client_id)]) {
+    const headers = { authorization: `Basic ${btoa(`${name}:`)}` };
+    expect((await host.refresh(host.refresh_token, { client_id: undefined }, headers)).status).toBe(200);
+  }
+});
+
 test.each([
   [
     "answered 302",

@@ -145,6 +145,15 @@ describe("authorization", () => {
     }
   });
 
+  test("a loopback redirect with no path is the same with a slash", async () => {
+    const person = await engineer(world.gateway);
+    const { client_id } = (await register(world.gateway, { redirect_uris: ["http://[::1]:4100"] })).json;
+    const submit = async (redirect_uri) =>
+      (await (await startFlow(world.gateway, person, { client_id, redirect_uri })).submit()).status;
+    const uris = ["http://[::1]:4101/", "http://[::1]", "http://[::1]:4100//", "http://[::1]:4100/x"];
+    expect(await Promise.all(uris.map(submit))).toEqual([200, 200, 400, 400]);
+  });
+
   test("a faulty request gets the RFC's error, and never a code", async () => {
     const person = await engineer(world.gateway);
     for (const [fault, error] of [
@@ -222,6 +231,22 @@ describe("tokens", () => {
     expect(errorOf(await flow.redeem(code, { resource: undefined }))).toBe("400 invalid_grant");
     expect((await person.must("GET", "/connections")).items).toHaveLength(1);
     expect(world.gateway.logs.join()).not.toContain(json.access_token);
+  });
+
+  test("a host may name itself by Basic authentication, and not in two ways that differ", async () => {
+    const flow = await startFlow(world.gateway, await engineer(world.gateway));
+    const { code } = await flow.answer();
+    const basic = (name) => ({ authorization: `Basic ${btoa(`${name}:`)}` });
+    const unknown = await flow.redeem(code, { client_id: undefined }, basic("nobody"));
+    expect([errorOf(unknown), unknown.headers["www-authenticate"]]).toEqual([
+      "401 invalid_client",
+      'Basic realm="Countersign"',
+    ]);
+    expect(errorOf(await flow.redeem(code, {}, basic("countersign-cli")))).toBe("400 invalid_request");
+    const { json } = await flow.redeem(code, { client_id: undefined }, basic(flow.client_id));
+    expect(await outcomeOf(world.gateway, json.access_token)).toBe("ran");
+    await postForm(world.gateway, "revoke", { token: json.refresh_token }, basic(flow.client_id));
+    expect(await outcomeOf(world.gateway, json.access_token)).toBe("unknown_caller");
   });
 
   test("a token works at its own endpoint only, and no other kind passes for it", async () => {

@@ -11,8 +11,8 @@ export const hostsPolicy = (url, signInBlock = HOSTS) => shopPolicy(url) + signI
 const formOf = (fields) =>
   new URLSearchParams(Object.entries(fields).filter(([, value]) => value !== undefined));
 
-export function postForm(gateway, endpoint, fields) {
-  const headers = { "content-type": "application/x-www-form-urlencoded" };
+export function postForm(gateway, endpoint, fields, more) {
+  const headers = { "content-type": "application/x-www-form-urlencoded", ...more };
   return rawRequest(gateway.url, `/gate/oauth/${endpoint}`, {
     method: "POST",
     headers,
@@ -58,18 +58,28 @@ export async function startFlow(gateway, person, more = {}) {
       if (!headers.refresh) throw new Error(`Consent answered ${status}: ${text}`);
       return Object.fromEntries(new URL(headers.refresh.replace("0; url=", "")).searchParams);
     },
-    redeem: (code, fields) =>
-      postForm(gateway, "token", {
-        grant_type: "authorization_code",
-        code,
-        code_verifier,
-        client_id,
-        redirect_uri,
-        resource,
-        ...fields,
-      }),
-    refresh: (refresh_token, fields) =>
-      postForm(gateway, "token", { grant_type: "refresh_token", refresh_token, client_id, ...fields }),
+    redeem: (code, fields, headers) =>
+      postForm(
+        gateway,
+        "token",
+        {
+          grant_type: "authorization_code",
+          code,
+          code_verifier,
+          client_id,
+          redirect_uri,
+          resource,
+          ...fields,
+        },
+        headers,
+      ),
+    refresh: (refresh_token, fields, headers) =>
+      postForm(
+        gateway,
+        "token",
+        { grant_type: "refresh_token", refresh_token, client_id, ...fields },
+        headers,
+      ),
   };
   return flow;
 }

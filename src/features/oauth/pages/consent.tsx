@@ -88,8 +88,11 @@ const ask = page({ path: "/connect", access: PEOPLE }, async ({ context, request
   const request = await readAuthorization(context, query);
   if (isRefusal(request)) return request;
   const { asked } = request;
-  if (!(asked instanceof OAuthError))
+  if (!(asked instanceof OAuthError)) {
+    // The person allows the address that they were shown, whatever the host's document says by then.
+    query.set("redirect_uri", request.redirect);
     return html(<ConsentPage context={context} request={request} resource={asked.resource} query={query} />);
+  }
   // Anyone can register any site, so going there unasked would make this an open redirector.
   const back = answerUrl(request, asked);
   return isLoopback(new URL(back))
