@@ -201,6 +201,21 @@ test("a search gives what a plain filter of the receipts gives, through erasure 
   await fc.assert(holds, { seed: 1, numRuns: 20, endOnFailure: true });
 }, 300_000);
 
+test("packs of the longest texts fit D1's 2 MB for a row", async () => {
+  await run("empty");
+  // JSON spells each of these in six characters.
+  const long = "\u0001".repeat(2000);
+  const subjects = [{ operation: long, target: long, amount: "100" }];
+  const call = { at: START, requester: "a".repeat(128), action_id: null, outcome: "succeeded", subjects };
+  const records = Array.from({ length: 256 }, (_, position) => {
+    const record = recordOf({ ...call, id: `rcp_0_${position}`, position });
+    return { ...record, notes: { ...record.notes, summary: long } };
+  });
+  await run("addToIndex", { home: 0, records, from: 0, next: 256, ledgerSize: 256, keptSince: 0 });
+  expect(await run("queryIndex", { target: long, since: 0, before: END, limit: 500 })).toHaveLength(256);
+  expect(await run("largestPack")).toBeLessThan(1_000_000);
+});
+
 /** One ledger's allowed calls, each with a target of its own, over some agents and in batches of a second's calls. */
 async function rowsPerCall({ calls, aSecond, agents }) {
   await run("empty");
@@ -233,16 +248,16 @@ async function rowsPerCall({ calls, aSecond, agents }) {
   expect(await run("busiestAgents", START, 1)).toEqual([
     { agent: "agent-0", allowed: calls / agents, waiting: 0, blocked: 0 },
   ]);
-  await run("age", START + 100 * HOUR, 0);
+  await run("age", START + 1000 * HOUR, 0);
   expect(await run("targetsLeft")).toBe(0);
-  await run("age", 0, START + 100 * HOUR);
+  await run("age", 0, START + 1000 * HOUR);
   expect(await run("queryIndex", { since: 0, before: END, limit: 1 })).toEqual([]);
   return [now / calls, (await run("takeRowsWritten")) / calls];
 }
 
 // docs/activity.md has these figures.
 test.each([
-  ["alone in its hour", { calls: 20, aSecond: 1 / 3600, agents: 1 }, 7, 3],
+  ["alone in its hour", { calls: 250, aSecond: 1 / 3600, agents: 1 }, 7, 3],
   ["at 1 a second", { calls: 256, aSecond: 1, agents: 1 }, 5.1, 0.03],
   ["at 10 a second", { calls: 1280, aSecond: 10, agents: 10 }, 0.55, 0.03],
   ["at 100 a second", { calls: 12_800, aSecond: 100, agents: 50 }, 0.09, 0.03],

@@ -43,6 +43,8 @@ const commands = {
     database
       .prepare("SELECT count(*) AS count FROM receipt_packs WHERE targets <> '' OR instr(calls, 'ch_')")
       .first("count"),
+  largestPack: (database) =>
+    database.prepare("SELECT max(octet_length(calls || names)) AS bytes FROM receipt_packs").first("bytes"),
   takeRowsWritten() {
     const taken = rowsWritten;
     rowsWritten = 0;

@@ -178,6 +178,12 @@ test("a rebuild deletes no more rows in one statement than D1 has time for, and 
     INSERT INTO receipts (at, home, position, id, requester, outcome) SELECT ?, 'forged', i, i, 'x', 'failed' FROM n`,
     Date.now(),
   );
+  await d1(
+    gateway,
+    `WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 250)
+    INSERT INTO receipt_packs SELECT i, 'forged', ?1, ?1, '', '', '{}' FROM n`,
+    Date.now(),
+  );
   // Stands in for D1's 30 s: the statement that comes to the 6,000th row fails, and is rolled back.
   await d1(
     gateway,
@@ -191,4 +197,5 @@ test("a rebuild deletes no more rows in one statement than D1 has time for, and 
   await gateway.restart();
   await d1(gateway, "DROP TRIGGER slow");
   expect([await totals(), await forged()]).toEqual([counts, 0]);
+  expect(await d1(gateway, "SELECT * FROM receipt_packs WHERE home = 'forged'")).toEqual([]);
 });
