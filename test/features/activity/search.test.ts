@@ -1,9 +1,11 @@
 import { expect, test } from "vitest";
 import { countersign } from "../../support/cli.ts";
-import { refund, refundRequest, usePayments } from "../../support/payments.ts";
+import { createIssuer } from "../../support/issuer.ts";
+import { paymentsPolicy, refund, refundRequest, usePayments } from "../../support/payments.ts";
 import { d1, failIndex, foundIds, indexed, search, settled, shardOfReceipt } from "./support.ts";
 
-const world = usePayments();
+const issuer = await createIssuer();
+const world = usePayments((url) => paymentsPolicy(url, { more: `issuers: [${issuer.entry}]` }));
 const found = (query) => foundIds(world.gateway, query);
 const refunded = async (amount, charge, agent = world.agent) =>
   (await settled(agent, refund(agent, amount, { charge }))).receiptId;
@@ -18,6 +20,15 @@ test("a receipt can be found without anyone asking for it to be indexed, whole a
   const id = await refunded(100, "ch_whole");
   const items = async () => (await search(world.finance, { agent: world.agent.id })).json;
   await expect.poll(items).toEqual({ items: [await world.agent.receipt(id)], next: null });
+});
+
+test("a call that the policy or an outside token allows has no row of its own", async () => {
+  const { agent, gateway } = world;
+  const headers = { "countersign-token": await issuer.sign(agent.id, refundRequest(9000)) };
+  const allowed = await refunded(100, "ch_1");
+  const { receiptId } = await settled(agent, refund(agent, 9000, { headers }));
+  expect(await found({ agent: agent.id, outcome: "succeeded" })).toEqual([receiptId, allowed]);
+  expect(await d1(gateway, "SELECT * FROM receipts WHERE requester = ?", agent.id)).toEqual([]);
 });
 
 test("each filter finds its receipts, newest first, and filters combine", async () => {
