@@ -166,6 +166,9 @@ export const addKey: Change<{ id: string } & KeyOptions, IssuedKey> = {
     const principal = findPrincipal(control.snapshot, input.id);
     if (isRefusal(principal)) return principal;
     if (!principal.active) return refuse("conflict", `"${principal.id}" has been deactivated.`);
+    // A key would let an admin act as the owner, at their accounts too, with no quorum and no consent.
+    if (principal.connected)
+      return refuse("conflict", `"${principal.id}" was connected by ${principal.owner}, and takes no key.`);
     if (principal.keys.length >= MAX_KEYS)
       return refuse("conflict", `A principal may have ${MAX_KEYS} keys. Revoke one first.`);
     return (

@@ -165,6 +165,12 @@ test("under a kill of their agent a person connects no other, even with a code f
   expect((await other.redeem(code)).status).toBe(200);
 });
 
+test("an admin cannot issue a key for a connected agent", async () => {
+  const { host } = await connected();
+  const { refusal } = await world.gateway.admin.api("POST", `/principals/${host.agent}/keys`, {});
+  expect(refusal).toBe("conflict");
+});
+
 test("a code is worth nothing once its person is deactivated", async () => {
   const person = await engineer(world.gateway);
   const flow = await startFlow(world.gateway, person);

@@ -103,7 +103,7 @@ export async function keysCard(
   return (
     <Card title="API keys">
       {await keyTable(context, [principal], parts)}
-      {hasAccess(context.caller, ADMINS) && (
+      {hasAccess(context.caller, ADMINS) && !principal.connected && (
         <details data-holds={action}>
           <summary>Issue another key</summary>
           <form method="post" action={action} class="stack">
