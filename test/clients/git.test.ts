@@ -91,6 +91,15 @@ committer A <a@acme.example> ${index} +0000\ndata 0\n`,
   expect(server.received.some(({ headers }) => headers["content-encoding"] === "gzip")).toBe(true);
 });
 
+test("with a credential helper and insteadOf, a URL needs neither the key nor /proxy", async () => {
+  const { url } = gateway.https;
+  const settings = [
+    `url.${url}/proxy/git/.insteadOf=${url}/`,
+    `credential.${url}.helper=!f() { echo username=agent; echo password=${agent.key}; }; f`,
+  ].flatMap((setting) => ["-c", setting]);
+  expect(await must(work, ...settings, "ls-remote", `${url}/acme/web.git`)).toContain("refs/heads/old");
+});
+
 test("a push to another branch runs at once, also from a shallow clone and over a mebibyte", async () => {
   await commit();
   await must(work, "push", bare, "main");

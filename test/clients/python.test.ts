@@ -11,6 +11,11 @@ import { AWS_KEYS, awsPolicy, startAws } from "./support/aws-server.ts";
 
 const [aws, shop] = [await startAws(), await serveShop()];
 const stripe = await startUpstream((_received, response) => response.end('{"id":"re_1","object":"refund"}'));
+const slack = await startUpstream((_received, response) =>
+  response
+    .setHeader("content-type", "application/json")
+    .end(JSON.stringify({ ok: true, file_id: "F1", upload_url: `${slack.url}/upload/v1/abc`, files: [{}] })),
+);
 const [forAws, forShop] = [parse(awsPolicy(aws.url)), parse(shopPolicy(shop.url))];
 const policy = stringify({
   gateway: "acme",
@@ -18,15 +23,29 @@ const policy = stringify({
     ...forAws.upstreams,
     shop: forShop.upstreams.shop,
     stripe: { preset: "stripe", url: stripe.url },
+    slack: {
+      preset: "slack",
+      url: `${slack.url}/api`,
+      // slack_sdk sends a file's content with no key, so its URL must not lead to the gateway.
+      operations: { "files.startUpload": { match: "* /files.getUploadURLExternal", encoding: "form" } },
+    },
+    sts: { ...forAws.upstreams.dynamodb, operations: {} },
   },
   rules: [
     ...forAws.rules,
+    { id: "uploads", operations: ["slack.files.*"], types: ["write"], decision: "ALLOW" },
+    { id: "one-channel", operations: ["slack.files.*"], when: 'target == "C1"', decision: "ALLOW" },
     { id: "money", operations: ["*"], types: ["transfer_funds"], decision: "ALLOW" },
     { id: "large", operations: ["*"], when: "amount > 5000", decision: "REQUIRE_APPROVAL" },
     { id: "huge", operations: ["*"], when: "amount > 100000", decision: "BLOCK" },
   ],
 });
-const vars = { ...AWS_KEYS, UPSTREAM_SHOP: SHOP_SECRET, UPSTREAM_STRIPE: "sk_test_the_real_one" };
+const vars = {
+  ...AWS_KEYS,
+  UPSTREAM_SHOP: SHOP_SECRET,
+  UPSTREAM_STRIPE: "sk_test_the_real_one",
+  UPSTREAM_SLACK: "xoxb-the-real-one",
+};
 // Over HTTPS, since only there does boto3 send its uploads in chunks.
 const gateway = await startGateway({ policy, vars, https: true });
 const approver = await gateway.person();
@@ -41,16 +60,17 @@ beforeAll(async () => {
 }, INSTALL_TIMEOUT);
 beforeEach(async () => {
   agent = await gateway.agent();
-  for (const server of [aws, stripe]) server.reset();
+  for (const server of [aws, stripe, slack]) server.reset();
+  shop.ran.length = 0;
 });
 afterEach(() => {
-  const received = [aws, stripe, shop].flatMap((server) => server.received);
+  const received = [aws, stripe, shop, slack].flatMap((server) => server.received);
   expect(received.filter(({ body: _, ...sent }) => JSON.stringify(sent).includes(agent.key))).toEqual([]);
 });
 afterAll(async () => {
   python?.kill();
   await gateway.stop();
-  for (const server of [aws, stripe, shop]) server.close();
+  for (const server of [aws, stripe, shop, slack]) server.close();
 });
 
 async function call(name, ...given) {
@@ -61,6 +81,13 @@ async function call(name, ...given) {
 }
 
 const item = (TableName) => ({ TableName, Key: { id: { S: "1" } } });
+const credits = (path, tool) => ({
+  allowed: ["tool", path, tool, { customer: "c_1", cents: 500 }],
+  held: ["tool", path, tool, { customer: "c_1", cents: 9000 }],
+  refused: ["tool", path, tool, { customer: "c_1", cents: 200000 }],
+  ran: () => shop.ran,
+  expected: ["credit 500", "credit 9000"],
+});
 const PACKAGES = {
   stripe: {
     allowed: ["refund", 500],
@@ -83,18 +110,13 @@ const PACKAGES = {
     ran: () => aws.received.map(({ headers }) => headers["x-amz-target"]),
     expected: ["DynamoDB_20120810.GetItem", "DynamoDB_20120810.DeleteItem"],
   },
-  mcp: {
-    allowed: ["tool", "issue_credit", { customer: "c_1", cents: 500 }],
-    held: ["tool", "issue_credit", { customer: "c_1", cents: 9000 }],
-    refused: ["tool", "issue_credit", { customer: "c_1", cents: 200000 }],
-    ran: () => shop.ran,
-    expected: ["credit 500", "credit 9000"],
-  },
+  "mcp, one server": credits("/proxy/shop", "issue_credit"),
+  "mcp, all tools": credits("/gate/mcp", "shop__issue_credit"),
 };
 
 test.each(Object.keys(PACKAGES))("%s: a call is allowed, held, approved and refused", async (name) => {
   const { allowed, held, refused, ran, expected } = PACKAGES[name];
-  const coded = (code) => (name === "mcp" ? {} : { code });
+  const coded = (code) => (name.startsWith("mcp") ? {} : { code });
   expect(await call(...allowed)).toHaveProperty("result");
   const waiting = await call(...held);
   expect(waiting).toEqual({
@@ -118,4 +140,19 @@ test("boto3 uploads a large file in parts, and reads an object back under its ch
   expect(aws.received.map(({ method }) => method)).toEqual(["POST", "PUT", "PUT", "POST"]);
   aws.objects.set("reports/large", Buffer.from("small"));
   expect(await call("aws", "s3", "get_object", place)).toEqual({ result: "small" });
+});
+
+test("boto3 reads a refusal from a service that takes forms", async () => {
+  expect([await call("aws", "sts", "get_caller_identity", {}), aws.received]).toEqual([
+    { code: "policy_blocked", message: expect.stringMatching(/^NOT EXECUTED/) },
+    [],
+  ]);
+});
+
+test("slack_sdk shares a file, in the one channel that a rule allows", async () => {
+  const shares = () => slack.received.filter(({ url }) => url.includes("completeUploadExternal"));
+  expect(await call("share", "C1", "The content")).toEqual({ result: true });
+  expect(slack.received[1]).toMatchObject({ url: "/upload/v1/abc", text: "The content" });
+  expect(await call("share", "C2", "The content")).toMatchObject({ code: "policy_blocked" });
+  expect(shares().map(({ url, text }) => url + text)).toEqual([expect.stringContaining("channel_id=C1")]);
 });

@@ -63,7 +63,14 @@ async function condaProgram(name, variable, packages) {
   return join(prefix, "bin", name);
 }
 
-const PYTHON = ["python=3.13", "stripe=14.4.1", "boto3=1.43.107", "mcp=1.28.1", "opentelemetry-proto=1.45.1"];
+const PYTHON = [
+  "python=3.13",
+  "stripe=14.4.1",
+  "boto3=1.43.107",
+  "mcp=1.28.1",
+  "slack-sdk=3.42.0",
+  "opentelemetry-proto=1.45.1",
+];
 
 export const findPython = () => condaProgram("python", "PYTHON", PYTHON);
 export const findGh = () => condaProgram("gh", "GH", ["gh=2.102.0"]);

@@ -9,6 +9,7 @@ import sys
 import boto3
 import botocore.exceptions
 import httpx
+import slack_sdk
 import stripe
 from mcp import ClientSession
 from mcp.client.streamable_http import streamable_http_client
@@ -44,10 +45,18 @@ def aws(key, service, method, arguments):
     return {"result": reply["Body"].read().decode() if "Body" in reply else reply.get("Item")}
 
 
-async def call_tool(key, name, arguments):
+def share_file(key, channel, content):
+    client = slack_sdk.WebClient(key, base_url=f"{GATEWAY}/proxy/slack/")
+    try:
+        return {"result": client.files_upload_v2(channel=channel, filename="a.txt", content=content)["ok"]}
+    except slack_sdk.errors.SlackApiError as error:
+        return {"code": error.response["error"], "message": error.response["message"]}
+
+
+async def call_tool(key, path, name, arguments):
     async with (
         httpx.AsyncClient(headers={"Authorization": f"Bearer {key}"}, timeout=60) as http,
-        streamable_http_client(f"{GATEWAY}/proxy/shop", http_client=http) as (read, write, _),
+        streamable_http_client(GATEWAY + path, http_client=http) as (read, write, _),
         ClientSession(read, write) as session,
     ):
         await session.initialize()
@@ -56,7 +65,12 @@ async def call_tool(key, name, arguments):
     return {"message" if result.isError else "result": result.content[0].text}
 
 
-CALLS = {"refund": refund, "aws": aws, "tool": lambda *given: asyncio.run(call_tool(*given))}
+CALLS = {
+    "refund": refund,
+    "aws": aws,
+    "share": share_file,
+    "tool": lambda *given: asyncio.run(call_tool(*given)),
+}
 
 for line in sys.stdin:
     name, *given = json.loads(line)

@@ -209,6 +209,16 @@ describe("Slack", () => {
     expect(everything()).not.toContain(agent.key);
   });
 
+  test("an upload can be completed with its arguments in the query", async () => {
+    const call = "/files.completeUploadExternal?channel_id=C1&files=%5B%7B%22id%22%3A%22F1%22%7D%5D";
+    const { json, receiptId } = await agent.send(`/proxy/slack${call}`, { method: "POST" });
+    expect([json.ok, api.received.map(({ url }) => url)]).toEqual([true, [`/api${call}`]]);
+    expect(await agent.receipt(receiptId)).toMatchObject({
+      operation_type: "send_message",
+      execution_status: "succeeded",
+    });
+  });
+
   test("a refused upload fails at once, and is not completed", async () => {
     const { key } = await gateway.agent(["allowed", "no-uploads"]);
     await expect(slack(proxied("slack"), key).filesUploadV2(file)).rejects.toThrow();
