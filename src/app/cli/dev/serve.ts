@@ -50,7 +50,7 @@ function httpsOf({ https, cert, key }: DevFlags): LocalOptions["https"] {
 function httpsText({ url, certificate }: NonNullable<LocalGateway["https"]>, { cert }: DevFlags): string {
   if (cert) return `It takes HTTPS at ${url}.\n`;
   return `It takes HTTPS at ${url}, with the self-signed certificate ${certificate}.
-Name that file in SSL_CERT_FILE for gh and curl, GIT_SSL_CAINFO for git, or NODE_EXTRA_CA_CERTS for Node.\n`;
+Name that file in SSL_CERT_FILE for gh, GIT_SSL_CAINFO for git, CURL_CA_BUNDLE for curl, or NODE_EXTRA_CA_CERTS for Node.\n`;
 }
 
 /** Runs until it is interrupted. */
