@@ -11,6 +11,7 @@ import type { HttpOperationDocument } from "../../kernel/model/policy/schema/ups
 import type { Upstream } from "../../kernel/model/policy/upstream.ts";
 import type { Tool } from "../../kernel/protocols/mcp/tools.ts";
 import { operationsByHubName } from "./names.ts";
+import { presetTool } from "./preset-tools.ts";
 
 /** An HTTP operation that is marked `tool`. */
 export interface HttpTool {
@@ -20,6 +21,7 @@ export interface HttpTool {
   route: Route<unknown>;
   pathNames: string[];
   described: Exclude<HttpOperationDocument["tool"], boolean>;
+  fromPreset: ReturnType<typeof presetTool>;
 }
 
 function toolKeys(upstream: Upstream): Map<string, string> {
@@ -31,10 +33,8 @@ function toolKeys(upstream: Upstream): Map<string, string> {
 }
 
 function toolAt({ operations, settings }: Upstream, name: string, key: string): HttpTool | undefined {
-  const [operation, document] = [
-    operations.get(key),
-    settings.protocol === "http" && settings.operations[key],
-  ];
+  if (settings.protocol !== "http") return undefined;
+  const [operation, document] = [operations.get(key), settings.operations[key]];
   const route = document && parseRoute(document.match, null);
   if (!operation || !document || !route || typeof route === "string") return undefined;
   const described =
@@ -45,6 +45,7 @@ function toolAt({ operations, settings }: Upstream, name: string, key: string): 
     document,
     route,
     described,
+    fromPreset: presetTool(settings.preset, key, document),
     pathNames: route.segments.flatMap(({ names }) => names),
   };
 }
@@ -76,9 +77,13 @@ function memberSchema(root: JsonObject, keys: string[], isRequired = false): Jso
   }, root);
 }
 
-function inputSchemaOf({ operation, pathNames, described }: HttpTool): JsonObject {
+function inputSchemaOf({ operation, pathNames, described, fromPreset }: HttpTool): JsonObject {
   const root: JsonObject = { type: "object", properties: {} };
   for (const name of pathNames) memberSchema(root, [name], true).type = "string";
+  for (const { name, schema, isRequired } of fromPreset.arguments) {
+    const isOwn = Object.hasOwn(described.arguments, name) || Object.hasOwn(operation.fields, name);
+    Object.assign(memberSchema(root, [name], isRequired), !isOwn && structuredClone(schema));
+  }
   for (const [name, schema] of Object.entries(described.arguments))
     Object.assign(memberSchema(root, [name]), structuredClone(schema));
   for (const [name, type] of Object.entries(operation.fields)) {
@@ -98,9 +103,10 @@ function inputSchemaOf({ operation, pathNames, described }: HttpTool): JsonObjec
 
 function definitionOfHttp(tool: HttpTool): Tool {
   const { type, description } = tool.operation;
+  const { document, fromPreset } = tool;
   return {
     name: tool.name,
-    description: description ?? tool.document.match,
+    description: description ?? [fromPreset.title, document.match].filter(Boolean).join(": "),
     inputSchema: inputSchemaOf(tool),
     annotations: { readOnlyHint: !isWrite(type) },
   };

@@ -81,6 +81,17 @@ test.each(CLIENTS)("%s is allowed, blocked, held and approved", async (kind) => 
   );
 });
 
+test("a preset describes its operation's usual arguments, which then reach the service", async () => {
+  const { tools } = await (await world.connect("sdk 1.x")).listTools();
+  const text = { type: "string" };
+  expect(tools.find(({ name }) => name === "slack__chat_postMessage")).toMatchObject({
+    description: "Post a message: POST /chat.postMessage",
+    inputSchema: { required: ["channel"], properties: { channel: text, text, thread_ts: text } },
+  });
+  await call("slack__chat_postMessage", { channel: "C1", text: "Hi" });
+  expect(sent()).toEqual(["POST /slack/chat.postMessage channel=C1&text=Hi"]);
+});
+
 test("a tool call and the same request to /proxy are one action, whose approval either spends", async () => {
   const proxied = () => world.agent.send("/proxy/pay/v1/refunds", { json: LARGE });
   const { action_id } = refusalOf(await call("pay__refunds_create", LARGE));
