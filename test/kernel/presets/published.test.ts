@@ -161,7 +161,7 @@ describe("stripe", () => {
       .filter(({ type }) => type === "write")
       .flatMap(({ name, file, line }) => {
         const verb = name.replace(/.*\.(.)/, (_, letter) => letter.toUpperCase());
-        const declared = new RegExp(`interface \\w+${verb}Params \\{\\n.*?\\n( {4})?\\}`, "s");
+        const declared = new RegExp(`\\n( *)(?:export )?interface \\w+${verb}Params \\{\\n.*?\\n\\1\\}`, "s");
         const [parameters] = declared.exec(source(file.replace(".js", ".d.ts")));
         const names = [...parameters.matchAll(/^ +(\w+)\??:/gm)].map(([, one]) => one);
         return names.filter((one) => MOVES.test(one)).map((one) => [one, typeOf("stripe", line, `${one}=1`)]);
