@@ -170,6 +170,15 @@ test("a push that asks to be held goes on by itself once it is approved", async 
   expect([(await pushing).code, await onServer("refs/heads/main")]).toEqual([0, head]);
 });
 
+test("a push that is to run on approval is sent by the gateway, after git has ended", async () => {
+  const head = await commit(randomBytes(200_000));
+  const waiting = await git("-c", "http.extraHeader=Countersign-Run: on-approval", "push", "origin", "main");
+  expect([waiting.code, pushesReceived()]).toEqual([1, []]);
+  await approver.approve(actionIn(waiting));
+  await expect.poll(() => onServer("refs/heads/main")).toBe(head);
+  expect(pushesReceived()).toHaveLength(1);
+});
+
 test("a push that the server's hook turns down has a failed receipt, and its options are passed on", async () => {
   await must(bare, "config", "receive.advertisePushOptions", "true");
   writeFileSync(join(bare, "hooks", "pre-receive"), '#!/bin/sh\necho "no $GIT_PUSH_OPTION_0"; exit 1\n', {
