@@ -16,7 +16,7 @@ import { proxy } from "./kernel/proxy.ts";
 import type { Askable, Env } from "./kernel/runtime/env.ts";
 import { durableHost, type Host, platformOf, type WorkerProps } from "./kernel/runtime/host.ts";
 import { BUDGET_NAME_PREFIX, SHARD_NAME_PREFIX } from "./kernel/runtime/stubs.ts";
-import type { Settlement } from "./kernel/shard/settle.ts";
+import type { ShardRequest } from "./kernel/shard/scope.ts";
 import { startShard } from "./kernel/shard/shard.ts";
 
 const features: Feature[] = Object.values(listed);
@@ -46,7 +46,7 @@ export class Shard extends DurableObject<Env> {
     this.ctx.id.name ?? "",
   );
 
-  ask(name: string, input: unknown, epoch?: number, carried?: Settlement[]): Promise<unknown> {
+  ask(name: string, input: unknown, epoch?: number, carried?: ShardRequest[]): Promise<unknown> {
     return this.#shard.ask(name, input, epoch, carried);
   }
 

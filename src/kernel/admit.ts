@@ -1,4 +1,5 @@
 import { admissionOf, storeIfOpened } from "./admission.ts";
+import { admitInBatch } from "./batching.ts";
 import { type Reservation, reserveShared } from "./budgets/reserve.ts";
 import { ask, type CallerContext } from "./context.ts";
 import type { DecidedCall } from "./decide.ts";
@@ -9,7 +10,7 @@ import { logDecision } from "./refusals.ts";
 import { sleep } from "./runtime/clock.ts";
 import { logFault } from "./runtime/log.ts";
 import { isOverloaded, StaleEpoch, StaleMemory, withBackOff } from "./runtime/stubs.ts";
-import { carrying, settleUnsent } from "./settle.ts";
+import { settleUnsent } from "./settle.ts";
 import type {
   Admission,
   AdmissionAnswer,
@@ -21,6 +22,7 @@ import type {
 import { openReply, replayedResponse } from "./upstream/kept-reply.ts";
 
 const PAUSES = [20, 200];
+const MAX_BATCHED_TEXT = 16 * 1024;
 const LOOK_AGAIN_AFTER = 2 * SECOND;
 /** How much longer than its timeout an earlier attempt may take to get its receipt. */
 const SETTLING = 15 * SECOND;
@@ -37,17 +39,20 @@ export interface AdmittedCall extends DecidedCall {
 
 /** A request that failed may have committed. Admission is idempotent, so a repeat gets the first answer. */
 async function askToAdmit(context: CallerContext, admission: Admission): Promise<AdmissionAnswer> {
+  const { entry, ruleInputs, drafts } = admission;
+  const isLarge =
+    drafts.held !== undefined ||
+    entry.notes.knowledge !== undefined ||
+    (entry.actionText?.length ?? 0) + (ruleInputs?.subjects.length ?? 0) > MAX_BATCHED_TEXT;
   let tries = 0;
   try {
-    return await withBackOff(context.clock, PAUSES, () => {
-      tries++;
-      return carrying(context, (carried) => ask(context, context.caller.shard, "admit", admission, carried));
-    });
+    return await withBackOff(context.clock, PAUSES, () =>
+      admitInBatch(context, admission, { alone: ++tries > 1 || isLarge }),
+    );
   } catch (error) {
     const isUntouched = tries === 1 && (error instanceof StaleEpoch || isOverloaded(error));
     if (isUntouched) throw error;
     // If a failed request did commit, or still does, this gives its grant and budget back.
-    const { entry } = admission;
     const outcome = { execution_status: "not_executed", refusal: "unavailable" } as const;
     await settleUnsent(context, { id: entry.receipt.id, outcome, actionHash: null, unsent: entry });
     throw error;

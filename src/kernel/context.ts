@@ -11,7 +11,6 @@ import { logFault } from "./runtime/log.ts";
 import { MemoryReservation } from "./runtime/memory.ts";
 import { askShard, type ShardInput, type ShardOutput, StaleEpoch, StaleMemory } from "./runtime/stubs.ts";
 import type { ShardOperations } from "./shard/operations.ts";
-import type { Settlement } from "./shard/settle.ts";
 
 /** How long a request goes on deciding again while changes overtake it. */
 const RETRY_STALE_FOR = 10 * SECOND;
@@ -116,16 +115,18 @@ export async function confirmEpoch(context: CallerContext): Promise<void> {
   context.snapshot = fresh;
 }
 
-/** Asks a shard, which need not have heard of anyone who was added after the caller. */
+/** What a shard must know to answer this caller. It need not have heard of anyone who was added later. */
+export function epochOf({ snapshot, credentials }: Pick<CallerContext, "snapshot" | "credentials">): number {
+  return Math.max(snapshot.floor, Math.min(credentials.epoch, snapshot.epoch));
+}
+
 export function ask<Name extends keyof ShardOperations>(
-  { stubs, snapshot, credentials }: Pick<CallerContext, "stubs" | "snapshot" | "credentials">,
+  context: Pick<CallerContext, "stubs" | "snapshot" | "credentials">,
   shard: number,
   name: Name,
   input: ShardInput<Name>,
-  carried?: Settlement[],
 ): Promise<ShardOutput<Name>> {
-  const epoch = Math.max(snapshot.floor, Math.min(credentials.epoch, snapshot.epoch));
-  return askShard(stubs, { shard, epoch }, name, input, carried);
+  return askShard(context.stubs, { shard, epoch: epochOf(context) }, name, input);
 }
 
 export function actorOf({ caller, key }: Identity): Actor {

@@ -1,10 +1,10 @@
+import type { Batch } from "./batching.ts";
 import { SnapshotCache } from "./control/snapshot-cache.ts";
 import type { Authenticator, ToolGuard, UserAccounts } from "./feature.ts";
 import type { Credentials } from "./identify.ts";
 import { KeptConnections } from "./protocols/mcp/connections.ts";
 import type { Platform } from "./runtime/host.ts";
 import { TokenBuckets } from "./runtime/token-buckets.ts";
-import type { Settlement } from "./shard/settle.ts";
 import { AccessTokens } from "./upstream/oauth.ts";
 import { WORK_RATE } from "./work-share.ts";
 
@@ -20,8 +20,8 @@ export interface Isolate extends Platform {
   /** Each agent's share of CPU for conditions. */
   work: TokenBuckets;
   lookUpConnections: KeptConnections;
-  /** By shard: the settlements that wait a moment for an admission to carry them. */
-  unsettled: Map<number, Settlement[]>;
+  /** By shard. */
+  batches: Map<number, Batch>;
 }
 
 export function createIsolate(platform: Platform): Isolate {
@@ -32,7 +32,7 @@ export function createIsolate(platform: Platform): Isolate {
     authenticators: platform.features.flatMap(({ authenticator }) => authenticator?.() ?? []),
     userAccounts: platform.features.find(({ userAccounts }) => userAccounts)?.userAccounts?.(),
     lookUpConnections: new KeptConnections(),
-    unsettled: new Map(),
+    batches: new Map(),
     work: new TokenBuckets(WORK_RATE),
     accessTokens: new AccessTokens(platform),
     toolGuards: platform.features.flatMap(({ toolGuard }) => toolGuard?.() ?? []),

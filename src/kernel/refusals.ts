@@ -1,5 +1,6 @@
+import { askWithBatch } from "./batching.ts";
 import type { Call } from "./call.ts";
-import { ask, type CallerContext, type RequestContext } from "./context.ts";
+import type { CallerContext, RequestContext } from "./context.ts";
 import { POLICY } from "./control/snapshot.ts";
 import { newHomedId } from "./model/ids.ts";
 import type { CallNotes } from "./model/ledger/notes.ts";
@@ -49,7 +50,8 @@ export async function recordRefusal(
   const key = context.idempotencyKey;
   const repeats = key ? { key, digest: facts.request_digest ?? null } : null;
   const entry = { receipt, actionText: null, notes: { span: spanOf(context), ...notes } };
-  const recorded = await ask(context, context.caller.shard, "recordRefusal", { entry, refusal, repeats });
+  // The refusal of a retry says what became of the earlier attempt, whose settlement may be waiting.
+  const recorded = await askWithBatch(context, "recordRefusal", { entry, refusal, repeats });
   logDecision(context.id, { ...receipt, id: recorded.receiptId }, recorded.refused);
   return recorded;
 }

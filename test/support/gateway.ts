@@ -82,6 +82,7 @@ export async function startGateway({
     /** Alarms keep real time, so run them by hand afterwards. It cannot be undone. */
     advanceClock: (milliseconds) => hatch("advanceClock", milliseconds),
     /** Timers of exactly this length ring after 50 ms, until it is called with null. */
+    timersStarted: () => hatch("timersStarted"),
     retime: (milliseconds, instead = 50) => hatch("retime", milliseconds, instead),
     runAlarm: (object) => hatch("runAlarm", object),
     runSql: (object, query, ...values) => hatch("runSql", object, query, ...values),

@@ -9,9 +9,12 @@ let faults = [];
 let asked = [];
 let rowsWritten = 0;
 let retimed = [];
+let timersStarted = 0;
 Date.now = () => realNow() + shift;
-globalThis.setTimeout = (work, delay, ...args) =>
-  realSetTimeout(work, delay === retimed[0] ? retimed[1] : delay, ...args);
+globalThis.setTimeout = (work, delay, ...args) => {
+  if (delay === retimed[0]) timersStarted++;
+  return realSetTimeout(work, delay === retimed[0] ? retimed[1] : delay, ...args);
+};
 
 /** A fault's `error` has the members to put on what is thrown, such as `overloaded`. */
 const injected = ({ error }, message) => Object.assign(new Error(message), error);
@@ -26,7 +29,7 @@ const withHatch = (Real) =>
       // Settlements then go by themselves, and meet the fault that is meant for them.
       if (
         name !== "settle" &&
-        carried?.length &&
+        carried?.some((one) => one.name === "settle") &&
         faults.some((one) => one.operation === "settle" && one.times !== 0)
       )
         throw injected({}, "Injected: the request that carried settlements was lost.");
@@ -78,7 +81,10 @@ const commands = {
   /** Timers of exactly this length ring after another. */
   retime(_env, milliseconds, instead) {
     retimed = [milliseconds, instead];
+    timersStarted = 0;
   },
+  /** How many of those have been started since. */
+  timersStarted: () => timersStarted,
   takeAsked() {
     const taken = asked;
     asked = [];

@@ -1,8 +1,8 @@
-import type { Settlement } from "../shard/settle.ts";
+import type { ShardRequest } from "../shard/scope.ts";
 
 /** What a Durable Object of ours offers over RPC. `stubs.ts` gives the calls their types. */
 export interface Askable {
-  ask(name: string, input: unknown, epoch?: number, carried?: Settlement[]): Promise<unknown>;
+  ask(name: string, input: unknown, epoch?: number, carried?: ShardRequest[]): Promise<unknown>;
 }
 
 export interface Env {

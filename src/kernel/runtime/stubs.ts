@@ -1,7 +1,6 @@
 import type { ControlOperations } from "../control/operations.ts";
 import type { ShardOperations } from "../shard/operations.ts";
 import type { ShardReply } from "../shard/scope.ts";
-import type { Settlement } from "../shard/settle.ts";
 import { type Clock, sleep } from "./clock.ts";
 import type { Askable, Env } from "./env.ts";
 
@@ -85,9 +84,11 @@ export async function askShard<Name extends keyof ShardOperations>(
   { shard, epoch }: ShardAddress,
   name: Name,
   input: ShardInput<Name>,
-  carried?: Settlement[],
 ): Promise<ShardOutput<Name>> {
-  const reply = (await stubs.shard(shard).ask(name, input, epoch, carried)) as ShardReply<ShardOutput<Name>>;
+  return unwrapReply((await stubs.shard(shard).ask(name, input, epoch)) as ShardReply<ShardOutput<Name>>);
+}
+
+export function unwrapReply<Value>(reply: ShardReply<Value>): Value {
   if ("stale" in reply) throw new StaleEpoch();
   return reply.value;
 }

@@ -28,7 +28,16 @@ export interface LeasedShard extends ShardScope {
   readonly now: number;
 }
 
+export interface ShardRequest {
+  name: string;
+  input: unknown;
+  epoch: number;
+}
+
 export type ShardReply<Value> = { value: Value } | { stale: true };
+
+/** With a reply to each request that was carried along, or null for one that failed. */
+export type BatchReply<Value> = ShardReply<Value> & { carried?: (ShardReply<unknown> | null)[] };
 
 export interface LeasedOperation<Input, Output> {
   leased: true;

@@ -11,8 +11,7 @@ import { GroupCommit } from "./group-commit.ts";
 import { Lease } from "./lease.ts";
 import { OpenAttempts } from "./open-attempts.ts";
 import { shardJobs, shardOperations, shardSchemas } from "./operations.ts";
-import type { LeasedOperation, ShardOperation, ShardReply, ShardScope } from "./scope.ts";
-import { settleAttempt } from "./settle.ts";
+import type { LeasedOperation, ShardOperation, ShardReply, ShardRequest, ShardScope } from "./scope.ts";
 import { storageRefusal } from "./storage.ts";
 import { Waiters } from "./waiters.ts";
 
@@ -70,19 +69,25 @@ export function startShard(host: Host, number: number): Askable & { alarm(): Pro
     commit: (work) => commits.run(work),
   };
 
+  async function answer({ name, input, epoch }: ShardRequest): Promise<ShardReply<unknown>> {
+    const operation = operations.get(name);
+    if (!operation) throw new Error(`A shard has no operation "${name}".`);
+    return operation.leased
+      ? runLeased(shard, name, operation, input as never, epoch)
+      : { value: await operation.run(shard, input as never) };
+  }
+
   return {
-    async ask(name, input, epoch = 0, carried = []) {
-      const operation = operations.get(name);
-      if (!operation) throw new Error(`A shard has no operation "${name}".`);
-      // Queued first, so that they share the operation's commit. One that fails must not fail another agent's call.
-      const settling = carried.map((one) =>
-        settleAttempt(shard, one).catch((error) => logFault("settle", error)),
+    async ask(name, input, epoch = 0, carried) {
+      // They share one commit. One that fails must not fail another agent's call.
+      const others = carried?.map((one) =>
+        answer(one).catch((error) => {
+          logFault(one.name, error);
+          return null;
+        }),
       );
-      const reply = operation.leased
-        ? await runLeased(shard, name, operation, input as never, epoch)
-        : { value: await operation.run(shard, input as never) };
-      await Promise.all(settling);
-      return reply;
+      const reply = await answer({ name, input, epoch });
+      return others ? { ...reply, carried: await Promise.all(others) } : reply;
     },
     alarm: () => jobs.run(shard),
   };

@@ -75,3 +75,35 @@ test("a settlement is not lost with the admission that carried it", async () => 
   await world.gateway.retime(null);
   await settled(first);
 });
+
+/** Sends calls while the shard holds back the first two, so that the rest must wait in the Worker. */
+async function behindBusyShard(count, faults = []) {
+  await settled(await allowed());
+  await world.gateway.takeAsked();
+  world.upstream.reset();
+  await world.gateway.retime(50, 60_000);
+  await world.gateway.setFaults({ object: "shard", operation: "admit", when: "delayed" });
+  const replies = Array.from({ length: count }, (_, index) => refund(world.agent, index + 1));
+  await expect.poll(() => world.gateway.timersStarted()).toBe(count - 2);
+  await world.gateway.setFaults(...faults);
+  const answered = await Promise.all(replies);
+  await world.gateway.retime(null);
+  const admissions = (await world.gateway.takeAsked()).filter((request) => request.endsWith(" admit"));
+  expect(answered.map(({ status }) => status)).toEqual(Array(count).fill(200));
+  expect(world.upstream.received.map(({ body }) => JSON.parse(body).amount).sort((a, b) => a - b)).toEqual(
+    answered.map((_, index) => index + 1),
+  );
+  for (const reply of answered) await settled(reply);
+  return admissions.length;
+}
+
+test("calls that wait behind two open requests share the third", async () => {
+  expect(await behindBusyShard(12)).toBe(3);
+});
+
+test.each(["before", "after"])(
+  "when a batch is lost %s its commit, each of its calls asks alone and runs once",
+  async (when) => {
+    expect(await behindBusyShard(12, [{ object: "shard", operation: "admit", when, times: 1 }])).toBe(3 + 10);
+  },
+);
