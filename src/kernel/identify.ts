@@ -1,6 +1,5 @@
 import type { CallerContext, RequestContext } from "./context.ts";
 import type { ControlSnapshot } from "./control/snapshot.ts";
-import type { Isolate } from "./isolate.ts";
 import type { KeyRecord, Principal } from "./model/principal.ts";
 import { isRefusal, type Refusal, refuse } from "./model/refusal.ts";
 import {
@@ -52,7 +51,7 @@ function sessionCredentials({ principal, epoch, keyId, session }: SessionClaims)
   };
 }
 
-function authenticate(env: Env, { macKeys }: Keyring, presented: string): Credentials | null {
+function keyCredentials(env: Env, { macKeys }: Keyring, presented: string): Credentials | null {
   const session = openSessionKey(macKeys, presented);
   if (session) return sessionCredentials(session);
   const hash = hashApiKey(presented);
@@ -69,34 +68,26 @@ function authenticate(env: Env, { macKeys }: Keyring, presented: string): Creden
   );
 }
 
-/** A made-up key ends here, before it can reach a Durable Object. */
-export function keyCredentials(
-  { env, authenticKeys: known, ...isolate }: Isolate,
-  headers: Headers,
-): Credentials | Refusal {
-  const keyring = isolate.keyring();
-  const presented = presentedKey(headers);
-  if (isRefusal(presented)) return presented;
-  const credentials = known.get(presented) ?? authenticate(env, keyring, presented);
-  if (!credentials) return UNKNOWN;
-  if (known.size >= MAX_REMEMBERED_KEYS) known.clear();
-  known.set(presented, credentials);
-  return credentials;
-}
-
-/** A key, or else whatever a feature knows callers by. */
+/** A key, or whatever else a feature knows callers by. A made-up one ends here, before it can reach a Durable Object. */
 export async function callerCredentials(
   context: RequestContext,
   request: Request,
   headers = request.headers,
 ): Promise<Credentials | Refusal> {
-  const credentials = keyCredentials(context, headers);
-  const bearer = credentials === UNKNOWN && presentedKey(headers);
-  if (typeof bearer !== "string") return credentials;
+  const { env, authenticKeys: known } = context;
+  const keyring = context.keyring();
+  const presented = presentedKey(headers);
+  if (isRefusal(presented)) return presented;
+  const remembered = known.get(presented);
+  if (remembered) return remembered;
   for (const { authenticate } of context.authenticators) {
-    const found = await authenticate(context, bearer, request);
+    const found = await authenticate(context, presented, request);
     if (found) return found;
   }
+  const credentials = keyCredentials(env, keyring, presented);
+  if (!credentials) return UNKNOWN;
+  if (known.size >= MAX_REMEMBERED_KEYS) known.clear();
+  known.set(presented, credentials);
   return credentials;
 }
 

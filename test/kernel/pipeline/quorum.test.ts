@@ -53,7 +53,7 @@ test("admin_quorum holds policy changes, new people and releases for a second ad
   expect((await refund(world.agent, 1)).status).toBe(200);
 
   await admin.must("DELETE", `/principals/${second.id}`);
-  await admin.must("DELETE", "/principals/newcomer");
+  expect((await admin.api("DELETE", "/principals/newcomer")).json.detail).toContain("would leave 1 admin");
   expect(
     (await admin.send("/gate/v1/policy", { method: "PUT", body: policy(world.upstream.url) })).status,
   ).toBe(428);

@@ -7,6 +7,7 @@ import { quoted, visible } from "../../model/text.ts";
 import { API_KEY_PREFIX } from "../../model/token/api-key.ts";
 import { withoutPairs } from "./agent-credentials.ts";
 
+const KEY_BEARER = /^Bearer (cs_[\w.-]+)$/;
 /** A workload's own token. */
 const JWT_BEARER = /^bearer +(ey[\w-]+\.[\w-]+\.[\w-]+) *$/i;
 
@@ -21,17 +22,17 @@ function fromAuthorization(value: string): string[] {
 
 /** The caller's key, wherever its SDK put it. */
 export function presentedKey(headers: Headers): string | Refusal {
-  const offered = [
-    ...(headers.get("authorization")?.split(",").flatMap(fromAuthorization) ?? []),
-    ...(headers.get("x-api-key")?.split(",") ?? []),
-  ];
+  const [authorization, apiKey] = [headers.get("authorization") ?? "", headers.get("x-api-key")];
+  const usual = apiKey === null && KEY_BEARER.exec(authorization)?.[1];
+  if (usual) return usual;
+  const offered = [...authorization.split(",").flatMap(fromAuthorization), ...(apiKey?.split(",") ?? [])];
   const [key, other] = new Set(
     offered.map((one) => one.trim()).filter((one) => one.startsWith(API_KEY_PREFIX)),
   );
   if (other) return refuse("unknown_caller", "The request carries two different Countersign keys. Send one.");
   return (
     key ??
-    JWT_BEARER.exec(headers.get("authorization") ?? "")?.[1] ??
+    JWT_BEARER.exec(authorization)?.[1] ??
     refuse(
       "unknown_caller",
       `The request carries no Countersign key. Send "Authorization: Bearer ${API_KEY_PREFIX}…".`,
