@@ -154,7 +154,9 @@ async function answerForAction(asked: TaskRequest, actionId: string): Promise<Re
   const found = await findAction(context, actionId);
   if (isRefusal(found)) return NO_SUCH_TASK;
   const known = await outcomeOfAction(asked, found);
-  if (isRefusal(known)) return known;
+  // An earlier round that only asked a question "succeeded", which says nothing of this input.
+  if (isRefusal(known))
+    return method === "tasks/update" ? { ...known, earlier: undefined, lead: "NOT SENT" } : known;
   const { result, error } = "message" in known ? known.message : {};
   const next = isJsonObject(result) ? result : {};
   const inner = next.resultType === "task" ? openTask(context, upstream, next.taskId) : null;

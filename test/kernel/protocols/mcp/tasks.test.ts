@@ -152,7 +152,9 @@ test("nor does the poll of an agent that has been deactivated", async () => {
 test("a kill voids the input that a task was waiting for", async () => {
   const task = await approved("transfer");
   await statusOf(task).toBe("input_required");
-  await underKill(world.gateway, { scope: `agent:${world.agent.id}` }, async () => {});
+  await underKill(world.gateway, { scope: `agent:${world.agent.id}` }, () =>
+    expect(task.update({ confirm: sure() })).rejects.toThrow(/NOT SENT: .*A drill/s),
+  );
   await expect(task.update({ confirm: sure() })).rejects.toThrow("cannot go on");
   expect([world.shop.sent().length, world.shop.ran]).toEqual([1, []]);
 });
