@@ -6,6 +6,7 @@ import type { DescribedSubject, Description } from "../../kernel/model/action/ac
 import { hashJson } from "../../kernel/model/hash.ts";
 import { canonicalJson } from "../../kernel/model/json/canonical.ts";
 import { isJsonObject, type Json } from "../../kernel/model/json/value.ts";
+import { denominated } from "../../kernel/model/policy/budget-currency.ts";
 import type { NamedConditions } from "../../kernel/model/policy/cel/named.ts";
 import type { Decision } from "../../kernel/model/policy/decide.ts";
 import { loadPolicy } from "../../kernel/model/policy/load.ts";
@@ -77,6 +78,11 @@ function excerptOf({ policy, written }: Source, { upstream, subjects, decision }
       }),
     );
   const relevant = subjects.flatMap((subject) => policy.rulesFor(subject));
+  const exceeded = exceededBudgets(policy, decision);
+  const units = policy.settings.budgets
+    .filter(({ id }) => exceeded.includes(id))
+    .map((budget) => denominated(policy, budget))
+    .flatMap(({ id, currency, decimals }) => (currency ? [[id, { currency, decimals }]] : []));
   return {
     mode: settings?.mode,
     amounts: sources("amount"),
@@ -87,7 +93,8 @@ function excerptOf({ policy, written }: Source, { upstream, subjects, decision }
       rules,
       relevant.map(({ id }) => id),
     ),
-    budgets: entriesNamed(budgets, exceededBudgets(policy, decision)),
+    budgets: entriesNamed(budgets, exceeded),
+    ...(units.length > 0 && { budget_units: Object.fromEntries(units) }),
   };
 }
 

@@ -73,6 +73,11 @@ const inputsSchema = z.object({
 
 const { risk, rules, budgets, conditions } = policySchema.shape;
 
+const denominationSchema = z.object({
+  currency: text.regex(/^[A-Z]{3}$/).optional(),
+  decimals: z.int().min(0).max(18).optional(),
+});
+
 const evaluationSchema = z.object({
   assessment: z.object({ inputs: inputsSchema }),
   action: z.object({ parameters: parametersSchema, execution_count: z.int().min(1).max(1_000_000) }),
@@ -84,6 +89,8 @@ const evaluationSchema = z.object({
     risk: z.custom(isJsonObject, "must be an object").pipe(risk),
     rules: rules.unwrap(),
     budgets: budgets.unwrap(),
+    /** By budget. It takes every operation that a budget counts to tell, and the excerpt has only its own. */
+    budget_units: z.record(text, denominationSchema).default({}),
   }),
 });
 
@@ -115,7 +122,7 @@ export function resultOf({ monitorEvery, terms, ...decision }: Decision): object
 const UPSTREAM = "reviewed";
 
 /** A decision reads nothing of an upstream but its mode, so the excerpt has no address and gets a stand-in. */
-function policyOf({ mode, amounts, currencies, ...excerpt }: Excerpt, report: Report): Policy {
+function policyOf({ mode, amounts, currencies, budget_units, ...excerpt }: Excerpt, report: Report): Policy {
   const frame = policySchema.parse({
     gateway: "review",
     upstreams: { [UPSTREAM]: { url: "https://upstream.invalid", mode } },
@@ -189,9 +196,10 @@ export function evaluate(packet: JsonObject): PacketEvaluation | string {
   if (problems[0]) return problems[0];
 
   const occasion = { agent: inputs.agent, count: action.execution_count, now: Date.parse(inputs.at) };
-  const exceeded = inputs.exceeded_budgets.flatMap(
-    (id) => excerpt.budgets.find((one) => one.id === id) ?? [],
-  );
+  const units = new Map(Object.entries(excerpt.budget_units));
+  const exceeded = inputs.exceeded_budgets
+    .flatMap((id) => excerpt.budgets.find((one) => one.id === id) ?? [])
+    .map((budget) => ({ ...budget, ...units.get(budget.id) }));
   return {
     inputs,
     decision: escalate(decide(policy, UPSTREAM, subjects, occasion), exceeded),
