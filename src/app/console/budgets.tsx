@@ -1,12 +1,9 @@
-import { type AccountUsage, budgetUsage } from "../../kernel/budgets/usage.ts";
-import type { CallerContext } from "../../kernel/context.ts";
-import { formatUnits, toUnits } from "../../kernel/model/action/amount.ts";
 import { type Denomination, formatMoney } from "../../kernel/model/money.ts";
 import { counted } from "../../kernel/model/plural.ts";
 import type { Budget } from "../../kernel/model/policy/schema/rules.ts";
 import { PEOPLE } from "../../kernel/model/principal.ts";
 import { formatDuration } from "../../kernel/model/time.ts";
-import { denominated } from "../../kernel/model/policy/budget-currency.ts";
+import { type BudgetAccount, type BudgetQuantity, type MeasuredBudget, measuredBudgets } from "../budgets.ts";
 import type { ConsolePart } from "../feature.ts";
 import { principalHref } from "./paths.ts";
 import { page } from "./route.ts";
@@ -16,52 +13,22 @@ import type { Markup } from "./ui/view.ts";
 
 const ACCOUNTS_LISTED = 50;
 
-export interface BudgetAccount extends AccountUsage {
-  budget: Budget;
-  denomination: Denomination;
-  /** Of whichever limit is nearer, from 0 on. Approvers can let a call go over 1. */
-  share: number;
-}
-
-/** Each budget with its accounts, the fullest first. */
-export async function measuredBudgets(
-  context: CallerContext,
-): Promise<{ budget: Budget; accounts: BudgetAccount[] }[]> {
-  return (await budgetUsage(context)).map(({ budget, accounts }) => {
-    const denomination = denominated(context.snapshot.policy, budget);
-    const part = (used: number | string, limit?: number | string): number =>
-      limit === undefined ? 0 : Number(limit) === 0 ? 1 : Number(used) / Number(limit);
-    const measured = accounts.map((account) => {
-      const share = Math.max(part(account.calls, budget.calls), part(account.amount, budget.amount));
-      return { ...account, budget, denomination, share };
-    });
-    return { budget, accounts: measured.sort((a, b) => b.share - a.share) };
-  });
-}
-
-function describeUse(
-  calls: number | undefined,
-  amount: string | undefined,
-  denomination: Denomination,
-): string {
+export function describeQuantity({ calls, amount }: BudgetQuantity, denomination: Denomination): string {
   return [
-    amount === undefined ? [] : formatMoney(amount, denomination),
-    calls === undefined ? [] : counted(calls, "call"),
+    amount === null ? [] : formatMoney(amount, denomination),
+    calls === null ? [] : counted(calls, "call"),
   ]
     .flat()
     .join(" and ");
 }
 
-export function describeLeft({ budget, calls, amount, denomination }: BudgetAccount): string {
-  const units = budget.amount === undefined ? null : toUnits(budget.amount) - toUnits(amount);
-  return describeUse(
-    budget.calls === undefined ? undefined : Math.max(0, budget.calls - calls),
-    units === null ? undefined : formatUnits(units > 0n ? units : 0n),
-    denomination,
-  );
-}
-
-export function AccountHolder({ account: { agent, key, budget } }: { account: BudgetAccount }): Markup {
+export function AccountHolder({
+  budget,
+  account: { agent, key },
+}: {
+  budget: Budget;
+  account: BudgetAccount;
+}): Markup {
   return (
     <>
       {agent === null ? "All agents" : <a href={principalHref(agent)}>{agent}</a>}
@@ -83,17 +50,9 @@ export function Fullness({ share }: { share: number }): Markup {
   );
 }
 
-function BudgetCard({
-  context,
-  budget,
-  accounts,
-}: {
-  context: CallerContext;
-  budget: Budget;
-  accounts: BudgetAccount[];
-}): Markup {
-  const { id, calls, amount, per, by, shared, when, operations, on_exceed } = budget;
-  const denomination = denominated(context.snapshot.policy, budget);
+function BudgetCard({ budget, denomination, accounts, now }: MeasuredBudget & { now: number }): Markup {
+  const { id, calls = null, amount = null, per, by, shared, when, operations, on_exceed } = budget;
+  const describe = (quantity: BudgetQuantity): string => describeQuantity(quantity, denomination);
   const holder =
     by === "agent"
       ? shared
@@ -106,7 +65,7 @@ function BudgetCard({
       tools={<Badge>{on_exceed === "BLOCK" ? "Then blocks" : "Then asks for approval"}</Badge>}
     >
       <p>
-        <strong>{describeUse(calls, amount, denomination)}</strong> per {formatDuration(per)} for {holder}, on{" "}
+        <strong>{describe({ calls, amount })}</strong> per {formatDuration(per)} for {holder}, on{" "}
         <Code>{operations.join(", ")}</Code>
         {when && (
           <>
@@ -115,7 +74,7 @@ function BudgetCard({
           </>
         )}
       </p>
-      {amount !== undefined && !denomination.currency && (
+      {amount !== null && !denomination.currency && (
         <p class="muted small">
           It is not held to one currency, so its amounts are in the upstream's own units.
         </p>
@@ -126,17 +85,17 @@ function BudgetCard({
       <Table
         rows={accounts.slice(0, ACCOUNTS_LISTED)}
         empty="Nothing is used."
+        name="budget"
         columns={{
-          Account: (account) => <AccountHolder account={account} />,
+          Account: (account) => <AccountHolder budget={budget} account={account} />,
           Used: (used) =>
-            describeUse(
-              calls === undefined ? undefined : used.calls,
-              amount === undefined ? undefined : used.amount,
-              denomination,
-            ),
-          Left: describeLeft,
+            describe({
+              calls: calls === null ? null : used.calls,
+              amount: amount === null ? null : used.amount,
+            }),
+          Left: ({ left }) => describe(left),
           Share: ({ share }) => <Fullness share={share} />,
-          "Some frees": ({ freesAt }) => <Time at={freesAt} now={context.clock.now()} />,
+          "Oldest use lapses": ({ freesAt }) => <Time at={freesAt} now={now} />,
         }}
       />
     </Card>
@@ -152,7 +111,7 @@ const budgetsPage = page({ path: "/budgets", access: PEOPLE, nav }, async ({ con
     section: "budgets",
     lead: "What is used and what is left, over each budget's rolling window.",
     body: [
-      ...budgets.map((one) => <BudgetCard context={context} {...one} />),
+      ...budgets.map((one) => <BudgetCard {...one} now={context.clock.now()} />),
       budgets.length === 0 && (
         <Card>
           <Empty>The policy has no budgets.</Empty>
@@ -163,8 +122,9 @@ const budgetsPage = page({ path: "/budgets", access: PEOPLE, nav }, async ({ con
 });
 
 const styles = `
+.budget table { table-layout: fixed; }
 .fullness { display: flex; align-items: center; gap: 0.5rem; font-variant-numeric: tabular-nums; white-space: nowrap; }
-.fullness meter { width: 6rem; }
+.fullness meter { width: 6rem; min-width: 0; }
 `;
 
 export const budgetsConsole: ConsolePart = { routes: [budgetsPage], styles };

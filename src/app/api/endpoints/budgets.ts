@@ -1,13 +1,10 @@
 import * as z from "zod";
-import { type AccountUsage, budgetUsage } from "../../../kernel/budgets/usage.ts";
-import { exceeds, formatUnits, toUnits } from "../../../kernel/model/action/amount.ts";
-import { denominated } from "../../../kernel/model/policy/budget-currency.ts";
-import type { Budget } from "../../../kernel/model/policy/schema/rules.ts";
 import { AGENTS_AND_PEOPLE } from "../../../kernel/model/principal.ts";
 import { refuse } from "../../../kernel/model/refusal.ts";
 import { quoted } from "../../../kernel/model/text.ts";
 import { formatDuration, timestamp } from "../../../kernel/model/time.ts";
 import { maySeeAgent } from "../../../kernel/visibility.ts";
+import { type BudgetAccount, measuredBudgets } from "../../budgets.ts";
 import { type Endpoint, endpoint } from "../endpoint.ts";
 import { pageSchema } from "../schemas.ts";
 
@@ -39,22 +36,19 @@ const budgetRecordSchema = z.object({
   decimals: z.int().optional().describe("Set where the service's minor unit is not ISO's."),
   accounts: z
     .array(accountSchema)
-    .describe("Those that have spent something: the busiest 500 of each shard."),
+    .describe("Those that have spent something: the busiest 500 of each shard, the fullest first."),
 });
 
 export type BudgetRecord = z.infer<typeof budgetRecordSchema>;
 
-function accountRecord({ calls, amount }: Budget, usage: AccountUsage): z.infer<typeof accountSchema> {
-  // People can let calls go over a budget.
-  const left = (limit: string): string =>
-    exceeds(usage.amount, limit) ? "0" : formatUnits(toUnits(limit) - toUnits(usage.amount));
+function accountRecord(usage: BudgetAccount): z.infer<typeof accountSchema> {
   return {
     agent: usage.agent,
     key: usage.key,
     used_calls: usage.calls,
     used_amount: usage.amount,
-    left_calls: calls === undefined ? null : Math.max(0, calls - usage.calls),
-    left_amount: amount === undefined ? null : left(amount),
+    left_calls: usage.left.calls,
+    left_amount: usage.left.amount,
     frees_at: timestamp(usage.freesAt),
   };
 }
@@ -77,24 +71,26 @@ const list = endpoint(
         : agent !== undefined && !maySeeAgent(snapshot, caller, agent);
     if (agent !== undefined && (isHidden || snapshot.principals.get(agent)?.kind !== "agent"))
       return refuse("not_found", `There is no agent ${quoted(agent)}.`);
-    const items = (await budgetUsage(context, agent)).map(({ budget, accounts }): BudgetRecord => {
-      const { id, operations, when = null, by, shared, on_exceed, calls = null, amount = null } = budget;
-      const { currency = null, decimals } = denominated(snapshot.policy, budget);
-      return {
-        id,
-        operations,
-        when,
-        by,
-        shared,
-        per: formatDuration(budget.per),
-        on_exceed,
-        calls,
-        amount,
-        currency,
-        decimals,
-        accounts: accounts.map((usage) => accountRecord(budget, usage)),
-      };
-    });
+    const items = (await measuredBudgets(context, agent)).map(
+      ({ budget, denomination, accounts }): BudgetRecord => {
+        const { id, operations, when = null, by, shared, on_exceed, calls = null, amount = null } = budget;
+        const { currency = null, decimals } = denomination;
+        return {
+          id,
+          operations,
+          when,
+          by,
+          shared,
+          per: formatDuration(budget.per),
+          on_exceed,
+          calls,
+          amount,
+          currency,
+          decimals,
+          accounts: accounts.map(accountRecord),
+        };
+      },
+    );
     return { items, next: null };
   },
 );

@@ -1,6 +1,7 @@
 import { z } from "zod";
+import { measuredBudgets } from "../../../app/budgets.ts";
 import { amountOfActions, titleOf } from "../../../app/console/approvals/wording.tsx";
-import { AccountHolder, describeLeft, Fullness, measuredBudgets } from "../../../app/console/budgets.tsx";
+import { AccountHolder, describeQuantity, Fullness } from "../../../app/console/budgets.tsx";
 import { actionHref, href, principalHref, receiptHref } from "../../../app/console/paths.ts";
 import { page } from "../../../app/console/route.ts";
 import { describeTotal } from "../../../app/console/ui/amounts.ts";
@@ -61,7 +62,9 @@ async function waitingCard(context: CallerContext): Promise<Markup> {
 }
 
 async function budgetsCard(context: CallerContext): Promise<Markup> {
-  const accounts = (await measuredBudgets(context)).flatMap(({ accounts }) => accounts);
+  const accounts = (await measuredBudgets(context)).flatMap(({ accounts, ...of }) =>
+    accounts.map((account) => ({ ...account, ...of })),
+  );
   const near = accounts.filter(({ share }) => share >= NEARLY_FULL).sort((a, b) => b.share - a.share);
   return (
     <Card id="budgets" title="Budgets near their limit" tools={<a href={href("/budgets")}>All budgets</a>}>
@@ -74,11 +77,11 @@ async function budgetsCard(context: CallerContext): Promise<Markup> {
             <>
               <Text>{account.budget.id}</Text>
               <div class="small">
-                <AccountHolder account={account} />
+                <AccountHolder budget={account.budget} account={account} />
               </div>
             </>
           ),
-          Left: describeLeft,
+          Left: ({ left, denomination }) => describeQuantity(left, denomination),
           Used: ({ share }) => <Fullness share={share} />,
         }}
       />
@@ -206,6 +209,8 @@ export const overviewStyles = `
 .overview .stats { grid-template-columns: repeat(3, minmax(0, 1fr)); gap: 0.5rem; }
 .overview .stats > div { padding: 0.5rem 0.625rem; border: 0; background: var(--sunken); }
 .overview .fullness meter { width: 3rem; }
-.chart.share { display: block; min-width: 7rem; }
+#agents table { table-layout: fixed; }
+#agents th:last-child { width: 5.5rem; }
+.chart.share { display: block; }
 .chart.share svg { height: 0.5rem; margin: 0; border: 0; }
 `;
