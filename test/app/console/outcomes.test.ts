@@ -308,3 +308,17 @@ test("Approve is not offered while the review is Blocked, and an open page keeps
   await gateway.setPolicy(`${moneyPolicy(upstream.url)}# Revised.\n`);
   await comesToSay(page, "The policy has changed since", "#panels");
 });
+
+test("an action over a budget in dollars passes its review, and says who is still needed, also in the history", async () => {
+  const { page, agent, gateway, upstream, finance } = world;
+  await gateway.setPolicy(
+    moneyPolicy(upstream.url).replace("per: 24h }", "per: 24h, on_exceed: REQUIRE_APPROVAL }"),
+  );
+  const { id } = await waitingRefund(agent, 2_000_000);
+  await finance.approve(id);
+  await page.open(`/actions/${id}`);
+  expect(await textIn(page)).toContain('It goes over the budget "daily" ($10,000.00');
+  expect(await textIn(page, "#panels")).toContain("Review Eligible for human decision");
+  expect(await textIn(page, "#progress")).toContain("Still needs 1 × finance");
+  expect(await row(id)).toMatch(/Still needs 1 × finance .* Waiting/);
+});

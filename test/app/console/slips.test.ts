@@ -204,3 +204,28 @@ test("an agent under a kill of writes is shown so, also when the kill is of ever
     await release(engaged);
   }
 });
+
+test("an edit with a slip comes back as typed, and one made on an outdated page changes nothing", async () => {
+  const { page, agent, lead } = world;
+  const rolesNow = async () =>
+    (await lead.must("GET", "/principals?limit=1000")).items.find(({ id }) => id === agent.id).roles;
+  await page.open(`/principals/${agent.id}`);
+  await go(page, "Edit", "link");
+  await page.locator("[name=roles]").fill("suport");
+  await go(page, "Save");
+  expect([await page.locator("[name=roles]").inputValue(), await textIn(page, ".field-error")]).toEqual([
+    "suport",
+    expect.stringMatching(/"suport".*"support"/),
+  ]);
+
+  await lead.must("PATCH", `/principals/${agent.id}`, { roles: [] });
+  await page.locator("[name=roles]").fill("support");
+  await go(page, "Save");
+  expect([await textIn(page), await rolesNow()]).toEqual([
+    expect.stringMatching(/has been changed since.*Roles: none\. Owner: none/),
+    [],
+  ]);
+  await page.locator("[name=roles]").fill("support");
+  await go(page, "Save");
+  expect([await textIn(page, "#notice"), await rolesNow()]).toEqual([`${agent.id} is saved.`, ["support"]]);
+});

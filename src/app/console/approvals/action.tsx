@@ -17,7 +17,7 @@ import { DecisionForm } from "./decision.tsx";
 import { AgentsWords, requestDetails } from "./request.tsx";
 import { isUnderOldPolicy, voteOptions } from "./vote-options.ts";
 import { WithdrawForm } from "./withdraw.tsx";
-import { describeSeats, StatusBadge, titleOf } from "./wording.tsx";
+import { describeWait, StatusBadge, titleOf } from "./wording.tsx";
 
 interface Props {
   context: CallerContext;
@@ -79,7 +79,7 @@ function Progress({ context, found: { action, waitingFor, outcome } }: Props): M
           </li>
         ))}
         {denial && <Vote {...denial} verb="denied" />}
-        {waitingFor.length > 0 && <li class="open">Needs {describeSeats(waitingFor)}</li>}
+        {waitingFor.length > 0 && <li class="open">{describeWait(action, waitingFor)}</li>}
         {standingGrantId && (
           <li>
             It needed no approval of its own once{" "}

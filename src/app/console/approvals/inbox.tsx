@@ -15,7 +15,7 @@ import { describeSpan, Time } from "../ui/time.tsx";
 import type { Markup } from "../ui/view.ts";
 import { RepeatBadge } from "./repeats.tsx";
 import { MAX_BATCH } from "./vote-form.ts";
-import { amountOfActions, describeSeats, StatusBadge, titleOf } from "./wording.tsx";
+import { amountOfActions, describeWait, StatusBadge, titleOf } from "./wording.tsx";
 
 const VIEWS = {
   mine: { label: "For you", empty: "Nothing is waiting for you. New requests appear here by themselves." },
@@ -65,9 +65,11 @@ async function readListing(context: CallerContext, { view, cursor }: Query): Pro
 interface RowProps extends ActionView {
   context: CallerContext;
   selectable: boolean;
+  /** In a list of nothing but waiting actions, saying so of each is noise. */
+  allWait?: boolean;
 }
 
-export function ActionRow({ context, action, waitingFor, outcome, selectable }: RowProps): Markup {
+export function ActionRow({ context, action, waitingFor, outcome, selectable, allWait }: RowProps): Markup {
   const { id, agent, operation, status, count, subjects } = action;
   const [now, amount] = [context.clock.now(), amountOfActions([{ action, count: 1 }])];
   const isPending = status === "pending";
@@ -89,11 +91,11 @@ export function ActionRow({ context, action, waitingFor, outcome, selectable }: 
             {subjects.length === 1 && <Text>{shorten(operation, 100)}</Text>}
             {amount && (
               <span>
-                {subjects.length > 1 ? "Total" : "Amount"} {amount}
+                {subjects.length > 1 ? "Total" : "Amount"} <b>{amount}</b>
               </span>
             )}
             {count > 1 && <span>Up to {count} times</span>}
-            {isPending && <span>Needs {describeSeats(waitingFor)}</span>}
+            {isPending && <span>{describeWait(action, waitingFor)}</span>}
           </span>
         </span>
         <span class="row">
@@ -101,7 +103,7 @@ export function ActionRow({ context, action, waitingFor, outcome, selectable }: 
           {isPending && action.run && <Badge tone="info">Runs on approval</Badge>}
           {isPending && context.snapshot.killCovering(action) && <Badge tone="bad">Stopped</Badge>}
           <RiskBadge {...action.decision.risk} />
-          {!isPending && <StatusBadge action={action} outcome={outcome} />}
+          {!(isPending && allWait) && <StatusBadge action={action} outcome={outcome} />}
           <span class="muted small when">
             {isPending ? (
               `${describeSpan(action.endsAt - now)} left`
@@ -148,7 +150,12 @@ function Inbox({
         )}
         <ul>
           {listing.items.map((item) => (
-            <ActionRow context={context} {...item} selectable={isTheirs(item)} />
+            <ActionRow
+              context={context}
+              {...item}
+              selectable={isTheirs(item)}
+              allWait={query.view !== "history"}
+            />
           ))}
         </ul>
         {listing.items.length === 0 && <Empty>{VIEWS[query.view].empty}</Empty>}

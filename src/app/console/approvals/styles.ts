@@ -14,6 +14,7 @@ export const approvalStyles = `
 .action-row .pick { display: flex; padding: 1rem 0.875rem 1rem 1rem; cursor: pointer; }
 .action-row > a { display: grid; flex: 1; gap: 0.5rem; min-width: 0; padding: 0.875rem 1rem; color: inherit; text-decoration: none; outline-offset: -2px; }
 .action-row .pick + a { padding-left: 0; }
+.action-row b { color: var(--ink); }
 .action-row .tight { gap: 0.125rem; }
 .request-line { display: flex; flex-wrap: wrap; justify-content: space-between; gap: 0 1rem; }
 .parameters { display: grid; grid-template-columns: minmax(0, 1fr); gap: 0.5rem; }

@@ -53,6 +53,11 @@ export function describeSeats(seats: Requirement[]): string {
   return [...kinds].map(([kind, { length }]) => `${length} × ${kind}`).join("; ");
 }
 
+/** Beside an approval, "Needs 2" would read as if that one were the first of the two. */
+export function describeWait({ approvals }: StoredAction, seats: Requirement[]): string {
+  return `${approvals.length > 0 ? "Still needs" : "Needs"} ${describeSeats(seats)}`;
+}
+
 /** The people whom an approval rule asks for. */
 export function seatsOf({ id, approvers = DEFAULT_APPROVERS, passkey = false }: Rule): Requirement {
   return { rule: id, ...approvers, passkey };

@@ -1,7 +1,7 @@
 import * as z from "zod";
 import { findPrincipal } from "../../../kernel/control/principals.ts";
 import { ADMINS, type Principal } from "../../../kernel/model/principal.ts";
-import { isRefusal, refuse } from "../../../kernel/model/refusal.ts";
+import { isRefusal, type Refusal, refuse } from "../../../kernel/model/refusal.ts";
 import { askChange } from "../../changes.ts";
 import { afterChange } from "../changes.tsx";
 import { principalHref } from "../paths.ts";
@@ -16,6 +16,19 @@ export function isEditable({ active, connected }: Principal): boolean {
 }
 
 const shown = ({ roles, owner, email }: Principal): string => JSON.stringify([roles, owner, email]);
+
+/**
+ * The form holds every role, so an old one would give back what another admin has just taken away. It comes
+ * back as typed and ready to be saved, so the refusal must say what that would replace.
+ */
+function outdated({ id, kind, roles, owner = "none", email = "none" }: Principal): Refusal {
+  const other = kind === "person" ? `Email: ${email}` : `Owner: ${owner}`;
+  const now = `Roles: ${roles.join(", ") || "none"}. ${other}`;
+  return refuse(
+    "conflict",
+    `"${id}" has been changed since this page was opened, so nothing was saved. It now has this, which saving again replaces. ${now}.`,
+  );
+}
 
 const editPage = page({ path: "/principals/:id/edit", access: ADMINS }, async ({ context, param }) => {
   const principal = findPrincipal(context.snapshot, param("id"));
@@ -52,10 +65,13 @@ const editPage = page({ path: "/principals/:id/edit", access: ADMINS }, async ({
             <input type="email" name="email" value={email} />
           </Field>
         )}
-        <p>
+        <p class="row">
           <button type="submit" class="button primary">
             Save
           </button>
+          <a class="button" href={principalHref(id)}>
+            Cancel
+          </a>
         </p>
       </form>
     ),
@@ -73,9 +89,7 @@ const edit = form(
     const before = findPrincipal(context.snapshot, param("id"));
     if (isRefusal(before)) return before;
     const { id, kind } = before;
-    // The form holds every role, so an old one would give back what another admin has just taken away.
-    if (body.shown !== shown(before))
-      return refuse("conflict", `"${id}" has been changed since this page was opened. Reload it.`);
+    if (body.shown !== shown(before)) return outdated(before);
     const { roles, owner = null, email = null } = body;
     const changes = {
       ...(owner !== (before.owner ?? null) && { owner }),

@@ -65,9 +65,13 @@ function keyColumns(
       <span class="subjects">
         {key.label && <Text>{key.label}</Text>}
         <Code>{key.id}</Code>
+        {key.upstream && (
+          <span class="muted small">
+            Default upstream: <Text>{key.upstream}</Text>
+          </span>
+        )}
       </span>
     ),
-    Upstream: ({ key }) => key.upstream && <Text>{key.upstream}</Text>,
     Issued: ({ key }) => <Time at={key.created_at} now={now} />,
     "Last call": lastCall,
     Expires: ({ key: { expires_at } }) => {

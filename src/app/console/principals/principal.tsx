@@ -68,7 +68,7 @@ function Profile({ context: { snapshot }, principal }: PrincipalProps): Markup {
         facts={{
           Roles: <Roles roles={roles} />,
           Owner: owner && <a href={principalHref(owner)}>{owner}</a>,
-          Agents: agents.length > 0 && <span class="row">{agents}</span>,
+          Agents: agents.length > 0 && <span class="subjects">{agents}</span>,
           Email: email && <Text>{email}</Text>,
           "Public key": public_key && <Code>{public_key.x}</Code>,
           ...Object.fromEntries(declared),

@@ -23,10 +23,11 @@ export const componentStyles = `
 .facts { container-type: inline-size; }
 .facts > div { display: grid; grid-template-columns: minmax(0, 2fr) minmax(0, 4fr); gap: 0.75rem; align-items: baseline; padding: 0.4375rem 0; }
 .facts > div + div { border-top: 1px solid var(--line); }
+.facts dd { overflow-wrap: anywhere; }
 .facts dt { color: var(--muted); font-size: 0.875rem; }
 @container (min-width: 34rem) { .facts > div { grid-template-columns: 11rem minmax(0, 1fr); } }
-.stats { display: grid; grid-template-columns: repeat(auto-fit, minmax(8.5rem, 1fr)); gap: 0.75rem; }
-.stats > div { padding: 0.75rem 1rem; border: 1px solid var(--line); border-radius: var(--radius); background: var(--surface); }
+.stats { display: grid; grid-template-columns: repeat(auto-fit, minmax(6rem, 1fr)); gap: 0.75rem; }
+.stats > div { display: grid; align-content: space-between; padding: 0.75rem; border: 1px solid var(--line); border-radius: var(--radius); background: var(--surface); }
 .stats dt { color: var(--muted); font-size: 0.8125rem; }
 .stats dd { font-size: 1.5rem; font-weight: 650; font-variant-numeric: tabular-nums; }
 .tabs { display: flex; gap: 2px; width: fit-content; max-width: 100%; padding: 3px; overflow-x: auto; border-radius: 9px; background: var(--line); }

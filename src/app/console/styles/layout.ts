@@ -34,9 +34,9 @@ export const layoutStyles = `
 .stack.tight { gap: 0.375rem; }
 .row { display: flex; flex-wrap: wrap; align-items: center; gap: 0.5rem; }
 .columns { display: grid; grid-template-columns: minmax(0, 1fr); gap: 1rem; align-items: start; }
-.signed-out { display: grid; gap: 1.5rem; max-width: 26rem; margin: 0 auto; padding: 14vh 1rem 2rem; }
+.signed-out { display: grid; gap: 1.5rem; max-width: 26rem; margin: 0 auto; padding: 2rem 1rem; }
 .signed-out .brand { justify-content: center; }
-.signed-out .card { --pad: 1.75rem; }
+.signed-out .card { --pad: 1.25rem; }
 @media (min-width: 900px) {
   .shell { grid-template: 1fr / 14.5rem minmax(0, 1fr); }
   .sidebar {
@@ -51,6 +51,8 @@ export const layoutStyles = `
   .account { position: fixed; bottom: 0; width: calc(14.5rem - 1px); }
   .content, .kill-banner { padding-inline: 2rem; }
   .content { padding-top: 2rem; }
+  .signed-out { max-width: 30rem; padding-top: 10vh; }
+  .signed-out .card { --pad: 1.75rem; }
 }
 @media (min-width: 1100px) {
   .columns { grid-template-columns: minmax(0, 1fr) 21rem; }

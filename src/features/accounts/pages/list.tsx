@@ -123,8 +123,8 @@ function ConsentsTable({ context: { caller, snapshot } }: { context: CallerConte
 
 const nav = {
   section: "accounts",
-  label: "Accounts",
-  order: 56,
+  label: "Your accounts",
+  order: 96,
   isShownTo: ({ snapshot }: CallerContext) => userCredentialsOf(snapshot).length > 0,
   icon: "M2 4h16v12H2zM7 10a1.5 1.5 0 1 0 0-3 1.5 1.5 0 0 0 0 3zM4.5 13h5M12 8h3.5M12 11h3.5",
 };

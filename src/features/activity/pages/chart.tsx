@@ -16,6 +16,13 @@ const SCALES: Record<Period, { label: string; step: number; count: number; each:
   "30d": { label: "30 days", step: DAY, count: 30, each: "day" },
 };
 
+/** A call that asked for approval stays counted so once it is decided, so these are not "waiting". */
+const KIND_LABELS: Record<CallKind, string> = {
+  allowed: "Allowed",
+  waiting: "Asked for approval",
+  blocked: "Blocked",
+};
+
 const HEIGHT = 100;
 /** One blocked call among thousands must still show. */
 const THINNEST = 1.5;
@@ -55,7 +62,7 @@ function Column({ bar, x, most, step }: { bar: Bar; x: number; most: number; ste
     top -= height;
     return <rect class={kind} x={x + 0.12} y={top.toFixed(2)} width="0.76" height={height.toFixed(2)} />;
   });
-  const words = `${minuteOf(bar.at)}: ${CALL_KINDS.map((kind) => `${counted(bar[kind])} ${kind}`).join(", ")}`;
+  const words = `${minuteOf(bar.at)}: ${CALL_KINDS.map((kind) => `${counted(bar[kind])} ${KIND_LABELS[kind].toLowerCase()}`).join(", ")}`;
   const lane = <rect class="lane" x={x} y="0" width="1" height={HEIGHT} />;
   return (
     <g>
@@ -86,7 +93,7 @@ export function CallChart({ bars, period, path }: { bars: Bar[]; period: Period;
       <dl class="chart-totals">
         {CALL_KINDS.map((kind) => (
           <div class={kind}>
-            <dt>{kind}</dt>
+            <dt>{KIND_LABELS[kind]}</dt>
             <dd>
               <a href={callsHref(kind, { since: bars[0]?.at ?? 0 })}>{total(kind)}</a>
             </dd>
@@ -100,7 +107,7 @@ export function CallChart({ bars, period, path }: { bars: Bar[]; period: Period;
         {/* biome-ignore lint/a11y/useSemanticElements: a plot of links has no element of its own */}
         <svg
           role="group"
-          aria-label={`Allowed, waiting and blocked calls per ${each} over the last ${label}`}
+          aria-label={`Calls by decision, per ${each} over the last ${label}`}
           viewBox={`0 0 ${bars.length} ${HEIGHT}`}
           preserveAspectRatio="none"
         >
@@ -119,7 +126,7 @@ export function CallChart({ bars, period, path }: { bars: Bar[]; period: Period;
 
 export const chartStyles = `
 .chart-totals { display: flex; flex-wrap: wrap; gap: 0.5rem 2rem; }
-.chart-totals dt { color: var(--muted); font-size: 0.8125rem; text-transform: capitalize; }
+.chart-totals dt { color: var(--muted); font-size: 0.8125rem; }
 .chart-totals dt::before { content: ""; display: inline-block; width: 0.6em; height: 0.6em; margin-right: 0.45em; border-radius: 2px; background: var(--series); }
 .chart-totals dd { font-size: 1.375rem; font-weight: 650; font-variant-numeric: tabular-nums; }
 .chart-totals a { color: inherit; text-decoration: none; }

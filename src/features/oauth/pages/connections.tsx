@@ -54,8 +54,8 @@ export async function connectionsCard(
 
 const nav = {
   section: "connections",
-  label: "Connections",
-  order: 55,
+  label: "Your connections",
+  order: 95,
   icon: "M7 2v4M13 2v4M5 6h10v3a5 5 0 0 1-10 0zM10 14v4",
 };
 
