@@ -1,6 +1,9 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { afterAll, beforeAll, expect, test } from "vitest";
+import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
+import { CLIENT_SECRET, startProvider } from "../../features/accounts/provider.ts";
+import { indexed, settled } from "../../features/activity/support.ts";
+import { connectHost, register } from "../../features/oauth/support.ts";
 import {
   accessibilityProblems,
   DESKTOP,
@@ -9,12 +12,15 @@ import {
   PHONE,
   signedInPage,
 } from "../../support/browser.ts";
+import { callerOf } from "../../support/caller.ts";
 import { countersign } from "../../support/cli.ts";
-import { enrolmentLink } from "../../support/passkey.ts";
+import { consoleClient, enrolmentLink } from "../../support/passkey.ts";
 import { refund, usePayments } from "../../support/payments.ts";
-import { consolePolicy, waitingRefund } from "./fixtures.ts";
+import { companyPolicy } from "./company-day.ts";
+import { consentPath, consolePolicy, waitingRefund } from "./fixtures.ts";
+import { answerJson, go } from "./world.ts";
 
-const world = usePayments(consolePolicy);
+const world = usePayments(consolePolicy, { vars: { UPSTREAM_TRACKER: CLIENT_SECRET } });
 let browser = null;
 let lead = null;
 let page = null;
@@ -115,10 +121,81 @@ test("a half-typed comment outlives a refresh, and the kill preview follows the 
   await shows(page.locator("#preview"), "1 waiting action would be held");
 });
 
+const IMAGE = "<img src=x onerror=alert(1)>";
+const markup = `">${IMAGE}</textarea><script>alert(2)</script>${"W".repeat(70)}`;
+const hostile = `${markup}\u202e\u200b.`;
+
+async function expectSound(on, name, showsHostileText) {
+  const text = await on.locator("main").innerText();
+  expect(await on.locator("main img:not(.brand img), main script").count(), name).toBe(0);
+  expect(text, name).not.toMatch(/[\u202e\u200b]/);
+  if (showsHostileText) expect(text, name).toContain(IMAGE);
+  for (const [viewport, colorScheme] of [
+    [PHONE, "dark"],
+    [DESKTOP, "light"],
+  ]) {
+    await on.setViewportSize(viewport);
+    await on.emulateMedia({ colorScheme });
+    expect(await accessibilityProblems(on), `${name} ${colorScheme}`).toEqual([]);
+  }
+}
+
+test("what agents, hosts and upstreams say stays text in the overview, facts, memory, connections and accounts", async () => {
+  const { gateway, upstream } = world;
+  const provider = await startProvider();
+  onTestFinished(() => gateway.setPolicy(consolePolicy(upstream.url)).finally(provider.close));
+  await gateway.setPolicy(companyPolicy(upstream.url, provider.url));
+  const person = await gateway.person(["admin", "support"]);
+  const own = await signedInPage(browser, gateway, person);
+  const cookie = (await own.context().cookies()).map(({ name, value }) => `${name}=${value}`).join("; ");
+  person.ui = consoleClient(gateway, { cookie });
+  const agent = await gateway.agent(["support"], { id: `bot-${"w".repeat(50)}`, owner: person.id });
+
+  upstream.respond = answerJson({ customer: hostile, amount: 1, currency: "usd", email: hostile });
+  await settled(agent, agent.send("/proxy/pay/v1/charges/ch_1"));
+  const session = callerOf(
+    gateway,
+    await agent.must("POST", "/sessions", { context: { customer: hostile } }),
+  );
+  const credit = await session.send("/proxy/pay/v1/credits", { json: { charge: "ch_1" } });
+  await waitingRefund(agent, 6000, { charge: hostile });
+  upstream.respond = (_, response) => response.destroy();
+  await settled(agent, refund(agent, 1, { charge: hostile }));
+  await indexed(gateway);
+
+  const { client_id } = (await register(gateway, { client_name: `${IMAGE}\u202e${"W".repeat(30)}` })).json;
+  await connectHost(gateway, person, { client_id });
+  const connect = `/accounts/connect?agent=${agent.id}&upstream=tracker`;
+  provider.loginAs = "someone";
+  upstream.respond = answerJson({ id: 1, login: hostile });
+  await own.open(connect);
+  await press(own, "Connect");
+  await shows(own, "Connected:");
+
+  for (const [path, showsHostileText = true] of [
+    ["/overview"],
+    ["/budgets", false],
+    [`/actions/${credit.json.error.action_id}`],
+    [`/principals/${agent.id}`],
+    [`/principals/${person.id}`],
+    ["/connections"],
+    [await consentPath(gateway, person, client_id)],
+    ["/accounts"],
+    [connect],
+    [`/principals/${agent.id}/edit`, false],
+  ]) {
+    await own.open(path);
+    await expectSound(own, path, showsHostileText);
+  }
+  await own.locator("[name=owner]").fill(IMAGE);
+  await go(own, "Save");
+  expect(await own.locator("[name=owner][aria-invalid]").inputValue()).toBe(IMAGE);
+  await expectSound(own, "a refused edit", false);
+  expect(own.problems).toEqual([]);
+}, 180_000);
+
 test("hostile text stays text, and every page passes axe, on a dark phone and a light desktop", async () => {
   const { gateway, agent } = world;
-  const markup = `"><img src=x onerror=alert(1)></textarea><script>alert(2)</script>${"W".repeat(70)}`;
-  const hostile = `${markup}\u202e\u200b.`;
   const call = (amount) => ({
     json: { charge: hostile, amount, [hostile]: [hostile] },
     headers: { "countersign-reason": markup },
@@ -140,11 +217,11 @@ test("hostile text stays text, and every page passes axe, on a dark phone and a 
   const person = await gateway.person(["admin"]);
   await stranger.goto(await enrolmentLink(gateway, person));
   await stranger.getByLabel("Name this device").fill("<img src=x onerror=alert(1)>\u202e");
-  expect(await accessibilityProblems(stranger)).toEqual([]);
-  await press(stranger, "Create a passkey");
-  await press(stranger, "Sign out");
+  await expectSound(stranger, "enrolment", false);
+  await go(stranger, "Create a passkey");
+  await go(stranger, "Sign out");
   await shows(stranger, "Sign in with a passkey");
-  expect(await accessibilityProblems(stranger)).toEqual([]);
+  await expectSound(stranger, "sign-in", false);
 
   const kill = await lead.must("POST", "/kills", { scope: "operation:pay.upload", reason: hostile });
   await gateway.setPolicy(consolePolicy(world.upstream.url, "admin_quorum: 2"));
@@ -170,18 +247,7 @@ test("hostile text stays text, and every page passes axe, on a dark phone and a 
     "/register/agent",
   ]) {
     await page.open(path);
-    const text = await page.locator("main").innerText();
-    expect(await page.locator("main img, main script").count(), path).toBe(0);
-    expect(text, path).not.toMatch(/[\u202e\u200b]/);
-    if (withHostileText.includes(path)) expect(text, path).toContain("<img src=x onerror=alert(1)>");
-    for (const [viewport, colorScheme] of [
-      [PHONE, "dark"],
-      [DESKTOP, "light"],
-    ]) {
-      await page.setViewportSize(viewport);
-      await page.emulateMedia({ colorScheme });
-      expect(await accessibilityProblems(page), `${path} ${colorScheme}`).toEqual([]);
-    }
+    await expectSound(page, path, withHostileText.includes(path));
   }
   await page.open(`/actions/${waiting.id}`);
   expect(await page.locator(".parameters").innerText()).toContain(`${markup}<U+202E><U+200B>`);

@@ -1,3 +1,4 @@
+import { startFlow } from "../../features/oauth/support.ts";
 import { refund } from "../../support/payments.ts";
 
 /** Refunds over 50 take one person; over 1,000, two with passkeys; on `ch_vip`, one with a passkey. */
@@ -47,6 +48,12 @@ ${more}
 /** A refund that waits, as its record. */
 export async function waitingRefund(agent, amount, options) {
   return agent.action((await refund(agent, amount, options)).json.error.action_id);
+}
+
+/** The page on which the person, signed in as `ui`, is asked to let this host connect. */
+export async function consentPath(gateway, person, client_id) {
+  const { text } = await (await startFlow(gateway, person, { client_id })).page();
+  return `/connect?${/name="request" value="([^"]*)"/.exec(text)[1].replaceAll("&amp;", "&")}`;
 }
 
 /** The fields that the page's form posts for these actions. */

@@ -151,8 +151,8 @@ export const listStyles = `
 /* Fixed, or one long target would take its width from every other column. */
 .receipts table { table-layout: fixed; }
 .receipts .badge, .receipts time { white-space: normal; }
-.receipts th:nth-child(1) { width: 24%; }
+.receipts th:nth-child(1) { width: 22%; }
 .receipts th:nth-child(4) { width: 15%; }
 .receipts th:nth-child(5) { width: 11%; }
-.receipts th:nth-child(6) { width: 21%; }
+.receipts th:nth-child(6) { width: 23%; }
 `;

@@ -75,7 +75,7 @@ const { risk, rules, budgets, conditions } = policySchema.shape;
 
 const denominationSchema = z.object({
   currency: text.regex(/^[A-Z]{3}$/).optional(),
-  decimals: z.int().min(0).max(18).optional(),
+  decimals: z.int().min(0).max(8).optional(),
 });
 
 const evaluationSchema = z.object({
