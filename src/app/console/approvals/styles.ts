@@ -27,6 +27,7 @@ export const approvalStyles = `
 .claim { padding: 0.75rem 1rem; border: 1px dashed var(--line-strong); border-radius: 8px; }
 .checked { padding: 0.75rem 1rem; border: 1px solid var(--good); border-radius: 8px; }
 .checked .parameters { gap: 0; }
+@container (max-width: 22rem) { .checked .parameters .facts > div { grid-template-columns: minmax(0, 1fr); gap: 0; } }
 .risk-parts .stats { grid-template-columns: repeat(4, minmax(0, 1fr)); gap: 0.5rem; }
 .risk-parts .stats > div { padding: 0.5rem 0.625rem; border: 0; background: var(--sunken); }
 .risk-parts dd { font-size: 1.125rem; }

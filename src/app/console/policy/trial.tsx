@@ -38,6 +38,7 @@ function DraftForm({ text }: { text: string }): Markup {
       <Field label="Draft">
         {/* A parser drops the first line break of a text area. */}
         <textarea
+          wrap="off"
           name="text"
           class="draft"
           rows={20}
