@@ -1,3 +1,4 @@
+import { shareOfBudget } from "../../../app/budgets.ts";
 import type { AccountUsage } from "../../../kernel/budgets/usage.ts";
 import { ACTIVE_KILLS, type ControlSnapshot, POLICY } from "../../../kernel/control/snapshot.ts";
 import type { Budget } from "../../../kernel/model/policy/schema/rules.ts";
@@ -116,18 +117,12 @@ export function storageMetrics(ledgers: [shard: string, reading: LedgerReading |
   ];
 }
 
-function usedShare({ calls, amount }: Budget, account: AccountUsage): number {
-  const share = (used: number | string, limit?: number | string): number =>
-    limit === undefined ? 0 : Number(limit) === 0 ? 1 : Number(used) / Number(limit);
-  return Math.max(share(account.calls, calls), share(account.amount, amount));
-}
-
 /** Accounts come and go with agents, sessions and targets, so none has a series of its own. */
 export function budgetMetrics(usage: { budget: Budget; accounts: AccountUsage[] }[]): Metric[] {
   const each = (value: (shares: number[]) => number): MetricSample[] =>
     usage.map(({ budget, accounts }) => ({
       labels: { budget: budget.id },
-      value: value(accounts.map((account) => usedShare(budget, account))),
+      value: value(accounts.map((account) => shareOfBudget(budget, account))),
     }));
   return [
     gauge(
