@@ -28,13 +28,13 @@ interface WaitingAdmission {
 }
 
 /** What one isolate has for one shard. */
-export interface Batch {
+export interface ShardBatch {
   settlements: Settlement[];
   admissions: WaitingAdmission[];
   open: Set<object>;
 }
 
-function batchOf({ batches, caller }: CallerContext): Batch {
+function batchOf({ batches, caller }: CallerContext): ShardBatch {
   const batch = batches.get(caller.shard) ?? { settlements: [], admissions: [], open: new Set() };
   batches.set(caller.shard, batch);
   return batch;

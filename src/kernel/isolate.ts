@@ -1,4 +1,4 @@
-import type { Batch } from "./batching.ts";
+import type { ShardBatch } from "./batching.ts";
 import { SnapshotCache } from "./control/snapshot-cache.ts";
 import type { Authenticator, ToolGuard, UserAccounts } from "./feature.ts";
 import type { Credentials } from "./identify.ts";
@@ -21,7 +21,7 @@ export interface Isolate extends Platform {
   work: TokenBuckets;
   lookUpConnections: KeptConnections;
   /** By shard. */
-  batches: Map<number, Batch>;
+  batches: Map<number, ShardBatch>;
 }
 
 export function createIsolate(platform: Platform): Isolate {

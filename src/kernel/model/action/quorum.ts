@@ -74,11 +74,16 @@ export function emptySeats(
 }
 
 export function describeRequirements(requirements: Requirement[]): string {
-  return requirements
-    .map(({ count, role, passkey, owner }) => {
-      if (owner === "only") return `the agent's owner${passkey ? ", using a passkey" : ""}`;
+  const alike = Map.groupBy(requirements, ({ role, passkey, owner }) =>
+    JSON.stringify([role, passkey, owner === "only"]),
+  );
+  return [...alike.values()]
+    .map((group) => {
+      const [{ role, passkey, owner }] = group as [Requirement];
+      const count = group.reduce((sum, one) => sum + one.count, 0);
       const people = count === 1 ? "1 person" : `${count} people`;
-      return `${people} with the role ${role}${passkey ? ", using a passkey" : ""}`;
+      const who = owner === "only" ? "the agent's owner" : `${people} with the role ${role}`;
+      return passkey ? `${who}, using a passkey` : who;
     })
     .join(" and ");
 }
