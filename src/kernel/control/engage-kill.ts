@@ -17,8 +17,10 @@ export interface InFlight {
 
 /** The calls in a scope that were admitted and have not settled. */
 export async function callsInFlight(context: CallerContext, coverage: Coverage): Promise<InFlight> {
-  const { stubs, clock } = context;
-  const shards = await askControl(stubs, "shardsActiveSince", { since: clock.now() - SETTLE_WITHIN });
+  const { stubs, clock, snapshot } = context;
+  const active = await askControl(stubs, "shardsActiveSince", { since: clock.now() - SETTLE_WITHIN });
+  const agent = snapshot.principals.get(/^agent:(.*)/.exec(coverage.scope)?.[1] ?? "");
+  const shards = agent ? active.filter((shard) => shard === agent.shard) : active;
   const answers = await Promise.all(
     shards.map((shard) =>
       within(clock, COUNT_WITHIN, ask(context, shard, "callsInFlight", null)).catch(() => undefined),

@@ -65,11 +65,12 @@ export class ControlSnapshot {
   updated({ since, epoch, floor, principals, settings }: SnapshotUpdate): ControlSnapshot {
     if (since === epoch && epoch === this.epoch) return this;
     const base = since === 0 ? new ControlSnapshot(this.#policies) : this;
-    const changed = principals.map((principal): [string, Principal] => [principal.id, principal]);
+    const changed = principals.length > 0 ? new Map(base.principals) : null;
+    for (const principal of principals) changed?.set(principal.id, principal);
     return new ControlSnapshot(
       this.#policies,
       { epoch, floor },
-      changed.length > 0 ? new Map([...base.principals, ...changed]) : base.principals,
+      changed ?? base.principals,
       new Map([...base.#settings, ...settings]),
     );
   }
