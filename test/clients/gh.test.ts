@@ -107,6 +107,25 @@ test("gh lists pull requests and opens an issue", async () => {
   expect(mutations()).toEqual(["IssueCreate"]);
 });
 
+test("gh searches and runs a workflow, for which it asks the server's version first", async () => {
+  expect(await output("search", "issues", "comments:>5", ...REPO)).toContain("Fix it");
+  expect(await output("workflow", "run", "ci.yml", "--ref", "main", ...REPO)).not.toMatch(/^failed/);
+  expect(github.received.at(-1).url).toBe("/repos/acme/web/actions/workflows/5/dispatches");
+});
+
+test("only gh is told a version that the server did not give, and a server's own stays", async () => {
+  expect((await agent.send("/proxy/github/meta")).text).toBe("{}");
+  github.respond = (_received, response) => response.end('{"installed_version":"3.17.1"}');
+  expect(JSON.parse(await output("api", "meta"))).toEqual({ installed_version: "3.17.1" });
+});
+
+test("gh shows where the policy would admit a call that the preset lacks", async () => {
+  expect(await output("label", "create", "bug", ...REPO)).toContain(
+    "matches POST /repos/acme/web/labels. An admin can add one under upstreams.github.operations",
+  );
+  expect(github.received).toEqual([]);
+});
+
 test("gh pr merge waits, and runs once after approval", async () => {
   const merge = () => gh("pr", "merge", "7", "--squash", ...REPO);
   const { stderr } = await merge();

@@ -7,6 +7,9 @@ import RELEASED from "../../releases/presets-0.1.0.json" with { type: "json" };
 import { usePayments } from "../../support/payments.ts";
 import { load, mutation, read } from "./support.ts";
 
+/** A rule for reads allows a new one, so each must show only what the service gives to anyone. */
+const ADDED = { github: { "meta.get": "read GET /meta" } };
+
 test.each(Object.keys(RELEASED))(
   "%s has the routes of release 0.1.0, and knows each one's name and type there",
   (preset) => {
@@ -16,7 +19,9 @@ test.each(Object.keys(RELEASED))(
         [formerly?.type ?? type, match?.replace("HEAD", "GET")].filter(Boolean).join(" "),
       ],
     );
-    expect(new Set(former.map(String))).toEqual(new Set(Object.entries(RELEASED[preset]).map(String)));
+    expect(new Set(former.map(String))).toEqual(
+      new Set(Object.entries({ ...RELEASED[preset], ...ADDED[preset] }).map(String)),
+    );
   },
 );
 

@@ -83,7 +83,7 @@ function weigh(policy: Policy, { subject, risk, results }: Judgement): Weighed {
   if (enforced.length === 0) {
     const reason = subject.known
       ? `No rule allows ${subject.operation} for this agent.`
-      : `No operation in the policy matches ${subject.target}.`;
+      : `No operation in the policy matches ${subject.target}. An admin can add one under upstreams.${subject.operation.split(".")[0]}.operations, and a rule for it.`;
     return { verdict: "BLOCK", reasons: [reason], deciding: [], requirements: [] };
   }
   const verdict = strictest(enforced.map(verdictOf));

@@ -1,3 +1,4 @@
+import type { UpstreamRequest } from "../../model/action/action.ts";
 import { isJsonObject } from "../../model/json/value.ts";
 import type { Dialect } from "../../model/policy/schema/upstream.ts";
 import type { Upstream } from "../../model/policy/upstream.ts";
@@ -45,6 +46,17 @@ export function dialectRefusal(refusal: Refusal, { dialect, origin, path, push, 
   const status = refusalStatus(refusal);
   const body = { ...refusalBody(refusal, origin), name: refusal.refused, statusCode: status };
   return Response.json(body, { status, headers: refusalHeaders(refusal) });
+}
+
+export function asksGitHubVersion(upstream: Upstream, { path, passed }: UpstreamRequest): boolean {
+  return (
+    dialectOf(upstream) === "github" && path === "/meta" && /^GitHub CLI /.test(passed["user-agent"] ?? "")
+  );
+}
+
+/** `gh` takes the gateway for an Enterprise Server, and stops if that has no version. github.com has none, and is ahead of them all. */
+export function withGitHubVersion(meta: unknown, text: string): string {
+  return isJsonObject(meta) ? JSON.stringify({ installed_version: "99.0.0", ...meta }) : text;
 }
 
 export const slackOutcome: ReplyJudge = (reply) => {

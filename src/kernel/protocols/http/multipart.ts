@@ -9,8 +9,14 @@ import { quoted } from "../../model/text.ts";
 export const MULTIPART = "multipart/form-data";
 const MAX_PART_HEAD = 8192;
 
-const TYPE =
-  /^multipart\/form-data\s*(?:;\s*charset="?utf-8"?\s*)?;\s*boundary=("?)([\w'()+,./:=?-]{1,70})\1\s*(?:;\s*charset="?utf-8"?\s*)?$/i;
+/** These all read ASCII as UTF-8 does. */
+const LIKE_ASCII = String.raw`us-ascii|iso-?8859-\d+|latin-?1|windows-125\d`;
+const ONE_BYTE_CHARSET = new RegExp(`^(${LIKE_ASCII})$`, "i");
+const CHARSET = String.raw`(?:;\s*charset="?(?:utf-8|(${LIKE_ASCII}))"?\s*)?`;
+const TYPE = new RegExp(
+  String.raw`^multipart/form-data\s*${CHARSET};\s*boundary=("?)([\w'()+,./:=?-]{1,70})\2\s*${CHARSET}$`,
+  "i",
+);
 const VALUE = String.raw`("[^"\\]*"|[\w.-]+)`;
 const DISPOSITION = new RegExp(
   String.raw`^form-data; ?name=${VALUE}(?:; ?filename=${VALUE}(?:; ?filename\*=utf-8''[\w.%-]+)?)?$`,
@@ -60,10 +66,8 @@ function readPart(bytes: Buffer): Part | Refusal {
     return unclear("has a part whose Content-Length is wrong");
   const type = headers.get("content-type") ?? null;
   const charset = /charset\s*=\s*"?([^";\s]*)/i.exec(type ?? "")?.[1] ?? "utf-8";
-  // These all read ASCII as UTF-8 does.
   const isPlain =
-    /^(utf-?8|us-ascii)$/i.test(charset) ||
-    (/^(iso-?8859-\d+|latin-?1|windows-125\d)$/i.test(charset) && isAscii(content));
+    /^(utf-?8|us-ascii)$/i.test(charset) || (ONE_BYTE_CHARSET.test(charset) && isAscii(content));
   const setsCharset = unquote(name) === "_charset_" && !/^utf-?8$/i.test(content.toString());
   if (
     setsCharset ||
@@ -112,14 +116,21 @@ function split(body: Buffer, boundary: string): Multipart | Refusal {
   return refuse("too_large", `The body has more than ${MAX_FORM_FIELDS} parts.`);
 }
 
+function hasOnlyAsciiText({ filename, bytes, content }: Part): boolean {
+  return isAscii(filename === null ? bytes : bytes.subarray(0, bytes.length - content.length));
+}
+
 /** The parts of a form that has exactly one reading. Null for any other kind of body. */
 export function readMultipart({ bound, body }: UpstreamRequest): Multipart | Refusal | null {
   const type = bound["content-type"] ?? "";
   if (!type.toLowerCase().startsWith(MULTIPART) || bound["content-encoding"] || body.byteLength === 0)
     return null;
-  const boundary = TYPE.exec(type)?.[2];
+  const [, charsetBefore, , boundary, charsetAfter] = TYPE.exec(type) ?? [];
   if (!boundary) return unclear("needs one boundary in its Content-Type, and nothing else");
-  return split(Buffer.from(body.buffer, body.byteOffset, body.byteLength), boundary);
+  const form = split(Buffer.from(body.buffer, body.byteOffset, body.byteLength), boundary);
+  // Apache's HttpClient names such a charset for the whole form.
+  if (isRefusal(form) || !(charsetBefore ?? charsetAfter) || form.parts.every(hasOnlyAsciiText)) return form;
+  return unclear("has a name or a field that is not plain UTF-8");
 }
 
 export function writeMultipart({ boundary, parts }: Multipart): Uint8Array {

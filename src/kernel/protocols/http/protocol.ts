@@ -11,7 +11,7 @@ import type { Asker, Exchange, Protocol } from "../protocol.ts";
 import { presentedKeyLeak } from "./agent-credentials.ts";
 import { s3Outcome, signsForAws } from "./aws.ts";
 import { describeHttp, digestOf } from "./describe.ts";
-import { dialectOf, dialectRefusal, slackOutcome } from "./dialect.ts";
+import { asksGitHubVersion, dialectOf, dialectRefusal, slackOutcome, withGitHubVersion } from "./dialect.ts";
 import { isPush, pushOutcome, readPush } from "./git.ts";
 import { guardedReader, guardedReplay, withoutRange } from "./guard.ts";
 import { ReplyLinks } from "./reply-links.ts";
@@ -42,15 +42,17 @@ export function httpExchange(
   });
   const urlMembers = httpOperation(upstream, operation)?.reply_urls ?? [];
   const hasUrls = urlMembers.length > 0;
+  const needsVersion = asksGitHubVersion(upstream, call.request);
   const ownReader = (status: number, headers: Headers): ReplyReader | null => {
     const isDownload = headers.get("content-type") === "application/octet-stream";
-    if (!(judge || hasUrls) || status >= 300 || isDownload) return null;
+    if (!(judge || hasUrls || needsVersion) || status >= 300 || isDownload) return null;
     let outcome: ExecutionStatus | null = null;
     return {
-      mustRead: hasUrls,
+      mustRead: hasUrls || needsVersion,
       read(text) {
         const json = parsed(text);
         outcome = judge?.(json, text) ?? null;
+        if (needsVersion) return withGitHubVersion(json, text);
         return hasUrls && json ? links.members(text, urlMembers) : text;
       },
       outcome: () => outcome,

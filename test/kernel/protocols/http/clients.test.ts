@@ -126,6 +126,21 @@ test("multipart as mail libraries write it is forwarded, where it has one readin
   expect(world.upstream.received.map(({ body }) => body)).toEqual([form("plain").body]);
 });
 
+test.each(["boundary=b; charset=ISO-8859-1", "charset=US-ASCII;boundary=b"])(
+  "a form labelled %s is forwarded while its names and fields are ASCII, whatever its files hold",
+  async (parameters) => {
+    const form = (disposition, value) => ({
+      headers: { "content-type": `multipart/form-data; ${parameters}` },
+      body: `--b\r\nContent-Disposition: form-data; ${disposition}\r\n\r\n${value}\r\n--b--\r\n`,
+    });
+    const clear = [form('name="a"', "plain"), form('name="a"; filename="a.txt"', "café")];
+    for (const one of clear) await expectVerified(await send("/form", one));
+    for (const one of [form('name="a"', "café"), form('name="a"; filename="é.txt"', "plain")])
+      expect((await send("/form", one)).refusal).toBe("ambiguous_request");
+    expect(world.upstream.received.map(({ text }) => text)).toEqual(clear.map(({ body }) => body));
+  },
+);
+
 test.each(["a>b", "a<b", '"a"', "a|b", "{a}", "[a]", "a^b", "a`b", "a'b", "a\\b"])(
   "a raw %s in a query keeps its meaning",
   async (value) => {

@@ -70,6 +70,8 @@ export const github: Preset = {
     "user.read": read("GET /user/{rest*}"),
     "search.read": read("GET /search/{kind}"),
     "rateLimit.get": read("GET /rate_limit"),
+    // gh asks this before it searches or runs a workflow. GitHub gives it to anyone.
+    "meta.get": read("GET /meta"),
 
     "issues.create": write("POST", "/issues", "Open an issue"),
     "issues.update": write("PATCH", "/issues/{issue_number}", "Change an issue"),
