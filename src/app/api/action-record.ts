@@ -8,6 +8,7 @@ import type { CallerContext } from "../../kernel/context.ts";
 import type { Action } from "../../kernel/model/action/action.ts";
 import { originSchema } from "../../kernel/model/action/origin.ts";
 import { parseOwnJson } from "../../kernel/model/json/parse.ts";
+import type { CallNotes } from "../../kernel/model/ledger/notes.ts";
 import { EXECUTION_STATUSES } from "../../kernel/model/ledger/receipt.ts";
 import { formatMoney } from "../../kernel/model/money.ts";
 import { runMode } from "../../kernel/model/policy/schema/common.ts";
@@ -167,6 +168,17 @@ function isText(bytes: Buffer): boolean {
   return isUtf8(bytes) && !/[^\t\n\r -\xff]/.test(bytes.toString("latin1"));
 }
 
+export function factRecords(knowledge: CallNotes["knowledge"] = []): ActionRecord["facts"] {
+  return knowledge
+    .flatMap((kept) => kept.facts)
+    .map(({ name, source, readAt, mattered }) => ({
+      name,
+      operation: source,
+      read_at: timestamp(readAt),
+      value: mattered === null ? "[too large to keep]" : parseOwnJson(mattered),
+    }));
+}
+
 async function recordWithRequest(
   context: CallerContext,
   found: FoundAction,
@@ -175,17 +187,9 @@ async function recordWithRequest(
   if (!payload) return actionRecord(context, found, null);
   const actionText = await heldActionText(context, { id: action.id, payload });
   if (isRefusal(actionText)) return actionText;
-  const facts = (payload.knowledge ?? [])
-    .flatMap((kept) => kept.facts)
-    .map(({ name, source, readAt, mattered }) => ({
-      name,
-      operation: source,
-      read_at: timestamp(readAt),
-      value: mattered === null ? "[too large to keep]" : parseOwnJson(mattered),
-    }));
   const record = {
     ...actionRecord(context, found, actionText),
-    ...(context.caller.kind !== "agent" && { facts }),
+    ...(context.caller.kind !== "agent" && { facts: factRecords(payload.knowledge) }),
   };
   const { bound, passed, ...place } = payload.request;
   const request = { ...place, headers: bound };

@@ -1,12 +1,10 @@
 import * as z from "zod";
 import { findReceipt } from "../../../kernel/ledger/receipts.ts";
-import { parseOwnJson } from "../../../kernel/model/json/parse.ts";
 import type { CallNotes } from "../../../kernel/model/ledger/notes.ts";
 import { formatMoney } from "../../../kernel/model/money.ts";
 import { AGENTS_AND_PEOPLE } from "../../../kernel/model/principal.ts";
 import { isRefusal, type Refusal } from "../../../kernel/model/refusal.ts";
-import { timestamp } from "../../../kernel/model/time.ts";
-import { actionRecordSchema } from "../action-record.ts";
+import { actionRecordSchema, factRecords } from "../action-record.ts";
 import { type Endpoint, endpoint } from "../endpoint.ts";
 
 const optional = z.string().nullable();
@@ -39,23 +37,14 @@ const read = endpoint(
     // Any of the values may come from a fact, which an agent must not learn by a call that is refused.
     const isWithheld = isAgent && receipt.facts_hash && receipt.execution_status === "not_executed";
     const notes: CallNotes = JSON.parse((isWithheld ? null : row.notes) ?? "{}");
-    const { target = null, amount = null, currency = null, summary = null, knowledge = [] } = notes;
+    const { target = null, amount = null, currency = null, summary = null, knowledge } = notes;
     const values = {
       target,
       amount,
       currency,
       money: amount !== null && currency ? formatMoney(amount, notes) : null,
     };
-    if (isAgent) return values;
-    const facts = knowledge
-      .flatMap((kept) => kept.facts)
-      .map(({ name, source, readAt, mattered }) => ({
-        name,
-        operation: source,
-        read_at: timestamp(readAt),
-        value: mattered === null ? "[too large to keep]" : parseOwnJson(mattered),
-      }));
-    return { ...values, summary, facts };
+    return isAgent ? values : { ...values, summary, facts: factRecords(knowledge) };
   },
 );
 

@@ -6,7 +6,7 @@ import type { Markup } from "./view.ts";
 export type ListedSubject = Pick<Subject, "operation" | "target" | "amount" | "currency" | "decimals">;
 
 /** Such as "shop.refund on ord_1 for $1.00". */
-export function describeListed(subject: ListedSubject): string {
+function describeListed(subject: ListedSubject): string {
   const amount = describeAmount(subject);
   const target = subject.target === null ? "" : ` on ${subject.target}`;
   return `${subject.operation}${target}${amount ? ` for ${amount}` : ""}`;
