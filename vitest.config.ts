@@ -4,7 +4,7 @@ import { defineConfig } from "vitest/config";
 const QUICK = [
   "test/layout.test.ts",
   "test/docs/references.test.ts",
-  "test/kernel/{model,pipeline,runtime,upstream}/**/*.test.ts",
+  "test/kernel/{model,pipeline,runtime,shard,upstream}/**/*.test.ts",
   "test/kernel/protocols/http/{forwarding,graphql}.test.ts",
   "test/kernel/protocols/mcp/{actions,requests}.test.ts",
   "test/client/{client,middleware}.test.ts",

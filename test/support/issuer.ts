@@ -4,7 +4,7 @@ import { exportJWK, generateKeyPair, SignJWT } from "jose";
 
 const sha256 = (data) => `sha256:${createHash("sha256").update(data).digest("hex")}`;
 
-/** The contract's request digest, worked out with none of the gateway's code. */
+/** The documented request digest, worked out with none of the gateway's code. */
 export function contractDigest({ upstream, method, path, query = "", headers = {}, body = "" }) {
   return sha256(canonicalize({ upstream, method, path, query, headers, body: sha256(body) }));
 }

@@ -23,9 +23,9 @@ const withHatch = (Real) =>
   class extends Real {
     async ask(name, input, epoch, carried) {
       const object = this.ctx.id.name;
-      // A shard's chores read the directory by the clock. Tests count the Worker's readings.
-      const isChore = name === "snapshot" && input.shard !== undefined;
-      if (!isChore && asked.length < 10_000) asked.push(`${object} ${name}`);
+      // A shard's alarm jobs fetch the snapshot by the clock. Tests count only the Worker's fetches.
+      const isAlarmJob = name === "snapshot" && input.shard !== undefined;
+      if (!isAlarmJob && asked.length < 10_000) asked.push(`${object} ${name}`);
       // Settlements then go by themselves, and meet the fault that is meant for them.
       if (
         name !== "settle" &&

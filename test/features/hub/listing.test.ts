@@ -10,7 +10,7 @@ import {
 } from "../../kernel/protocols/mcp/support/clients.ts";
 import { listen } from "../../kernel/protocols/mcp/support/serve.ts";
 import { openSession, post } from "../../kernel/protocols/mcp/support/wire.ts";
-import { HUB, hearChanges, hubPolicy, SERVERS, useHub } from "./support.ts";
+import { ERAS, HUB, hearChanges, hubPolicy, SERVERS, useHub } from "./support.ts";
 
 const LONG = "u".repeat(64);
 const ODD = ["a", "a_", "a__b", LONG];
@@ -24,7 +24,6 @@ const BROKEN = [
   { nullable: true },
   { enum: [] },
 ];
-const ERAS = ["sdk 1.x", NEGOTIATING];
 
 async function additions(world) {
   const gone = await listen(() => {});

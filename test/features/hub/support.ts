@@ -1,5 +1,5 @@
 import { afterAll, afterEach, beforeAll, beforeEach } from "vitest";
-import { connectClient } from "../../kernel/protocols/mcp/support/clients.ts";
+import { connectClient, NEGOTIATING } from "../../kernel/protocols/mcp/support/clients.ts";
 import { SHOP_SECRET, serveShop } from "../../kernel/protocols/mcp/support/shop.ts";
 import { startGateway } from "../../support/gateway.ts";
 import { startUpstream } from "../../support/upstream.ts";
@@ -8,6 +8,9 @@ export const HUB = "/gate/mcp";
 export const PAY_SECRET = "pay_secret_0123456789";
 /** The same tools on a server of both eras, on one with sessions only, and on a stateless one. */
 export const SERVERS = ["both", "old", "modern"];
+/** A client with sessions, and a stateless one. */
+export const ERAS = ["sdk 1.x", NEGOTIATING];
+export const LARGE = { customer: "c_1", cents: 9000 };
 
 const server = (url, more = "") => `
     protocol: mcp

@@ -6,7 +6,7 @@ const asks = (id, more) =>
   `  - { id: ${id}, operations: [pay.*], when: 'has(query.${id})', decision: REQUIRE_APPROVAL, ${more} }`;
 
 /** A call's query names the rules that ask for approval of it, as in `?one&pair`. */
-export const slackPolicy = (url, slackUrl, { place = CHANNEL, more = "" } = {}) => `
+const slackPolicy = (url, slackUrl, { place = CHANNEL, more = "" } = {}) => `
 gateway: acme
 slack:
   workspace: ${WORKSPACE}

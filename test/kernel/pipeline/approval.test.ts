@@ -29,7 +29,7 @@ test("an allowed call arrives with the upstream's credential, and gets a verifie
   });
 });
 
-test("a waiting call says so in the contract's shape, and the approver sees the exact action", async () => {
+test("a waiting call says so in the documented shape, and the approver sees the exact action", async () => {
   const reply = await refund(world.agent, 9000, { headers: { "countersign-reason": "Customer asked" } });
   expect(reply).toMatchObject({
     status: 428,

@@ -24,7 +24,7 @@ const present = (token, agent = world.agent) =>
   refund(agent, 9000, { headers: { "countersign-token": token } });
 const now = () => Math.floor(Date.now() / 1000);
 
-test("the gateway's token verifies with jose against its published keys, with the contract's claims", async () => {
+test("the gateway's token verifies with jose against its published keys, with the documented claims", async () => {
   const { id, token, action_hash } = await world.approvedRefund();
   const expected = {
     typ: "countersign+jwt",

@@ -13,7 +13,7 @@ export function useStorage(policy = paymentsPolicy, vars = {}) {
   world.shard = async () => (await world.status()).shards[0];
   world.sql = (query, ...values) => world.gateway.runSql("shard-0", query, ...values);
 
-  /** Lets time pass and the shard's chores run, with all that it holds checkpointed. */
+  /** Lets time pass and the shard's alarm jobs run, with all that it holds checkpointed. */
   world.later = async (milliseconds = MINUTE) => {
     await world.gateway.admin.must("GET", "/ledger/checkpoints");
     await world.gateway.advanceClock(milliseconds);

@@ -196,7 +196,7 @@ test("an allowed call costs two requests to its shard, and none to Control", asy
   await call();
   const asked = [];
   const sinceThen = async () => {
-    // Leases and chores go on by themselves.
+    // Leases and alarm jobs go on by themselves.
     asked.push(...(await world.gateway.takeAsked()).filter((one) => !/grantLease|heckpoint/.test(one)));
     return asked.map((one) => one.replace(/-\d+/, ""));
   };

@@ -1,8 +1,8 @@
 import { mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
-import { temporaryDir } from "./support/gateway.ts";
-import { installedOnce } from "./support/programs.ts";
+import { temporaryDir } from "./gateway.ts";
+import { installedOnce } from "./programs.ts";
 
 test("a failed install leaves nothing, and installs that race all get the one that finished first", async () => {
   const home = temporaryDir();
