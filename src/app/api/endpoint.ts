@@ -31,7 +31,7 @@ export interface ApiRoute<Query = unknown, Body = unknown, Reply = unknown> {
   replyType?: string;
   /** Set on a POST that only reads, so that refusing its input writes nothing. */
   readsOnly?: boolean;
-  /** Set when it asks what became of a call, so that no fault of its own is taken for the answer. */
+  /** Set when it reads a call's outcome. Its own refusals then never say "NOT EXECUTED". */
   asksOfCall?: boolean;
 }
 

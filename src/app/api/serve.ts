@@ -7,10 +7,10 @@ import { IncomingBody } from "../../kernel/runtime/incoming-body.ts";
 import { receiptRefusal } from "../changes.ts";
 import type { ApiRoute, Endpoint, RoutedRequest } from "./endpoint.ts";
 
-/** These can come before anyone has looked at an action. */
+/** Refusals that can come before the action is read, and so say nothing of its call. */
 const UNINFORMED: RefusalCode[] = ["unavailable", "unknown_caller", "inactive_caller", "not_found"];
 
-/** A refused attempt to change something is an outcome. So is asking for what the caller may not have. */
+/** A refused change gets a receipt, and so does a read that the caller may not make. */
 function needsReceipt({ method, readsOnly }: ApiRoute, { refused }: Refusal): boolean {
   return refused === "forbidden" || refused === "inactive_caller" || (method !== "get" && !readsOnly);
 }

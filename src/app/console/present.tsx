@@ -10,7 +10,7 @@ import { SignedOutPage } from "./ui/document.tsx";
 import { Layout } from "./ui/layout.tsx";
 import type { Markup, NavEntry, View } from "./ui/view.ts";
 
-/** The page's script asks so for the parts that it keeps up to date. */
+/** Whether the page's script is asking, to refresh the live parts. */
 export function isRefresh(request: Request): boolean {
   return request.headers.has("countersign-refresh");
 }

@@ -30,7 +30,7 @@ function mayMatch(pattern: string, prefix: string): boolean {
   return head.startsWith(prefix) || (head !== pattern && prefix.startsWith(head));
 }
 
-/** Leaves out those that are killed, and those that no rule could let this agent use: they need not hear of it. */
+/** Leaves out those that are killed, and those that no rule could let this agent use. They get no request. */
 export function reachableUpstreams({ snapshot, caller }: CallerContext): Upstream[] {
   const { upstreams, rules } = snapshot.policy;
   const permitting = rules.filter(

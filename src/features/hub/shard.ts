@@ -157,11 +157,11 @@ function keepListing(
 
 export interface HubNews {
   client: StoredClient | null;
-  /** Differs after a listing has come in that the agent's clients have not seen. */
+  /** A value that changes whenever a server gives a listing that the agent's clients have not seen. */
   listings: string;
 }
 
-/** Answers as soon as the news differs from `seen`. */
+/** Answers as soon as the client or the listings differ from `seen`. */
 async function awaitNews(
   { sql, waiters }: ShardScope,
   { seen, milliseconds, ...key }: ClientKey & { seen: HubNews | null; milliseconds: number },

@@ -47,7 +47,7 @@ async function changedTools(
   }
   if (news.length > 0) {
     await askControl(context.stubs, "notePins", { actor: null, input: news });
-    // News that only adds makes no snapshot stale, so this isolate would report it again at every listing.
+    // A report that blocks nothing makes no snapshot stale, so this isolate would report it again at every listing.
     await context.cache.reload();
   }
   return changed;

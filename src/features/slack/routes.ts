@@ -34,7 +34,7 @@ async function acknowledge(context: RequestContext, request: Request): Promise<R
     const secret = app && readSecret(env, app.signing_secret);
     return typeof secret === "string" && isSignedWith(secret, signature, body) ? app : undefined;
   };
-  // The isolate's snapshot may be stale either way. Only a request that it vouches for asks Control unthrottled.
+  // The cached snapshot may be stale. Only a press whose signature it accepts asks Control without a rate limit.
   const app = signer(await (signer(cache.current) ? cache.reload() : cache.reloadForStranger()));
   if (!app) return UNSIGNED;
   const press = pressSchema.safeParse(new URLSearchParams(Buffer.from(body).toString()).get("payload"));

@@ -36,7 +36,7 @@ function outcome(record: ActionRecord): string {
   return latest ? outcomeSentence(latest, `The call of ${id}`) : `${id} is ${status}.`;
 }
 
-/** A standing grant's total in minor units. `--amount 250` is $2.50, so `--amount 250.00` must not be. */
+/** A standing grant's total in minor units. `--amount 250` is $2.50, so `--amount 250.00` is refused. */
 function totalOf(record: ActionRecord, { amount, total }: StandingFlags): string | undefined {
   const { currency } = record;
   if (amount !== undefined && (parseUnits(amount) === null || (currency && !/^\d+$/.test(amount))))

@@ -86,7 +86,7 @@ export async function applyRoster(path: string, flags: ApplyFlags): Promise<void
       steps.length > 0 ? "Nothing was changed." : "The registry matches the file.",
     );
 
-  // A file that was cut short must not end people for good with nobody looking.
+  // Deactivation is permanent, so a truncated file must not cause it without a confirmation.
   if (!flags.yes && !process.stdin.isTTY && steps.some(({ change }) => change === "deactivate"))
     throw new Failure(
       "Nothing was changed. Deactivation cannot be undone: add --yes to go on, or --keep to spare those who are absent.",

@@ -61,7 +61,7 @@ function rank(step: RosterStep): number {
   return step.after.roles?.includes("admin") ? 2 : 3;
 }
 
-/** What makes the registry match the entries. It speaks only for the kinds that they list. */
+/** What makes the registry match the entries. Kinds of principal that they do not list are left alone. */
 export function planRoster(
   entries: RosterEntry[],
   registry: PrincipalRecord[],

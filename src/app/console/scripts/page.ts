@@ -1,4 +1,4 @@
-/** Conveniences, and guards against a slip of the hand. Every page works without them. */
+/** Conveniences, and guards against double taps and reloads. Every page works without them. */
 export const pageScript = `
 document.querySelector('nav [aria-current="page"]')?.scrollIntoView({ block: "nearest", inline: "center" });
 

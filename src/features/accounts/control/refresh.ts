@@ -11,7 +11,7 @@ import { deleteSealed, getSealed, hasSealed, putSealed } from "./vault.ts";
 
 /** Tokens that nothing has used for this long are deleted. */
 export const KEEP_IDLE_TOKENS = 90 * DAY;
-/** A failure answers for this long, so that waiting agents cannot get the client locked out. */
+/** A failed refresh is not tried again for this long, so that waiting agents cannot get the client locked out. */
 const PAUSE_AFTER_FAILURE = 5 * SECOND;
 /** RFC 6749's word for a grant that has ended, and those of GitHub and Slack. */
 const GRANT_ENDED = ["invalid_grant", "bad_refresh_token", "invalid_refresh_token", "token_revoked"];
@@ -26,7 +26,7 @@ export interface AccountTokenRequest {
 export interface TokenAnswer {
   /** Null when the person must connect again. */
   token: string | Refusal | null;
-  /** How long a Worker may go by this answer. */
+  /** How long a Worker may cache this answer. */
   until: number;
 }
 

@@ -71,7 +71,7 @@ async function firstDocument<Document>(
   return null;
 }
 
-/** What the server says to a request with no token. Many let `initialize` through, so it is not that. */
+/** What the server says to a request with no token. The request is not `initialize`, which many let through. */
 async function challengeOf(upstream: URL): Promise<BearerChallenge> {
   const response = await fetch(upstream, {
     method: "POST",
@@ -147,7 +147,7 @@ export async function authorityOf({ upstream, credential }: AccountUse, further:
   const issuer = resource?.authorization_servers[0] ?? url.origin;
   const server = await serverMetadata(issuer, url);
   if (resource && !server) throw new UpstreamAuthFault(`The issuer ${quoted(issuer)} publishes no metadata.`);
-  // One brings a refresh token, and the other says whose account it is.
+  // `offline_access` brings a refresh token, and `openid` says whose account it is.
   const useful = ["offline_access", "openid"].filter((one) => server?.scopes_supported?.includes(one));
   const needed = challenge.scope ?? resource?.scopes_supported?.join(" ");
   return {

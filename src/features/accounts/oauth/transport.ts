@@ -5,7 +5,7 @@ import { SECOND } from "../../../kernel/model/time.ts";
 import { logFault } from "../../../kernel/runtime/log.ts";
 
 export const OAUTH_TIMEOUT = 10 * SECOND;
-/** Control reads these replies, and nothing may keep it from a kill. */
+/** Control reads these replies, so a large one could delay a kill. */
 const MAX_REPLY_BYTES = 128 * 1024;
 
 /** Its message holds no secret, so it may be shown. */

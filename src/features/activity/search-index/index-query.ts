@@ -142,7 +142,7 @@ async function queryPacks(database: D1Database, query: IndexQuery): Promise<Inde
   };
   const sampleSize = limit + PACK_SIZE;
   let { since } = query;
-  // Twice, since the first may be filled by quiet ledgers, whose packs reach back an hour.
+  // Estimated twice, since the first estimate may come only from quiet ledgers, whose packs reach back an hour.
   for (let round = 0; round < 2; round++) {
     const sample = await select(since, "last_at DESC", sampleSize);
     if (sample.length < sampleSize) return sample;

@@ -45,7 +45,7 @@ export function eraseKnowledge(shard: LeasedShard, erased: ErasedKnowledge): voi
   const { agent, session } = erased;
   if (session) {
     deleteSession(sql, session);
-    // Or a call that is running would start its memory again.
+    // Otherwise a call that is still running would add to the erased memory.
     sql.run("DELETE FROM memory_writers WHERE owner = ?", session);
     for (const action of openActions(sql))
       if (action.session === session) voidAction(shard, action, "its session was erased");

@@ -151,7 +151,7 @@ function signIn(
       control.commit(() => makeChange(control, revokeKey, { actor: null, input: { id: person.id, key_id } }));
     return NO_GROUP;
   }
-  // Connecting a host again must mean being vouched for again.
+  // The login ends by `reauthenticate`, so that reconnecting a host goes through the provider again.
   const lasts = Math.min(
     LOGIN_LASTS,
     Math.max(SHORTEST_LOGIN, settings.agents?.reauthenticate ?? LOGIN_LASTS),

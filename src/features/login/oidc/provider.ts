@@ -144,7 +144,7 @@ export class IdentityProvider {
       const hasEmail = idToken.email !== undefined && emailProof(idToken) !== undefined;
       if (!(hasGroups && hasEmail) && server.userinfo_endpoint) {
         const more = await oauth.userInfoRequest(server, client, tokens.access_token, REQUESTS);
-        // AD FS always turns its own token down there. A passing fault still refuses, or it would make a second person.
+        // AD FS always answers UserInfo with a 401. Any other fault refuses, or the person could be registered twice.
         if (!hasGroups || more.status !== 401)
           sources.push(await oauth.processUserInfoResponse(server, client, idToken.sub, more));
       }

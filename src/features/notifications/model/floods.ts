@@ -68,7 +68,7 @@ export function passes(
     case "budget.low":
     case "budget.spent": {
       const window = windowOf(windows, event.type, now);
-      // Each further call that does not fit says the same of its account.
+      // Every further call over a budget would repeat its account's event.
       return (
         !window.sent.includes(event.data.account) && sendOrHold(window, event.data.budget, event.data.account)
       );

@@ -53,7 +53,7 @@ export const notePins: Change<ListedTool[], null> = {
     );
     return {
       details: { changed, matching: noted.filter((pin) => !pin.changed).map(({ operation }) => operation) },
-      // Only the start of a block takes anything back.
+      // Only a new block needs to make snapshots stale.
       onlyAdds: changed.every(({ operation }) => findPin(control.snapshot, operation)?.changed),
       apply(publication) {
         for (const { operation, hash, text } of input) {

@@ -38,7 +38,7 @@ export function readReviewInputs(shard: LeasedShard, { id }: { id: string }): Re
   if (!action) return null;
   const { agent, keyId, decision } = action;
   const stopped = stoppedBy(shard, action);
-  // While the grant holds, an approver who has left was one more than it needs.
+  // If the grant still holds, it does not depend on approvers who have left, so they are left out.
   const holds = action.status === "approved" && stopped === null;
   const approvals = holds ? standingApprovals(snapshot, action, action.approvals) : action.approvals;
   const revoked = [{ approver: agent, keyId }, ...approvals]

@@ -38,7 +38,7 @@ const HEADLINES: Record<ActionStatus, string> = {
   executed: "Approved and sent",
 };
 
-/** Once a call has gone out, its outcome is the news, whatever the action's status. */
+/** Once a call has gone out, its outcome is the headline, whatever the action's status. */
 function headlineOf({ action, outcome }: Situation): string {
   if (!outcome || action.status === "pending") return HEADLINES[action.status];
   const { label } = describeOutcome(outcome);

@@ -8,7 +8,7 @@ import type { FindingList } from "./findings.ts";
 export interface CoveredOperation {
   operation: string;
   type: string;
-  /** Undefined when nothing is left that says. */
+  /** Undefined when it is no longer kept. */
   target: string | null | undefined;
   /** Whether the receipt's signature reaches the target, through `action_hash`. */
   signed: boolean;
