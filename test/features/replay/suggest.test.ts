@@ -204,3 +204,17 @@ rules:
   expect(drafted.rules[0].when).toContain('!(operation == "a.pay" && agent.id in ["bot"] && amount <= 9)');
   expect(drafted.rules[1].when).toBe("amount > 5 // cents\n");
 });
+
+test("approvals draft no exception for a split operation, which its old name would undo", () => {
+  const policy = loadPolicy(`gateway: acme
+upstreams: { hub: { preset: github, credential: { type: bearer, secret: UPSTREAM_HUB } } }
+rules: [{ id: ask, operations: ["hub.*"], decision: REQUIRE_APPROVAL }]
+`);
+  const tally = new PatternTally();
+  const call = { upstream: "hub", type: "merge", match: null, rule: "ask", fate: "approved", amount: "0" };
+  for (const operation of ["hub.pulls.approve", "hub.repos.createCommitStatus"])
+    tally.add({ ...call, operation, agent: { id: "bot", roles: [] } });
+  expect(suggestionsFrom(policy, tally.patterns, 1).flatMap(({ rule }) => rule.operations)).toEqual([
+    "hub.repos.createCommitStatus",
+  ]);
+});

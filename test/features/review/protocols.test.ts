@@ -13,11 +13,14 @@ upstreams:
   graph:
     url: ${url}
     graphql: { path: /graphql, operations: { mutation.pay: { amount: body.cents, target: body.to } } }
+  hub: { preset: github, url: "${url}", credential: { type: bearer, secret: UPSTREAM_PAY } }
   watched: { url: "${url}", mode: observe }
 risk: { amounts: { transfer_funds: [{ over: 49.99, add: 5 }] } }
 rules:
   - &base { id: all, operations: ["tools.*", "graph.*"], decision: allow }
   - { <<: *base, id: large, when: amount > 50, decision: REQUIRE_APPROVAL, standing: { calls: 2, for: 1h } }
+  - { id: reviews, operations: [hub.pulls.createReview], decision: REQUIRE_APPROVAL }
+  - { id: writes, operations: ["hub.repos.*"], types: [write], decision: REQUIRE_APPROVAL }
   - { id: trial, operations: ["tools.*"], decision: BLOCK, shadow: true }
 `,
 );
@@ -40,6 +43,16 @@ test.each([
     posted("graph", "/graphql", {
       query: 'mutation { a: pay(to: "x", cents: 1) b: pay(to: "y", cents: 99) }',
     }),
+    "REQUIRE_APPROVAL",
+  ],
+  [
+    "a preset's operation under its old name",
+    posted("hub", "/repos/a/b/pulls/1/reviews", { event: "APPROVE" }),
+    "REQUIRE_APPROVAL",
+  ],
+  [
+    "a preset's operation under its old type",
+    posted("hub", "/repos/a/b/statuses/c", { state: "success" }),
     "REQUIRE_APPROVAL",
   ],
   ["an observed upstream", posted("watched", "/anything", {}), "ALLOW"],

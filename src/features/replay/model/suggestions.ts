@@ -135,6 +135,9 @@ class Suggester {
   forApproved(pattern: CallPattern, rule: Rule): Suggestion[] {
     if (rule.passkey || rule.reviewers || rule.monitor || pattern.most_amount === null) return [];
     const who = whoMade(pattern);
+    // The rule is also asked under the operation's old name, so an exception for the new one would do nothing.
+    const formerName = this.#policy.declared(pattern.operation)?.formerly?.operation;
+    if (formerName && formerName !== pattern.operation) return [];
     // Approvals of 0 say nothing about larger amounts, unless the operation has no other.
     const hasAmount = this.#policy.operations.some(
       ({ name, amount }) => name === pattern.operation && amount,

@@ -46,6 +46,7 @@ const knowledgeSchema = z.object({
 const subjectSchema = z.object({
   operation: text,
   type: text,
+  formerly: z.object({ operation: text, type: text }).optional(),
   target: text.nullable(),
   amount: text.refine((amount) => parseUnits(amount) !== null, "must be a decimal").nullable(),
   currency: text.nullish(),
