@@ -9,7 +9,7 @@ import type { Sql } from "../../kernel/runtime/sql.ts";
 import { isFor, type NotificationEvent } from "./model/event.ts";
 import { type CountedBlocks, type FloodWindow, passes, summariesOf, windowEnd } from "./model/floods.ts";
 import { dueTimes, enqueue, forgetReceiver, nextMessage, recordDelivery, recordFailure } from "./outbox.ts";
-import { notificationKeys, type Receiver } from "./policy-keys.ts";
+import { notificationKeys, type Receiver, receiversOf } from "./policy-keys.ts";
 import { post } from "./post.ts";
 
 /** The platform lets six connections wait for an answer. */
@@ -42,9 +42,11 @@ async function sendDue(owner: LedgerOwner, receiver: Receiver, origin: string): 
 async function startDeliveries(owner: LedgerOwner, busy: Set<string>): Promise<number | null> {
   const { sql, clock } = owner;
   if (dueTimes(sql).length === 0) return null;
-  const { notifications } = settingsOf((await owner.recentSnapshot()).policy, notificationKeys);
+  const { policy } = await owner.recentSnapshot();
+  const { notifications } = settingsOf(policy, notificationKeys);
+  const receivers = receiversOf(policy);
   const wakes = dueTimes(sql).flatMap(({ receiver: id, at }) => {
-    const receiver = notifications?.receivers.find((one) => one.id === id);
+    const receiver = receivers.find((one) => one.id === id);
     if (!notifications || !receiver) {
       forgetReceiver(sql, id);
       return [];
@@ -59,10 +61,6 @@ async function startDeliveries(owner: LedgerOwner, busy: Set<string>): Promise<n
     return clock.now() + POST_TIMEOUT;
   });
   return wakes.length > 0 ? Math.min(...wakes) : null;
-}
-
-function receiversOf(policy: Policy): Receiver[] {
-  return settingsOf(policy, notificationKeys).notifications?.receivers ?? [];
 }
 
 /** Queues the summaries of the minutes that have ended, and then the events that no flood holds back. */

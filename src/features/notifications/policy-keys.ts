@@ -10,7 +10,7 @@ import {
   secretName,
   secureUrl,
 } from "../../kernel/model/policy/schema/common.ts";
-import { DEFAULT_EVENTS, EVENTS } from "./model/event.ts";
+import { DEFAULT_EVENTS, EVENTS, tellsOfCalls } from "./model/event.ts";
 
 const subscription = {
   id: name,
@@ -54,7 +54,10 @@ const origin = secureUrl
   .refine((text) => (URL.parse(text)?.pathname ?? "/") === "/", "must be the gateway's origin, with no path")
   .transform((text) => new URL(text).origin);
 
-export type Receiver = z.infer<typeof receiverSchema>;
+export type Receiver = z.infer<typeof receiverSchema> & {
+  /** It gets only a headline and a link for what tells of a call. */
+  withholdsCalls?: boolean;
+};
 
 export const notificationKeys = {
   shape: {
@@ -70,6 +73,19 @@ export const notificationKeys = {
   },
 } satisfies PolicyKeys;
 
-function receiverIds(policy: Policy): string[] {
-  return settingsOf(policy, notificationKeys).notifications?.receivers.map(({ id }) => id) ?? [];
+/** Nobody can say who reads a receiver, so under `visibility: involved` its `approver_roles` stand for them. */
+function asInvolved(receiver: Receiver): Receiver {
+  if (receiver.type === "agent") return receiver;
+  if (!receiver.approver_roles) return { ...receiver, withholdsCalls: receiver.type === "slack" };
+  const events = receiver.events.filter((event) => event.startsWith("action.") || !tellsOfCalls(event));
+  return { ...receiver, events };
+}
+
+export function receiversOf(policy: Policy): Receiver[] {
+  const receivers = settingsOf(policy, notificationKeys).notifications?.receivers ?? [];
+  return policy.settings.visibility === "involved" ? receivers.map(asInvolved) : receivers;
+}
+
+export function receiverIds(policy: Policy): string[] {
+  return receiversOf(policy).map(({ id }) => id);
 }

@@ -35,7 +35,7 @@ export async function post(
   const to = { subject: "The receiver", url: address };
   const url = `${origin}/gate/console${consolePathOf(notice)}`;
   if (receiver.type === "slack")
-    return postJson(host, { ...to, body: JSON.stringify(slackMessage(notice, url)) });
+    return postJson(host, { ...to, body: JSON.stringify(slackMessage(notice, url, receiver)) });
 
   const secret = readSecret(env, receiver.secret);
   if (isRefusal(secret)) return { error: secret.detail };

@@ -7,12 +7,8 @@ import { quoted } from "../../kernel/model/text.ts";
 import { timestamp } from "../../kernel/model/time.ts";
 import { askControl } from "../../kernel/runtime/stubs.ts";
 import type { ReceiverStatus } from "./outbox.ts";
-import { notificationKeys } from "./policy-keys.ts";
+import { notificationKeys, receiverIds } from "./policy-keys.ts";
 import { post } from "./post.ts";
-
-function receiverIds({ snapshot }: CallerContext): string[] {
-  return settingsOf(snapshot.policy, notificationKeys).notifications?.receivers.map(({ id }) => id) ?? [];
-}
 
 function combined(a: ReceiverStatus, b: ReceiverStatus): ReceiverStatus {
   const deliveredLast = (a.last_delivered_at ?? "") > (b.last_delivered_at ?? "") ? a : b;
@@ -29,7 +25,7 @@ function combined(a: ReceiverStatus, b: ReceiverStatus): ReceiverStatus {
 
 /** Control and each shard have an outbox of their own. */
 export async function receiverStatuses(context: CallerContext): Promise<ReceiverStatus[]> {
-  const ids = receiverIds(context);
+  const ids = receiverIds(context.snapshot.policy);
   const statuses = await Promise.all([
     askControl(context.stubs, "outboxStatus", ids),
     ...context.snapshot.shards.map((shard) => ask(context, shard, "outboxStatus", ids)),
@@ -48,7 +44,7 @@ export async function testReceiver(context: CallerContext, id: string): Promise<
   if (!notifications || !receiver)
     return refuse(
       "not_found",
-      `The policy has no receiver ${quoted(id)}.${suggestName(id, receiverIds(context))}`,
+      `The policy has no receiver ${quoted(id)}.${suggestName(id, receiverIds(context.snapshot.policy))}`,
     );
   const failure = await post(context, {
     id: newId("msg"),

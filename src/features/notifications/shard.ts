@@ -76,7 +76,11 @@ function actionData(
     run: action.run ?? null,
     ...(type === "action.executed" && { outcome: outcomeData(receipt) }),
     risk: { score: decision.risk.score, level: decision.risk.level },
-    approvers: decision.requirements.map(({ role, count }) => ({ role, count })),
+    approvers: decision.requirements.map(({ role, count, owner }) => ({
+      role,
+      count,
+      ...(owner === "only" && { owner_only: true }),
+    })),
     ends_at: ends[type] ?? null,
     decided_by: deciders[type] ?? [],
     comment: type === "action.cancelled" ? action.voidCause : (notes.comment ?? null),

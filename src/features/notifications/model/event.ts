@@ -25,6 +25,16 @@ export const EVENTS = [
 ] as const;
 export type EventType = (typeof EVENTS)[number];
 
+/** Whether an event tells of an agent's calls, which `visibility: involved` keeps from most people. */
+export function tellsOfCalls(type: EventType | "test"): boolean {
+  return /^(action|outcome|call|budget)\./.test(type);
+}
+
+/** A summary counts as the events that it stands for. */
+export function kindOf({ type, data }: NotificationEvent): EventType | "test" {
+  return type === "summary" ? data.event : type;
+}
+
 export type ActionEventType = (typeof ACTION_EVENTS)[number];
 
 export interface CallData {
@@ -49,7 +59,8 @@ export interface ActionData extends CallData {
   /** Only in `action.executed`. */
   outcome?: CallOutcome & Pick<OutcomeWords, "ran" | "label"> & { text: string };
   risk: { score: number; level: string };
-  approvers: { role: string; count: number }[];
+  /** With `owner_only`, the agent's owner decides and the role means nothing. */
+  approvers: { role: string; count: number; owner_only?: true }[];
   /** The end of the time to decide or, once approved, to run it. Null when it is closed. */
   ends_at: string | null;
   decided_by: string[];
@@ -130,12 +141,15 @@ export function consolePathOf({ type, data }: NotificationEvent): string {
   return "action_id" in data ? `/actions/${data.action_id}` : `/receipts/${data.receipt_id}`;
 }
 
-export function isFor(receiver: Receiver, { type, data }: NotificationEvent): boolean {
+export function isFor(receiver: Receiver, event: NotificationEvent): boolean {
+  const { type, data } = event;
   const action = "action_id" in data ? data : null;
   if (receiver.type === "agent") return action?.agent === receiver.agent && type !== "action.pending";
   const { events, approver_roles: roles } = receiver;
-  if (!events.some((event) => event === (type === "summary" ? data.event : type))) return false;
-  return !action || !roles || action.approvers.some(({ role }) => roles.includes(role));
+  if (!events.some((wanted) => wanted === kindOf(event))) return false;
+  return (
+    !action || !roles || action.approvers.some(({ role, owner_only }) => !owner_only && roles.includes(role))
+  );
 }
 
 /** An agent is shown no fact, so its receiver gets no summary that was made from one. */

@@ -1,6 +1,6 @@
 import type { JsonObject } from "../../../kernel/model/json/value.ts";
 import { shorten, visible } from "../../../kernel/model/text.ts";
-import type { NotificationEvent } from "./event.ts";
+import { kindOf, type NotificationEvent, tellsOfCalls } from "./event.ts";
 
 /** Escaping can make a text five times as long, and Slack refuses a field over 2,000 characters. */
 const MAX_FACT = 300;
@@ -91,15 +91,22 @@ function factsOf({ type, data }: NotificationEvent): Record<string, string | nul
     ...call,
     ...runs,
     Risk: `${data.risk.score} ${data.risk.level}`,
-    Needs: data.approvers.map(({ role, count }) => `${count} × ${role}`).join(", "),
+    Needs: data.approvers
+      .map(({ role, count, owner_only }) => (owner_only ? "the agent's owner" : `${count} × ${role}`))
+      .join(", "),
     "Decide by": data.ends_at,
   };
 }
 
 /** The body for an incoming webhook. Only the gateway's own words are ever formatted. */
-export function slackMessage(notice: NotificationEvent, url: string): object {
+export function slackMessage(
+  notice: NotificationEvent,
+  url: string,
+  { withholdsCalls = false } = {},
+): object {
   const headline = HEADLINES[notice.type];
-  const fields = Object.entries(factsOf(notice)).flatMap(([label, value]) =>
+  const facts = withholdsCalls && tellsOfCalls(kindOf(notice)) ? {} : factsOf(notice);
+  const fields = Object.entries(facts).flatMap(([label, value]) =>
     value ? [plainText(`${label}: ${shorten(visible(value), MAX_FACT)}`)] : [],
   );
   const link = `<${escaped(url)}|${notice.type === "action.pending" ? "Review it" : "Open it"} in Countersign>`;
@@ -109,7 +116,7 @@ export function slackMessage(notice: NotificationEvent, url: string): object {
     unfurl_media: false,
     blocks: [
       { type: "header", text: plainText(headline) },
-      { type: "section", fields },
+      ...(fields.length > 0 ? [{ type: "section", fields }] : []),
       { type: "section", text: { type: "mrkdwn", text: link } },
     ],
   };
