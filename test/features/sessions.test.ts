@@ -34,7 +34,7 @@ test("a conversation belongs to its session, and the same first message in anoth
   expect((await mine.action((await answer(mine)).json.action_id)).session).toBe(mine.id);
 });
 
-test("a standing grant serves only the session that it was given in", async () => {
+test("a standing grant serves, and is shown to, only the session that it was given in", async () => {
   const [mine, theirs] = await twoSessions();
   const { action_id } = (await refund(mine, 9000)).json.error;
   await countersign(["approve", action_id, "--calls", "3", "--for", "1h"], {
@@ -44,6 +44,8 @@ test("a standing grant serves only the session that it was given in", async () =
   const statuses = [];
   for (const caller of [theirs, world.agent, mine]) statuses.push((await refund(caller, 8000)).status);
   expect([statuses, world.upstream.received.length]).toEqual([[428, 428, 200], 1]);
+  const listed = async (caller) => (await caller.must("GET", "/grants")).items.length;
+  expect(await Promise.all([theirs, world.agent, mine].map(listed))).toEqual([0, 1, 1]);
 });
 
 test("a session cannot search, and reads only its own calls and work", async () => {

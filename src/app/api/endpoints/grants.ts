@@ -51,11 +51,15 @@ const list = endpoint(
     method: "get",
     path: "/grants",
     name: "standing.list",
-    summary: "List the standing grants that can still be used. An agent sees its own",
+    summary: "List the standing grants that can still be used. An agent or a session sees its own",
     access: AGENTS_AND_PEOPLE,
     reply: pageSchema(grantSchema),
   },
-  async ({ context }) => ({ items: (await listStanding(context)).map(grantRecord), next: null }),
+  async ({ context }) => {
+    const grants = await listStanding(context);
+    const own = grants.filter(({ session }) => !context.session || session === context.session.id);
+    return { items: own.map(grantRecord), next: null };
+  },
 );
 
 const revoke = endpoint(
