@@ -3,6 +3,8 @@ import type { ControlSnapshot } from "../../kernel/control/snapshot.ts";
 import type { KeyRecord, Principal } from "../../kernel/model/principal.ts";
 import { isRefusal, type Refusal, refuse } from "../../kernel/model/refusal.ts";
 import { timestamp } from "../../kernel/model/time.ts";
+import type { Admission } from "../../kernel/shard/admission.ts";
+import type { LeasedShard } from "../../kernel/shard/scope.ts";
 import type { ConnectionRef } from "./tokens.ts";
 
 export const CONNECTION_ENDED = refuse("unknown_caller", "This connection has ended. Connect again.");
@@ -21,6 +23,13 @@ export function hostTerms(snapshot: ControlSnapshot, { roles }: Principal): Host
 export function connectionEnd(key: KeyRecord, terms: HostSettings | undefined): number {
   const asIssued = Date.parse(key.expires_at ?? key.created_at);
   return terms ? Math.min(asIssued, Date.parse(key.created_at) + terms.reauthenticate) : asIssued;
+}
+
+/** A run on approval presents no token, so admission asks again whether its person may still connect a host. */
+export function checkConnectedAgent({ snapshot }: LeasedShard, { call }: Admission): Refusal | null {
+  const agent = snapshot.principals.get(call.agent);
+  const terms = agent?.connected ? hostTerms(snapshot, agent) : null;
+  return isRefusal(terms) ? terms : null;
 }
 
 /** Whom a connection acts as under this snapshot. The caller checks that it is active and has not expired. */

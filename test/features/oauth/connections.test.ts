@@ -132,6 +132,24 @@ test.each([
   expect(world.shop.ran).toHaveLength(1);
 });
 
+test.each([
+  ["runs while its person may connect a host", () => {}, "executed", ["credit 9000"]],
+  [
+    "does not run once its person may connect no host",
+    () => usePolicy(HOSTS.replace("support", "finance")),
+    "cancelled",
+    [],
+  ],
+])("a call that runs on approval %s", async (_, change, status, ran) => {
+  const { gateway, approver } = world;
+  const host = await connectHost(gateway, await engineer(gateway), { resource: `${gateway.url}/proxy/auto` });
+  const large = { path: "/proxy/auto", name: "issue_credit", args: { customer: "c_1", cents: 9000 } };
+  const id = (await callTool(gateway, host.access_token, large)).headers["countersign-action"];
+  await change();
+  await approver.approve(id);
+  await expect.poll(async () => [(await approver.action(id)).status, world.shop.ran]).toEqual([status, ran]);
+});
+
 test("ending one connection leaves the others, and nobody sees or ends a colleague's", async () => {
   const { person, host } = await connected();
   const second = await connectHost(world.gateway, person);

@@ -70,6 +70,20 @@ test("a later token of the same job spends the approval that an earlier one aske
   expect((await refund(await job({ jti: "2" }), 9000)).status).toBe(200);
 });
 
+test.each([
+  ["runs while the policy names its agent", () => [entry()], "executed", 1],
+  ["does not run once the policy has dropped its agent", () => [], "cancelled", 0],
+])("a job's call that runs on approval %s", async (_, entries, status, sent) => {
+  const { finance, upstream } = world;
+  const waiting = await refund(await job(), 9000, { headers: { "countersign-run": "on-approval" } });
+  const id = waiting.json.error.action_id;
+  await trust(...entries());
+  await finance.approve(id);
+  await expect
+    .poll(async () => [(await finance.action(id)).status, upstream.received.length])
+    .toEqual([status, sent]);
+});
+
 test("a token that is not this job's, for this gateway and valid now, is refused", async () => {
   const callers = await Promise.all([
     job({ repository: "other/web" }),
