@@ -84,8 +84,10 @@ export const actionRecordSchema = z.object({
     parts: z.object({ base: z.int(), role: z.int(), amount: z.int(), target: z.int() }),
   }),
   waiting_for: z
-    .array(z.object({ rule: text, role: text, passkey: z.boolean() }))
-    .describe("One for each person still needed."),
+    .array(z.object({ rule: text, role: text, passkey: z.boolean(), owner_only: z.literal(true).optional() }))
+    .describe(
+      "One for each person still needed. With owner_only it is the agent's owner, whatever the role.",
+    ),
   reviewers_required: z
     .int()
     .describe("How many independent reviewers must support it before anyone can approve."),
@@ -140,7 +142,12 @@ export function actionRecord(
     rules,
     reasons,
     risk,
-    waiting_for: waitingFor.map(({ rule, role, passkey }) => ({ rule, role, passkey })),
+    waiting_for: waitingFor.map(({ rule, role, passkey, owner }) => ({
+      rule,
+      role,
+      passkey,
+      ...(owner === "only" && { owner_only: true }),
+    })),
     reviewers_required: action.decision.reviewers,
     approvals: action.approvals.map(({ approver, at, comment, passkey }) => ({
       approver,

@@ -52,7 +52,8 @@ export function isDueToRun({ run, status }: ActionRecord): boolean {
 
 export function waitingLines({ waiting_for }: ActionRecord): string[] {
   return waiting_for.map(
-    ({ role, passkey }) => `a person with the role ${role}${passkey ? ", using a passkey" : ""}`,
+    ({ role, passkey, owner_only }) =>
+      `${owner_only ? "the agent's owner" : `a person with the role ${role}`}${passkey ? ", using a passkey" : ""}`,
   );
 }
 

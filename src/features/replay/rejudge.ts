@@ -58,7 +58,7 @@ export class ReplayedCall {
     if (observed) return `observed ${observed}`;
     if (requirements.length === 0) return null;
     const people = requirements.map(
-      (need) => describeRequirements([need]) + (need.owner ? ", who may be the owner" : ""),
+      (need) => describeRequirements([need]) + (need.owner === true ? ", who may be the owner" : ""),
     );
     return [...people.sort(), ...(reviewers > 0 ? [counted(reviewers, "reviewer")] : [])].join(" and ");
   }

@@ -69,7 +69,10 @@ const expectationSchema = z
     amount: amount.nullable().optional(),
     currency: z.string().nullable().optional(),
     rules: z.array(text).optional().describe("All the enforced rules that match, in any order."),
-    approvers: z.array(role).optional().describe("A role for each person who must approve."),
+    approvers: z
+      .array(role)
+      .optional()
+      .describe("A role for each person who must approve, or `owner` for `owner: only`."),
     risk: z.int().optional(),
     shadow: z.record(z.string(), verdict).optional(),
     observed: verdict.nullable().optional(),

@@ -22,7 +22,9 @@ function factsOf(tried: Tried | Refusal): Expectation {
   const { decision, rules, risk, shadow, observed, requirements, subject } = finalDecision(tried);
   const { subjects, over } = tried;
   const { operation, target, amount, currency = null } = subjects[subject] ?? subjects[0];
-  const approvers = requirements.flatMap(({ role, count }) => Array<string>(count).fill(role));
+  const approvers = requirements.flatMap(({ role, count, owner }) =>
+    Array<string>(count).fill(owner === "only" ? "owner" : role),
+  );
   const blocked = decision === "BLOCK" ? "policy_blocked" : undefined;
   return {
     decision,

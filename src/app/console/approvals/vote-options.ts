@@ -73,15 +73,15 @@ export async function voteOptions(
   const requirements = requirementsToday(snapshot, action);
   const owner = snapshot.principals.get(action.agent)?.owner;
   const fits = (seat: Requirement): boolean => qualifies({ person: caller, withPasskey: true }, seat, owner);
+  // An owner whose approval would not count may still say no.
+  const mayRefuse = (seat: Requirement): boolean => fits({ ...seat, owner: seat.owner || true });
   const seats = requirements.filter(fits);
   const isOutdated = isUnderOldPolicy(context, action);
   const today = isOutdated ? await decisionToday(context, found) : null;
   const possible = isOutdated ? furtherSeats(snapshot.policy, action, today) : [];
   const hasPasskey = snapshot.get(passkeysOf(caller.id)).length > 0;
   const hasApproved = action.approvals.some(({ approver }) => approver === caller.id);
-  const mayDeny = [...action.decision.requirements, ...requirements, ...possible].some(({ role }) =>
-    caller.roles.includes(role),
-  );
+  const mayDeny = [...action.decision.requirements, ...requirements, ...possible].some(mayRefuse);
   const needsPasskey = hasPasskey && [...seats, ...possible.filter(fits)].some(({ passkey }) => passkey);
   const objection = (await panels("approvalObstacle", found)).find((one) => typeof one === "string");
 
@@ -91,10 +91,12 @@ export async function voteOptions(
     if (today?.decision === "BLOCK") return "The policy has changed, and now blocks it.";
     if (objection) return objection;
     if (possible.some(fits)) return null;
-    if (seats.length === 0)
-      return requirements.some(({ role }) => caller.roles.includes(role))
-        ? "You own this agent, so your approval would not count."
+    if (seats.length === 0) {
+      if (requirements.some(mayRefuse)) return "You own this agent, so your approval would not count.";
+      return requirements.every((seat) => seat.owner === "only")
+        ? "Only the agent's owner decides this."
         : "You do not have a role that decides this.";
+    }
     if (!needsPerson(snapshot, caller.id, action))
       return hasApproved
         ? "You have approved it. It waits for someone else."

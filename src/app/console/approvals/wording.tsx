@@ -49,7 +49,11 @@ export function amountOfActions(actions: { action: StoredAction; count: number }
 
 /** Such as "2 × finance, with a passkey". */
 export function describeSeats(seats: Requirement[]): string {
-  const kinds = Map.groupBy(seats, ({ role, passkey }) => `${role}${passkey ? ", with a passkey" : ""}`);
+  const kinds = Map.groupBy(
+    seats,
+    ({ role, passkey, owner }) =>
+      `${owner === "only" ? "the agent's owner" : role}${passkey ? ", with a passkey" : ""}`,
+  );
   return [...kinds].map(([kind, { length }]) => `${length} × ${kind}`).join("; ");
 }
 

@@ -51,7 +51,9 @@ export const assessmentSchema = z
           role: text,
           count: z.int().min(1).max(10),
           passkey: z.boolean(),
-          owner: z.boolean().describe("Whether the agent's owner may be one of them."),
+          owner: z
+            .union([z.boolean(), z.literal("only")])
+            .describe('Whether the agent\'s owner may be one of them. With "only", nobody else may.'),
         }),
       )
       .max(MAX_APPROVERS)
