@@ -9,7 +9,7 @@ import { isRefusal, type Refusal, refuse } from "../../kernel/model/refusal.ts";
 import { MINUTE, SECOND } from "../../kernel/model/time.ts";
 import type { Clock } from "../../kernel/runtime/clock.ts";
 import { CLOCK_TOLERANCE, IssuerKeys, keySourceOf } from "./key-sets.ts";
-import { type Workload, workloadKeys } from "./policy-keys.ts";
+import { compileClaimsTest, type Workload, workloadKeys } from "./policy-keys.ts";
 
 const MAX_TOKEN_LENGTH = 16 * 1024;
 /** At most 16 MiB of tokens. */
@@ -37,7 +37,13 @@ function unverifiedClaims(jwt: string): JWTPayload | null {
   }
 }
 
-function accepts({ when }: Workload, claims: JWTPayload): boolean {
+/** A memo, which goes with its policy. */
+const claimsTests = new WeakMap<Workload, ReturnType<typeof compileClaimsTest>>();
+
+function accepts(workload: Workload, claims: JWTPayload): boolean {
+  const when = claimsTests.get(workload) ?? compileClaimsTest(workload.when);
+  claimsTests.set(workload, when);
+  if (Array.isArray(when)) return false;
   const result = when.evaluate({ claims: toCel(claims as JsonObject) });
   return "value" in result && result.value === true;
 }

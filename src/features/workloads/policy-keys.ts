@@ -1,10 +1,15 @@
 import { z } from "zod";
-import { compileExpression } from "../../kernel/model/policy/cel/expression.ts";
+import { compileExpression, type Expression } from "../../kernel/model/policy/cel/expression.ts";
 import type { PolicyKeys } from "../../kernel/model/policy/keys.ts";
 import { agentIdSchema, expression, secureUrl } from "../../kernel/model/policy/schema/common.ts";
 
-const condition = expression.transform((source, context) => {
-  const compiled = compileExpression(source, { claims: null });
+export function compileClaimsTest(source: string): Expression | string[] {
+  return compileExpression(source, { claims: null });
+}
+
+// It stays text, since a policy's settings are compared as JSON.
+const condition = expression.superRefine((source, context) => {
+  const compiled = compileClaimsTest(source);
   // An issuer such as a public CI service signs tokens for everyone, with any audience that they ask for.
   const problems = Array.isArray(compiled)
     ? compiled
@@ -12,7 +17,6 @@ const condition = expression.transform((source, context) => {
       ? ["must test the token's claims"]
       : [];
   for (const message of problems) context.addIssue({ code: "custom", message });
-  return Array.isArray(compiled) ? z.NEVER : compiled;
 });
 
 const publicKey = z.looseObject({

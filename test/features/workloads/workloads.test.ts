@@ -1,6 +1,9 @@
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
 import { exportJWK, generateKeyPair, SignJWT, UnsecuredJWT } from "jose";
 import { afterAll, beforeEach, expect, test } from "vitest";
 import { callerOf } from "../../support/caller.ts";
+import { countersign } from "../../support/cli.ts";
 import { paymentsPolicy, refund, usePayments } from "../../support/payments.ts";
 import { startUpstream } from "../../support/upstream.ts";
 
@@ -122,6 +125,19 @@ test("a change of policy, and deactivation, hold at once for a token in use", as
   await world.gateway.admin.must("DELETE", `/principals/${world.agent.id}`);
   expect((await refund(caller, 3)).refusal).toBe("inactive_caller");
   expect(world.upstream.received).toHaveLength(5);
+});
+
+test("the command applies a policy with workloads, and points out a changed condition", async () => {
+  const { gateway, upstream } = world;
+  const file = join(gateway.dir, "policy.yaml");
+  const more = `workloads: ${JSON.stringify([entry({ when: "has(claims.anyone)" })])}`;
+  writeFileSync(file, paymentsPolicy(upstream.url, { more }));
+  const applied = await countersign(["policy", "apply", file, "--yes"], { gateway });
+  expect(applied).toMatchObject({
+    code: 0,
+    stdout: expect.stringMatching(/!! .*workloads.*claims\.anyone/s),
+  });
+  expect((await refund(await job(), 1)).refusal).toBe("unknown_caller");
 });
 
 test.for([
