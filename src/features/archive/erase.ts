@@ -6,6 +6,7 @@ import type { CallNotes } from "../../kernel/model/ledger/notes.ts";
 import type { Receipt } from "../../kernel/model/ledger/receipt.ts";
 import { loadPolicy } from "../../kernel/model/policy/load.ts";
 import type { Policy } from "../../kernel/model/policy/policy.ts";
+import { sharedHolder } from "../../kernel/model/principal.ts";
 import { isRefusal, type Refusal, refuse } from "../../kernel/model/refusal.ts";
 import { DAY, timestamp } from "../../kernel/model/time.ts";
 import { logFault } from "../../kernel/runtime/log.ts";
@@ -42,6 +43,13 @@ interface ErasedCall extends Pick<ErasedKnowledge, "agent" | "session"> {
   policyHash: string | null;
 }
 
+function sharersOf({ snapshot: { principals } }: CallerContext, agent: string): ErasedKnowledge["shared"] {
+  const holder = sharedHolder(principals.get(agent));
+  if (!holder) return undefined;
+  const agents = [...principals.values()].filter((one) => sharedHolder(one) === holder);
+  return { holder, agents: agents.map(({ id }) => id) };
+}
+
 async function knowledgeOf(
   context: CallerContext,
   { agent, session, at, answered, policyHash }: ErasedCall,
@@ -49,7 +57,7 @@ async function knowledgeOf(
   // A session lasts a day at most, so none of its calls is older.
   if (session) return { agent, session, since: timestamp(at - DAY) };
   return answered.length > 0 && (await remembers(context, answered, policyHash))
-    ? { agent, session, since: timestamp(at) }
+    ? { agent, session, shared: sharersOf(context, agent), since: timestamp(at) }
     : null;
 }
 

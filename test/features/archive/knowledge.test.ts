@@ -4,15 +4,18 @@ import { factsPolicy, serveData } from "../../kernel/facts/support.ts";
 import { useStorage } from "../../kernel/ledger/support/storage.ts";
 import { callerOf } from "../../support/caller.ts";
 import { startUpstream } from "../../support/upstream.ts";
+import { callTool, connectHost, engineer, HOSTS, register } from "../oauth/support.ts";
 
 const receiver = await startUpstream((_received, response) => response.writeHead(503).end());
 afterAll(() => receiver.close());
 
-const more = `notifications:
+const more = `${HOSTS}notifications:
   public_url: https://gate.acme.example
   receivers: [{ id: chat, type: slack, url_secret: UPSTREAM_SLACK }]`;
 const policy = (url) =>
-  factsPolicy(url, { more }).replace("    headers:", "    idempotent: true\n    headers:");
+  factsPolicy(url, { more })
+    .replace("    headers:", "    idempotent: true\n    headers:")
+    .replace(/(contact|ticket|mail): \{/g, "$& tool: true,");
 const world = useStorage(policy, { UPSTREAM_SLACK: receiver.url });
 const erase = (id) => world.gateway.admin.must("POST", "/ledger/erasures", { id, reason: "Asked for." });
 const places = (text) => expect.poll(() => world.later().then(() => world.placesOf(text)));
@@ -125,4 +128,24 @@ test("erasing a call that taught the agent nothing leaves its memory alone", asy
   expect((await gateway.admin.must("GET", `/principals/${agent.id}/memory`)).memory).toEqual({
     emails: ["stays@example.com"],
   });
+});
+
+test("erasing a connected agent's call reaches the memory that its person's hosts share, and each one's copies", async () => {
+  const { gateway } = world;
+  const [person, resource] = [await engineer(gateway), `${gateway.url}/gate/mcp`];
+  const { client_id } = (await register(gateway, { client_name: "Other" })).json;
+  const [first, second] = [
+    await connectHost(gateway, person, { resource }),
+    await connectHost(gateway, person, { resource, client_id }),
+  ];
+  const call = (host, name, args) => callTool(gateway, host.access_token, { path: "/gate/mcp", name, args });
+  data["/crm/contacts/hosted"] = { email: "hosted@example.com" };
+  await call(first, "crm__ticket", { id: "1" });
+  const { receiptId } = await call(first, "crm__contact", { id: "hosted" });
+  await call(second, "crm__mail", { to: "other@example.com" });
+  expect(await world.placesOf("hosted@example.com")).toEqual(["shard entries", "shard held", "shard memory"]);
+
+  await erase(receiptId);
+  await places("hosted@example.com").toEqual([]);
+  expect((await call(second, "crm__mail", { to: "new@example.com" })).text).toContain("is incomplete");
 });

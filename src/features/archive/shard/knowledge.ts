@@ -16,6 +16,8 @@ const ROWS_A_SCAN = 5000;
 export interface ErasedKnowledge {
   agent: string;
   session: string | null;
+  /** A person's connected agents have one memory, and the calls of each keep copies of it. */
+  shared?: { holder: string; agents: string[] };
   /** No earlier call can have a copy. */
   since: string;
   /** The archive has been gone through up to this position. */
@@ -35,8 +37,12 @@ function scrubbedNotes(text: string, erased: ErasedKnowledge): string {
   return JSON.stringify({ ...notes, knowledge: remainderOf(notes.knowledge, erased) });
 }
 
+function agentsOf({ agent, shared }: ErasedKnowledge): string[] {
+  return shared?.agents ?? [agent];
+}
+
 function isOwner({ requester, session = null }: ReceiptDraft, erased: ErasedKnowledge): boolean {
-  return requester === erased.agent && session === erased.session;
+  return agentsOf(erased).includes(requester) && session === erased.session;
 }
 
 /** Erases the context and memory themselves, and their copies in actions and in calls that are running. */
@@ -49,12 +55,12 @@ export function eraseKnowledge(shard: LeasedShard, erased: ErasedKnowledge): voi
     sql.run("DELETE FROM memory_writers WHERE owner = ?", session);
     for (const action of openActions(sql))
       if (action.session === session) voidAction(shard, action, "its session was erased");
-  } else eraseMemory(sql, { agent });
+  } else eraseMemory(sql, { agent, holder: erased.shared?.holder });
 
   const held = sql.all<{ id: string; knowledge: string }>(
     `SELECT id, knowledge FROM held JOIN actions ON id = action_id
-     WHERE knowledge IS NOT NULL AND actions.agent = ? AND doc ->> '$.session' IS ?`,
-    agent,
+     WHERE knowledge IS NOT NULL AND actions.agent IN (SELECT value FROM json_each(?)) AND doc ->> '$.session' IS ?`,
+    JSON.stringify(agentsOf(erased)),
     session,
   );
   for (const { id, knowledge } of held) {
@@ -80,7 +86,8 @@ export async function scrubEntries(
   erased: ErasedKnowledge,
 ): Promise<void> {
   const query = `SELECT id, notes FROM entries WHERE position >= ? AND position < ? AND notes -> '$.knowledge' IS NOT NULL
-    AND receipt ->> '$.requester' = ? AND receipt ->> '$.session' IS ? AND receipt ->> '$.recorded_at' >= ?`;
+    AND receipt ->> '$.requester' IN (SELECT value FROM json_each(?))
+    AND receipt ->> '$.session' IS ? AND receipt ->> '$.recorded_at' >= ?`;
   const { size } = ledger.head();
   for (let from = ledger.archive.end(); from < size; from += ROWS_A_SCAN) {
     await commit(() => {
@@ -88,7 +95,7 @@ export async function scrubEntries(
         query,
         from,
         from + ROWS_A_SCAN,
-        erased.agent,
+        JSON.stringify(agentsOf(erased)),
         erased.session,
         erased.since,
       );
