@@ -29,9 +29,15 @@ export function AccountHolder({
   budget: Budget;
   account: BudgetAccount;
 }): Markup {
+  // A person's connected agents have one account.
+  const person = agent?.match(/^person:(.+)/)?.[1];
   return (
     <>
-      {agent === null ? "All agents" : <a href={principalHref(agent)}>{agent}</a>}
+      {agent === null ? (
+        "All agents"
+      ) : (
+        <a href={principalHref(person ?? agent)}>{person ? `The hosts of ${person}` : agent}</a>
+      )}
       {key && (
         <p class="muted small">
           <Text>{budget.by === "target" ? `target ${key.slice(0, 19)}…` : key}</Text>

@@ -59,6 +59,9 @@ test("a new host sheds no budget", async () => {
     "budget_exceeded",
   );
   expect(world.shop.ran.filter((one) => one.startsWith("credit"))).toHaveLength(4);
+  expect((await person.ui.get("/budgets")).text).toContain(
+    `/principals/${person.id}">The hosts of ${person.id}<`,
+  );
 });
 
 test("a new host sheds no denial and no memory, and a colleague's has neither", async () => {

@@ -11,7 +11,9 @@ import { pageSchema } from "../schemas.ts";
 const text = z.string();
 
 const accountSchema = z.object({
-  agent: text.nullable().describe("Null for a shared budget."),
+  agent: text
+    .nullable()
+    .describe("Null for a shared budget, and person:ID for all of a person's connected agents."),
   key: text.nullable().describe("The operation, the session's id or the target's hash, as `by` says."),
   used_calls: z.int(),
   used_amount: text,
