@@ -1,5 +1,5 @@
-// Under load, one request to a shard takes several admissions and settlements. Each is idempotent, and each
-// keeps a timer of its own, so none depends on another call's request for more than a moment.
+// Under load, one request to a shard takes several admissions and settlements. Each is idempotent. One that
+// waits has a timer of its own, and a settlement that is taken along is its carrier's to deliver.
 import { ask, type CallerContext, epochOf } from "./context.ts";
 import { SECOND } from "./model/time.ts";
 import { sleep, within } from "./runtime/clock.ts";
@@ -16,7 +16,7 @@ const SETTLEMENT_WAITS = 10;
 /** An admission waits only behind this many requests, and then only for so long. */
 const OPEN_REQUESTS = 2;
 const ADMISSION_WAITS = 50;
-/** After that, the request that took an admission along counts as lost. */
+/** How long an admission waits for the request that took it along. */
 const ANSWER_WITHIN = 5 * SECOND;
 const MAX_BATCH = 64;
 
@@ -61,7 +61,7 @@ export async function settleInBatch(context: CallerContext, settlement: Settleme
   if (batch.settlements.includes(settlement)) await sendSettlements(context, batch.settlements.splice(0));
 }
 
-/** Asks the caller's shard, which hears first of all that waits. Whatever it takes along is this request's to answer. */
+/** Asks the caller's shard, and takes along what waits for it: this request then answers or resends those. */
 export async function askWithBatch<Name extends "admit" | "recordRefusal">(
   context: CallerContext,
   name: Name,

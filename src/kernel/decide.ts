@@ -114,7 +114,7 @@ export async function decideCall(
       : await accountFor(context, described.upstream);
   if (!isRefusal(account))
     return account ? { ...decided, account: { id: account.id, person: account.person } } : decided;
-  // A call takes it to the shard, which says first whether a kill or an earlier run comes before it.
+  // A call takes this refusal to the shard, where a kill or an earlier run takes precedence.
   return proposedCount
     ? refuseCall(context, described.call, account)
     : { ...decided, claim: { kind: "faulty", refusal: account } };

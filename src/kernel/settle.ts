@@ -10,7 +10,7 @@ const WAIT_FOR_RECEIPT = SECOND;
 /** With a larger reply a settlement goes by itself, so that it delays nobody's admission. */
 const MAX_BATCHED_REPLY = 16 * 1024;
 
-/** The decision's line said "admitted", and this is not what the agent was told. */
+/** The decision's log line said "admitted", so a call that then fails needs a line of its own. */
 function logFailure(
   context: CallerContext,
   { id, outcome: { execution_status, refusal } }: Settlement,

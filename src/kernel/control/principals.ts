@@ -42,7 +42,7 @@ export function keyRecord(hash: string, options: KeyOptions, now: number): KeyRe
   };
 }
 
-export function issueKey(
+function issueKey(
   control: ControlScope,
   publication: Publication,
   principal: Principal,

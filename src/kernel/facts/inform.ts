@@ -123,7 +123,7 @@ async function briefingFor(
 }
 
 /** Gives each subject its facts, its session's context and its memory. `first` is what an earlier judgement saw. */
-export async function informWith(
+async function informWith(
   context: CallerContext,
   request: UpstreamRequest,
   description: Description,

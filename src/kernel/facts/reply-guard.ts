@@ -74,7 +74,7 @@ export class ReplyGuard {
     return this.remembers && !this.#hasTaught ? this.lessons(undefined) : undefined;
   }
 
-  /** Resolves once the lessons are durable. If the shard cannot be reached, rules that read them wait, and then fail. */
+  /** Resolves once the values are stored in memory. If the shard cannot be reached, rules that read them wait, and then fail. */
   async teach(receiptId: string, read: { reply: Json | undefined } | "nothing"): Promise<void> {
     if (!this.remembers) return;
     const context = this.#context;

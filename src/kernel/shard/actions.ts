@@ -260,7 +260,7 @@ export function isHeld(sql: Sql, actionId: string): boolean {
   return sql.all("SELECT 1 FROM held WHERE action_id = ?", actionId).length > 0;
 }
 
-/** Leaves of a closed action only who, what kind, when and the hashes. */
+/** Erases a closed action, except for its agent, operation, times and hashes. */
 export function eraseAction(shard: ShardScope, action: StoredAction): void {
   shard.sql.run("DELETE FROM held WHERE action_id = ?", action.id);
   saveAction(shard, {

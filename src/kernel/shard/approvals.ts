@@ -23,7 +23,7 @@ import { closedRefusal, killedRefusal } from "./wording.ts";
 export const CANCELLED_BY_AGENT = "its agent withdrew it";
 export const NO_SUCH_ACTION = refuse("not_found", "There is no such action.");
 
-/** A person's word on an action. */
+/** A person's approval or denial of an action. */
 export interface Vote {
   id: string;
   actor: Actor;

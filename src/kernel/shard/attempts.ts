@@ -25,7 +25,7 @@ export const attemptsSchema: Schema = {
 
 /** The in-flight record: an admitted call whose outcome is not known yet. */
 export interface Attempt {
-  /** Its ledger entry, but for the outcome. The name is part of the stored format. */
+  /** Its ledger entry, without the outcome. The name is part of the stored format. */
   trace: DraftEntry;
   admitted: Admitted;
   counter: SpentCounter | null;

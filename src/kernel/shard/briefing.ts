@@ -27,7 +27,7 @@ export interface Briefing {
 }
 
 /** The session of the call, which for the agent's own key is that of the action that it names. */
-export function sessionOf(
+function sessionOf(
   { sql }: ShardScope,
   { call, claim }: Pick<Repeating, "call" | "claim">,
 ): string | undefined {

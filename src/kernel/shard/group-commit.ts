@@ -2,7 +2,7 @@ import type { Host } from "../runtime/host.ts";
 import type { OpenAttempts } from "./open-attempts.ts";
 
 interface Queued {
-  /** Runs the transaction, and gives what tells its caller how it went. */
+  /** Runs the transaction. Returns the function that resolves or rejects its caller's promise. */
   run(): () => void;
   reject(error: unknown): void;
 }

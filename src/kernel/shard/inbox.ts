@@ -6,7 +6,7 @@ import { requirementsToday, sweepActions, unmetRequirements } from "./action-sta
 import { queryActions, type StoredAction } from "./actions.ts";
 import type { LeasedShard } from "./scope.ts";
 
-/** SQLite's word for it. */
+/** SQLite takes a negative limit as none. */
 const NO_LIMIT = -1;
 
 export interface InboxQuery {

@@ -32,7 +32,7 @@ function inRows(lines: Line[]): Line[][] {
  */
 export class OpenAttempts {
   readonly #sql: Sql;
-  /** Of those that are saved. */
+  /** Where each saved attempt is, by its id. */
   readonly #places = new Map<string, { row: number; heardAt: number }>();
   /** What this group commit has changed, in order. Null ends an attempt. */
   #changes: [string, Line | null][] = [];

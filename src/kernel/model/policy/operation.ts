@@ -31,7 +31,7 @@ export interface Operation
   hide: string[][];
 }
 
-export const LOOK_UP_PARTS = ["path", "query", "body", "arguments"] as const;
+const LOOK_UP_PARTS = ["path", "query", "body", "arguments"] as const;
 
 /** How a fact is read. */
 export interface LookUp {
@@ -45,12 +45,7 @@ export function lookUpExpressions({ values }: LookUp): Expression[] {
 }
 
 /** Those that describe a call. */
-export function describingExpressions({
-  target,
-  amount,
-  currency,
-  summary,
-}: Operation): (Expression | undefined)[] {
+function describingExpressions({ target, amount, currency, summary }: Operation): (Expression | undefined)[] {
   return [target, amount, currency, summary];
 }
 

@@ -16,7 +16,7 @@ export interface ServerTask extends EarlierCall {
 export type TaskRef = { actionId: string } | ServerTask;
 
 /** Every agent shares the upstream's credential, so the upstream cannot tell whose a task is. */
-export function sealTask(context: CallerContext, upstream: Upstream, task: TaskRef): string {
+function sealTask(context: CallerContext, upstream: Upstream, task: TaskRef): string {
   return sealJson(context, upstream, "task", task);
 }
 
