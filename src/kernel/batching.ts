@@ -1,6 +1,6 @@
 // Under load, one request to a shard takes several admissions and settlements. Each is idempotent. One that
 // waits has a timer of its own, and a settlement that is taken along is its carrier's to deliver.
-import { ask, type CallerContext, epochOf } from "./context.ts";
+import { type CallerContext, epochOf } from "./context.ts";
 import { SECOND } from "./model/time.ts";
 import { sleep, within } from "./runtime/clock.ts";
 import { logFault } from "./runtime/log.ts";
@@ -66,9 +66,10 @@ export async function askWithBatch<Name extends "admit" | "recordRefusal">(
   context: CallerContext,
   name: Name,
   input: ShardInput<Name>,
+  mostAdmissions = MAX_BATCH,
 ): Promise<ShardOutput<Name>> {
   const batch = batchOf(context);
-  const [admissions, settlements] = [batch.admissions.splice(0, MAX_BATCH), batch.settlements.splice(0)];
+  const [admissions, settlements] = [batch.admissions.splice(0, mostAdmissions), batch.settlements.splice(0)];
   const others = [...settlements.map(settling), ...admissions.map(({ request }) => request)];
   let carried: BatchReply<unknown>["carried"];
   let fault: unknown;
@@ -94,13 +95,13 @@ export async function askWithBatch<Name extends "admit" | "recordRefusal">(
   }
 }
 
-/** One try. A large admission, or a further try, goes alone, so that it cannot delay or fail others. */
+/** One try. A large admission, or a further try, joins no others, so that it cannot delay or fail them. */
 export async function admitInBatch(
   context: CallerContext,
   admission: Admission,
   { alone }: { alone: boolean },
 ): Promise<AdmissionAnswer> {
-  if (alone) return ask(context, context.caller.shard, "admit", admission);
+  if (alone) return askWithBatch(context, "admit", admission, 0);
   const batch = batchOf(context);
   if (batch.open.size < OPEN_REQUESTS) return askWithBatch(context, "admit", admission);
 

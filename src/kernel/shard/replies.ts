@@ -31,8 +31,13 @@ export function replyKey(receiptId: string): string {
   return `replies/${receiptId}`;
 }
 
+export function goesToBucket(shard: ShardScope, reply: SealedReply | undefined): boolean {
+  if (!reply?.sealed) return false;
+  return reply.sealed.byteLength > MAX_INLINE_REPLY || fullness(shard) >= INLINE_UNTIL_FULLNESS;
+}
+
 /**
- * Moves a reply to R2 if the shard should not hold it. Its row is written first, so that a crash leaves no
+ * Moves a reply to R2. Its row is written first, so that a crash leaves no
  * object that would never be deleted. A reply that cannot be stored is not kept.
  */
 export async function placeReply(
@@ -41,8 +46,7 @@ export async function placeReply(
   reply: SealedReply,
 ): Promise<SealedReply | undefined> {
   const { sealed } = reply;
-  if (!sealed || (sealed.byteLength <= MAX_INLINE_REPLY && fullness(shard) < INLINE_UNTIL_FULLNESS))
-    return reply;
+  if (!sealed) return reply;
   const attempt = shard.attempts.find(id);
   if (!attempt) return undefined;
   await shard.commit(() => saveReply(shard, attempt.trace.receipt, { ...reply, sealed: null }));

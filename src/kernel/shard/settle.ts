@@ -9,7 +9,7 @@ import { returnBudgets } from "./budgets.ts";
 import { returnCounter } from "./counters.ts";
 import { closeWriter, type Lessons } from "./memory.ts";
 import type { DraftEntry } from "./refusals.ts";
-import { placeReply, type SealedReply, saveReply } from "./replies.ts";
+import { goesToBucket, placeReply, type SealedReply, saveReply } from "./replies.ts";
 import { findRun, isKeyless, type Run, saveRun, whatBecameOf } from "./runs.ts";
 import type { ShardScope } from "./scope.ts";
 import { fullness, REFUSE_FROM } from "./storage.ts";
@@ -163,9 +163,11 @@ export async function settleAttempt(shard: ShardScope, given: Settlement): Promi
       const attempt = shard.attempts.find(given.id);
       return !attempt || attempt.task !== undefined;
     });
-  const settlement = given.reply
-    ? { ...given, reply: await placeReply(shard, given.id, given.reply) }
-    : given;
+  // Otherwise it is queued at once, ahead of the request that carried it.
+  const settlement =
+    given.reply && goesToBucket(shard, given.reply)
+      ? { ...given, reply: await placeReply(shard, given.id, given.reply) }
+      : given;
   const { sql, ledger, attempts } = shard;
   const { id, unsent, outcome } = settlement;
   const work = (): void => {

@@ -11,7 +11,9 @@ import { GroupCommit } from "./group-commit.ts";
 import { Lease } from "./lease.ts";
 import { OpenAttempts } from "./open-attempts.ts";
 import { shardJobs, shardOperations, shardSchemas } from "./operations.ts";
+import { goesToBucket } from "./replies.ts";
 import type { LeasedOperation, ShardOperation, ShardReply, ShardRequest, ShardScope } from "./scope.ts";
+import type { Settlement } from "./settle.ts";
 import { storageRefusal } from "./storage.ts";
 import { Waiters } from "./waiters.ts";
 
@@ -81,12 +83,18 @@ export function startShard(host: Host, number: number): Askable & { alarm(): Pro
     async ask(name, input, epoch = 0, carried) {
       // They share one commit. One that fails must not fail another agent's call.
       const others = carried?.map((one) =>
-        answer(one).catch((error) => {
-          logFault(one.name, error);
-          return null;
-        }),
+        // Left for its Worker to send again, so that no admission waits for R2.
+        name !== "settle" && one.name === "settle" && goesToBucket(shard, (one.input as Settlement).reply)
+          ? null
+          : answer(one).catch((error) => {
+              logFault(one.name, error);
+              return null;
+            }),
       );
-      const reply = await answer({ name, input, epoch });
+      const reply = await answer({ name, input, epoch }).catch((error) => {
+        // Control's `overloaded` would tell the Worker that nothing was done, though the others may have committed.
+        throw others?.length ? new Error("A batch's own request failed.", { cause: error }) : error;
+      });
       return others ? { ...reply, carried: await Promise.all(others) } : reply;
     },
     alarm: () => jobs.run(shard),
