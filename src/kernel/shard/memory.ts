@@ -125,13 +125,18 @@ export function closeWriter(shard: ShardScope, attempt: string, lessons: Lessons
   return announced.length > 0;
 }
 
+/** An erased session must not get a memory again from a call that was running. */
+function isErased(sql: Sql, { session }: MemoryOwner): boolean {
+  return !!session && sql.all("SELECT 1 FROM sessions WHERE id = ?", session).length === 0;
+}
+
 /** A result that comes again, as a task's does, teaches again: the memory may have been cleared since. */
 export function remember(
   shard: ShardScope,
   { id, of, lessons }: { id: string; of: MemoryOwner; lessons: Lessons | "nothing" },
 ): Promise<void> {
   return shard.commit(() => {
-    if (closeWriter(shard, id, lessons) || lessons === "nothing") return;
+    if (closeWriter(shard, id, lessons) || lessons === "nothing" || isErased(shard.sql, of)) return;
     for (const [name, values] of Object.entries(lessons)) add(shard, ownerOf(of), name, values);
   });
 }
@@ -146,7 +151,8 @@ export function rememberAgain(
     const stillKnows =
       first.owner === owner &&
       shard.sql.all("SELECT 1 FROM memory_owners WHERE owner = ? AND since <= ?", owner, first.at).length > 0;
-    if (!stillKnows) for (const [name, values] of Object.entries(lessons)) add(shard, owner, name, values);
+    if (stillKnows || isErased(shard.sql, of)) return;
+    for (const [name, values] of Object.entries(lessons)) add(shard, owner, name, values);
   });
 }
 
