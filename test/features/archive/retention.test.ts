@@ -61,8 +61,8 @@ test("erasing an action clears every copy, archived or not, and leaves the chain
   expect((await erase(call.receiptId)).json).toMatchObject({ action_id: null, complete: true });
   await places("erase-me").toEqual([]);
   expect(await world.placesOf("one-call")).toEqual([]);
-  expect(await world.placesOf("keep-me")).toEqual(["d1 receipts", "r2 kept"]);
-  expect(await world.placesOf("recent-call")).toEqual(["d1 receipts", "shard entries"]);
+  expect(await world.placesOf("keep-me")).toEqual(["d1 receipt_packs", "r2 kept"]);
+  expect(await world.placesOf("recent-call")).toEqual(["d1 receipt_packs", "shard entries"]);
 
   const { lines, receipts } = await world.gateway.ledger();
   expect(lines.slice(0, before.length)).toEqual(before);
@@ -135,7 +135,7 @@ test("retention clears parameters everywhere, and no spent grant comes back", as
 
   await later(DAY);
   expect(await count("nonces")).toBe(1);
-  await places("keep-me").toEqual(["d1 receipts", "r2 kept"]);
+  await places("keep-me").toEqual(["d1 receipt_packs", "r2 kept"]);
   await later(2.5 * DAY);
   await places("keep-me").toEqual([]);
   await places("outlived-this").toEqual([]);

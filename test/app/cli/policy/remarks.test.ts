@@ -17,7 +17,7 @@ const TYPOS = `  - { id: typo, operations: [pay.files], roles: [suport], decisio
   - { id: signed, operations: [pay.charge], agents: [nobody], decision: REQUIRE_APPROVAL, approvers: { role: finanse } }`;
 const WARNINGS = [
   expect.stringMatching(/No agent has the role "suport".*"support"/),
-  expect.stringContaining('There is no agent "nobody"'),
+  expect.stringMatching(/There is no agent "nobody"\.( The nearest is ".+"\.)?$/),
   expect.stringMatching(/No person has the role "finanse".*"finance"/),
 ];
 
@@ -48,7 +48,7 @@ test("diff, apply and doctor warn of names that nobody has, with the nearest, an
 
 test("doctor goes without them for someone who may not read the policy", async () => {
   await world.gateway.setPolicy(policyWith(TYPOS));
-  const as = await world.gateway.person(["security"]);
+  const as = await world.gateway.person(["finance"]);
   const { code, json } = await countersign(["doctor", "--json"], { ...world, as });
   expect([code, json.findings.filter(({ status }) => status !== "ok")]).toEqual([0, []]);
 });
