@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { compileExpression, type Expression } from "../../kernel/model/policy/cel/expression.ts";
 import type { PolicyKeys } from "../../kernel/model/policy/keys.ts";
+import { NOT_A_ZONE } from "../../kernel/model/policy/operation.ts";
 import { agentIdSchema, expression, secureUrl } from "../../kernel/model/policy/schema/common.ts";
 
 export function compileClaimsTest(source: string): Expression | string[] {
@@ -15,7 +16,7 @@ const condition = expression.superRefine((source, context) => {
     ? compiled
     : compiled.reads.length === 0
       ? ["must test the token's claims"]
-      : [];
+      : compiled.unknownZones.map((zone) => `"${zone}" ${NOT_A_ZONE}`);
   for (const message of problems) context.addIssue({ code: "custom", message });
 });
 

@@ -1,5 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { describeRequest } from "../../../src/kernel/describe.ts";
+import { PolicyCache } from "../../../src/kernel/model/policy/cache.ts";
 import { decide } from "../../../src/kernel/model/policy/decide.ts";
 import { paymentsPolicy } from "../../support/payments.ts";
 import { loadPolicy } from "../../support/policy.ts";
@@ -165,4 +166,13 @@ describe("deciding", () => {
       "ALLOW",
     ]);
   });
+});
+
+test("an active policy with an unknown time zone stays in force, with the condition kept", () => {
+  const text = policyText({ rules: rule('now.getHours("Europe/Pariss") < 6', "ALLOW") });
+  const { condition } = new PolicyCache([]).compiled({ hash: "stored", text }).rules.at(-1);
+  expect(condition.unknownZones).toEqual(["Europe/Pariss"]);
+  expect(() => new PolicyCache([]).compiled({ hash: "stored", text: text.replace("now.", "nw.") })).toThrow(
+    '"nw"',
+  );
 });

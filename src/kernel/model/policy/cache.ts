@@ -12,7 +12,8 @@ export class PolicyCache {
   }
 
   compiled({ hash, text }: { hash: string; text: string }): Policy {
-    const policy = this.#latest?.hash === hash ? this.#latest : loadPolicy(text, this.keys);
+    const policy =
+      this.#latest?.hash === hash ? this.#latest : loadPolicy(text, this.keys, { isActive: true });
     if (Array.isArray(policy)) throw new Error(`The active policy does not load: ${policy[0]?.message}`);
     this.#latest = policy;
     return policy;

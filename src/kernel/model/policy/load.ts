@@ -5,7 +5,7 @@ import type { Expression } from "./cel/expression.ts";
 import { checkKnowledge } from "./check-knowledge.ts";
 import { crossCheck } from "./cross-check.ts";
 import { type PolicyKeys, reportUnenforced } from "./keys.ts";
-import { compileAt } from "./operation.ts";
+import { compileAt, NOT_A_ZONE } from "./operation.ts";
 import { Policy } from "./policy.ts";
 import { policySchemaWith } from "./schema/policy.ts";
 import { compileUpstream, type Upstream } from "./upstream.ts";
@@ -14,7 +14,11 @@ import { formatProblem, type Location, type Problem, type Report, YamlFile } fro
 const MAX_REPORTED_PROBLEMS = 20;
 
 /** Returns the policy, or everything that is wrong with it, in the file's order. */
-export function loadPolicy(text: string, features: PolicyKeys[]): Policy | Problem[] {
+export function loadPolicy(
+  text: string,
+  features: PolicyKeys[],
+  { isActive = false } = {},
+): Policy | Problem[] {
   const file = new YamlFile(text);
   const settings = file.parse(policySchemaWith(features));
   const problems = (): Problem[] => file.problems.toSorted((a, b) => a.line - b.line);
@@ -40,7 +44,8 @@ export function loadPolicy(text: string, features: PolicyKeys[]): Policy | Probl
   crossCheck(policy, file.report);
   reportUnenforced(policy, features, file.report);
   for (const { check } of features) check?.(policy, file.report);
-  return file.problems.length > 0 ? problems() : policy;
+  // Release 0.1.0 took any time zone. Such a policy stays in force, and only its faulty rule blocks.
+  return file.problems.every(({ message }) => isActive && message.endsWith(NOT_A_ZONE)) ? policy : problems();
 }
 
 export function policyRefusal(problems: Problem[]): Refusal {

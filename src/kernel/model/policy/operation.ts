@@ -58,6 +58,8 @@ export function allExpressions(operation: Operation): (Expression | undefined)[]
   ];
 }
 
+export const NOT_A_ZONE = 'is not a time zone, such as "Europe/Paris", "UTC" or "+02:00".';
+
 export function compileAt(
   source: string | undefined,
   variables: Variables,
@@ -67,9 +69,12 @@ export function compileAt(
 ): Expression | undefined {
   if (source === undefined) return undefined;
   const compiled = compileExpression(source, variables, named);
-  if (!Array.isArray(compiled)) return compiled;
-  for (const problem of compiled) report(location, problem);
-  return undefined;
+  if (Array.isArray(compiled)) {
+    for (const problem of compiled) report(location, problem);
+    return undefined;
+  }
+  for (const zone of compiled.unknownZones) report(location, `"${zone}" ${NOT_A_ZONE}`);
+  return compiled;
 }
 
 export interface OperationSource {

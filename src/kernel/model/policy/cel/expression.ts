@@ -14,6 +14,8 @@ export type Evaluation = { value: CelValue } | { error: string; missingKey: bool
 export interface Expression {
   source: string;
   reads: Read[];
+  /** Each is an error when it is evaluated. */
+  unknownZones: string[];
   evaluate(bindings: Bindings): Evaluation;
 }
 
@@ -36,7 +38,7 @@ export function compileExpression(
   } catch (error) {
     return [shorten(errorMessage(error), 200)];
   }
-  const { reads, problems } = inspect(expr, variables);
+  const { reads, problems, unknownZones } = inspect(expr, variables);
   for (const [variable, name] of reads) {
     if ((variable === "facts" || variable === "memory") && (name ?? ANY_KEY) === ANY_KEY)
       problems.push(`Name what is read of ${variable}, as in ${variable}.name.`);
@@ -56,7 +58,7 @@ export function compileExpression(
     if (!isCelError(value)) return { value };
     return { error: visible(shorten(value.message, 200)), missingKey: meter.missingKeys.has(value.message) };
   };
-  return { source, reads, evaluate };
+  return { source, reads, unknownZones, evaluate };
 }
 
 /** The names below a variable that some expressions read, such as those of facts. */

@@ -14,6 +14,7 @@ export type Variables = Record<string, readonly string[] | null>;
 export interface Inspection {
   reads: Read[];
   problems: string[];
+  unknownZones: string[];
 }
 
 type Locals = ReadonlyMap<string, Read | null>;
@@ -60,7 +61,7 @@ export function childrenOf({ exprKind: kind }: Expr): Expr[] {
 
 /** Finds what an expression reads, and the mistakes that the library would only report at run time. */
 export function inspect(root: Expr, variables: Variables): Inspection {
-  const findings: Inspection = { reads: [], problems: [] };
+  const findings: Inspection = { reads: [], problems: [], unknownZones: [] };
 
   const descend = (parent: Read | null, key: string): Read | null => {
     const name = parent?.join(".") ?? "";
@@ -91,7 +92,7 @@ export function inspect(root: Expr, variables: Variables): Inspection {
       findings.problems.push(`Unknown function "${name}".`);
     const zone = /^get[A-Z]/.test(name) && second ? stringConstant(second) : null;
     if (zone !== null && isCelError(run("timestamp(0).getHours(zone)", { zone })))
-      findings.problems.push(`"${zone}" is not a time zone, such as "Europe/Paris", "UTC" or "+02:00".`);
+      findings.unknownZones.push(zone);
     const pattern = name === "matches" && second ? stringConstant(second) : null;
     if (pattern !== null && isCelError(run('"".matches(pattern)', { pattern }))) {
       findings.problems.push(`"${pattern}" is not an RE2 pattern.`);
