@@ -46,11 +46,12 @@ test("diff, apply and doctor warn of names that nobody has, with the nearest, an
   expect((await run("apply", policyWith(), "--json")).json.warnings).toEqual([]);
 });
 
-test("doctor goes without them for someone who may not read the policy", async () => {
+test("doctor gives them to security too, who may read the policy", async () => {
   await world.gateway.setPolicy(policyWith(TYPOS));
-  const as = await world.gateway.person(["finance"]);
+  const as = await world.gateway.person(["security"]);
   const { code, json } = await countersign(["doctor", "--json"], { ...world, as });
-  expect([code, json.findings.filter(({ status }) => status !== "ok")]).toEqual([0, []]);
+  const warned = json.findings.filter(({ status }) => status !== "ok");
+  expect([code, warned.map(({ detail }) => detail)]).toEqual([0, WARNINGS]);
 });
 
 test("a name on a later page of principals is known", async () => {
