@@ -12,6 +12,7 @@ import { freshBasis, type GrantBasis, needsOwnApproval, seenFacts, whyVoid } fro
 import { isSpent, type Nonce } from "./nonces.ts";
 import { denialOfAllowed } from "./open-action.ts";
 import { notSentAgain, outcomeOf } from "./retries.ts";
+import { findRun, roundKeyOf, whatBecameOf } from "./runs.ts";
 import type { LeasedShard } from "./scope.ts";
 import { standingGrant } from "./standing/use.ts";
 import { blockedRefusal, closedRefusal } from "./wording.ts";
@@ -69,22 +70,26 @@ function outsideGrant(
 }
 
 function continuedGrant(
-  { sql, now, snapshot }: LeasedShard,
+  shard: LeasedShard,
   admission: Admission,
   { iss, jti, digest, endsAt, allowance, actionId, basis }: Continuation,
 ): Grant | Refusal {
+  const { sql, now, snapshot } = shard;
   if (digest !== admission.call.digest)
     return refuse("digest_mismatch", "The requestState belongs to another call. It has not been spent.");
   const isCancelled = actionId && storedAction(sql, actionId)?.voidCause === CANCELLED_BY_AGENT;
   const cause = isCancelled ? CANCELLED_BY_AGENT : whyVoid(snapshot, admission, basis);
   if (cause) return refuse("token_void", `The call cannot go on because ${cause}.`);
   if (now >= endsAt) return refuse("token_expired", "The answer came too late. Start the call again.");
-  if (isSpent(sql, admission.call.agent, { iss, jti, exp: endsAt / SECOND }, 1))
+  if (isSpent(sql, admission.call.agent, { iss, jti, exp: endsAt / SECOND }, 1)) {
+    const run = findRun(shard, [admission.call.agent, digest, roundKeyOf({ jti })]);
+    const known = run ? { earlier: whatBecameOf(run) } : ({ lead: "OUTCOME UNKNOWN" } as const);
     return refuse(
       "already_executed",
-      "This round of the call was sent before, and may have run. It was not sent again.",
-      { lead: "OUTCOME UNKNOWN" },
+      "This round of the call was sent before. It was not sent again.",
+      known,
     );
+  }
   return { admission, allowance, basis, counter: { kind: "nonce", iss, jti } };
 }
 

@@ -44,6 +44,11 @@ export function runKeyOf({
   return idempotencyKey ?? KEYLESS + hashJson(intent);
 }
 
+/** A further round of an MCP call is known by its nonce. No header's value has a line break. */
+export function roundKeyOf({ jti }: { jti: string }): string {
+  return `\r${jti}`;
+}
+
 export function isKeyless({ key }: Run): boolean {
   return key[2].startsWith(KEYLESS);
 }

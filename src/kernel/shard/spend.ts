@@ -16,7 +16,7 @@ import { announceWriter } from "./memory.ts";
 import { entryFor, joinable } from "./open-action.ts";
 import type { DraftEntry } from "./refusals.ts";
 import type { Repeat } from "./retries.ts";
-import { type Resend, type Run, runKeyOf, saveRun, whatBecameOf } from "./runs.ts";
+import { type Resend, type Run, roundKeyOf, runKeyOf, saveRun, whatBecameOf } from "./runs.ts";
 import type { LeasedShard } from "./scope.ts";
 import { endOf, findStanding } from "./standing/table.ts";
 
@@ -81,11 +81,12 @@ function runOf(
   const until = claim.kind === "continuation" ? null : resendUntil(shard, grant);
   const isKeyed =
     idempotencyKey !== null && (counter !== null || call.subjects.some(({ type }) => isWrite(type)));
-  if (!isKeyed && !byGateway && !(counter && until)) return null;
+  const round = claim.kind === "continuation" ? roundKeyOf(claim) : null;
+  if (!isKeyed && !byGateway && !round && !(counter && until)) return null;
   const before = earlier && whatBecameOf(earlier);
   return {
     ...attempt,
-    key: [call.agent, call.digest, runKeyOf(grant.admission)],
+    key: [call.agent, call.digest, round ?? runKeyOf(grant.admission)],
     session: call.session,
     intentHash: hashJson(intent),
     isAllowed: counter === null,
@@ -131,7 +132,7 @@ export function spend(shard: LeasedShard, grant: Grant, charges: Charge[], repea
     actionId,
     subject: admission.decision.subject,
     basis,
-    isRetriable: run !== null,
+    isRetriable: run !== null && admission.claim.kind !== "continuation",
     ...(resent && { isResend: true }),
     isResendable:
       key !== undefined && (admission.idempotencyKey === null || admission.idempotencyKey === key),

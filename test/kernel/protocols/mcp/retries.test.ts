@@ -100,7 +100,7 @@ test("a run on approval that is asked for input goes on when its client calls ag
   ]);
 });
 
-test("a retry of a call with several rounds gets its last result", async () => {
+test("a retry of a call with several rounds is told that its last round ran", async () => {
   const call = (more) => statelessCall(world.agent, "shop", "transfer", SMALL, { headers: KEY, ...more });
   const answer = ({ message }) =>
     call({
