@@ -3,13 +3,12 @@ import type { ControlSnapshot } from "../../kernel/control/snapshot.ts";
 import type { Authenticator } from "../../kernel/feature.ts";
 import type { Credentials, Identity } from "../../kernel/identify.ts";
 import type { JsonObject } from "../../kernel/model/json/value.ts";
-import { toCel } from "../../kernel/model/policy/cel/values.ts";
 import { settingsOf } from "../../kernel/model/policy/keys.ts";
 import { isRefusal, type Refusal, refuse } from "../../kernel/model/refusal.ts";
 import { MINUTE, SECOND } from "../../kernel/model/time.ts";
 import type { Clock } from "../../kernel/runtime/clock.ts";
 import { CLOCK_TOLERANCE, IssuerKeys, keySourceOf } from "./key-sets.ts";
-import { compileClaimsTest, type Workload, workloadKeys } from "./policy-keys.ts";
+import { type Workload, workloadKeys } from "./policy-keys.ts";
 
 const MAX_TOKEN_LENGTH = 16 * 1024;
 /** At most 16 MiB of tokens. */
@@ -37,17 +36,6 @@ function unverifiedClaims(jwt: string): JWTPayload | null {
   }
 }
 
-/** A memo, which goes with its policy. */
-const claimsTests = new WeakMap<Workload, ReturnType<typeof compileClaimsTest>>();
-
-function accepts(workload: Workload, claims: JWTPayload): boolean {
-  const when = claimsTests.get(workload) ?? compileClaimsTest(workload.when);
-  claimsTests.set(workload, when);
-  if (Array.isArray(when)) return false;
-  const result = when.evaluate({ claims: toCel(claims as JsonObject) });
-  return "value" in result && result.value === true;
-}
-
 /** The key that signed a token, by each source of keys that was tried. Null where it is not among them. */
 type Signers = Map<string, JWK | null>;
 
@@ -66,7 +54,9 @@ function vouchesFor(workload: Workload, signers: Signers): boolean | undefined {
 /** Only the signature is settled. All else is read from the policy of the moment. */
 function workloadCredentials(clock: Clock, claims: JWTPayload, signers: Signers): Credentials {
   const identityIn = (snapshot: ControlSnapshot): Identity | Refusal => {
-    const matching = workloadsOf(snapshot, claims.iss).filter((one) => accepts(one, claims));
+    const matching = workloadsOf(snapshot, claims.iss).filter((one) =>
+      one.when.accepts(claims as JsonObject),
+    );
     if (matching.some((one) => vouchesFor(one, signers) === undefined))
       return refuse("unavailable", "The policy has just named other keys for this workload. Try again.");
     const accepting = matching.filter((one) => vouchesFor(one, signers));

@@ -1,16 +1,29 @@
 import { z } from "zod";
+import type { JsonObject } from "../../kernel/model/json/value.ts";
 import { compileExpression, type Expression } from "../../kernel/model/policy/cel/expression.ts";
+import { toCel } from "../../kernel/model/policy/cel/values.ts";
 import type { PolicyKeys } from "../../kernel/model/policy/keys.ts";
 import { NOT_A_ZONE } from "../../kernel/model/policy/operation.ts";
 import { agentIdSchema, expression, secureUrl } from "../../kernel/model/policy/schema/common.ts";
 
-export function compileClaimsTest(source: string): Expression | string[] {
-  return compileExpression(source, { claims: null });
+/** A policy's settings are compared as JSON, in which this is only its source. */
+class ClaimsTest {
+  readonly source: string;
+  readonly #expression: Expression;
+
+  constructor(expression: Expression) {
+    this.source = expression.source;
+    this.#expression = expression;
+  }
+
+  accepts(claims: JsonObject): boolean {
+    const result = this.#expression.evaluate({ claims: toCel(claims) });
+    return "value" in result && result.value === true;
+  }
 }
 
-// It stays text, since a policy's settings are compared as JSON.
-const condition = expression.superRefine((source, context) => {
-  const compiled = compileClaimsTest(source);
+const condition = expression.transform((source, context) => {
+  const compiled = compileExpression(source, { claims: null });
   // An issuer such as a public CI service signs tokens for everyone, with any audience that they ask for.
   const problems = Array.isArray(compiled)
     ? compiled
@@ -18,6 +31,7 @@ const condition = expression.superRefine((source, context) => {
       ? ["must test the token's claims"]
       : compiled.unknownZones.map((zone) => `"${zone}" ${NOT_A_ZONE}`);
   for (const message of problems) context.addIssue({ code: "custom", message });
+  return Array.isArray(compiled) ? z.NEVER : new ClaimsTest(compiled);
 });
 
 const publicKey = z.looseObject({
