@@ -14,8 +14,11 @@ import type { Occasion } from "../../kernel/model/policy/judge.ts";
 import type { Policy } from "../../kernel/model/policy/policy.ts";
 import type { Upstream } from "../../kernel/model/policy/upstream.ts";
 import { isRefusal, type Refusal } from "../../kernel/model/refusal.ts";
+import { dialectOf } from "../../kernel/protocols/http/dialect.ts";
+import { isPush } from "../../kernel/protocols/http/git.ts";
 import { isMcp, operationRequest } from "../../kernel/protocols/mcp/request.ts";
 import type { Unjudged } from "./model/report.ts";
+import { pushCommands } from "./push-commands.ts";
 import type { ScannedRow } from "./scan.ts";
 
 const FORM = "application/x-www-form-urlencoded";
@@ -67,6 +70,8 @@ function sentBody({ settings }: Upstream, { body }: ActionParameters): Json {
 function bodyOf(upstream: Upstream, call: RecordedCall): { type: string; text: string } {
   const body = sentBody(upstream, call.action.parameters);
   if (call.isUnreadable) return { type: "application/octet-stream", text: "?" };
+  const push = dialectOf(upstream) === "git" && isPush(call.request) && pushCommands(body);
+  if (push) return { type: "application/x-git-receive-pack-request", text: push };
   if (wasForm(call) && isJsonObject(body)) return { type: FORM, text: encodeForm(body) };
   const text = JSON.stringify(body);
   return { type: "application/json", text: text === "{}" ? "" : text };
