@@ -186,7 +186,7 @@ test("10 MiB of white space, or of escapes, is read within a heap of 48 MB", asy
   expect(await once(worker, "message")).toEqual([[0, 5 * 2 ** 20]]);
 });
 
-test("the quick way for records gives the canonical text, or fails alike, whatever their order", () => {
+test("the quick way for records gives the canonical text, or fails alike, whatever their order", async () => {
   const outcome = (write, value) => {
     try {
       return write(value);
@@ -203,5 +203,5 @@ test("the quick way for records gives the canonical text, or fails alike, whatev
   const property = fc.property(fc.anything({ key, values: leaves, maxKeys: 2, maxDepth: 2 }), (value) => {
     expect(outcome(canonicalRecord, value)).toBe(outcome(canonicalJson, value));
   });
-  fc.assert(property, { seed: 1, numRuns: 3000 });
+  await fc.assert(property, { seed: 1, numRuns: 3000 });
 });
