@@ -58,3 +58,14 @@ test("the console lets the owner deny it, and offers an approver nothing", async
   expect(owners).toContain("1 × the agent's owner");
   expect(approvers).toContain("Only the agent's owner decides this.");
 });
+
+test("when a policy moves an action between its owner and the approvers, either may deny it", async () => {
+  const { gateway, upstream, owner, action } = world;
+  const approver = await gateway.person(["approver"]);
+  await gateway.setPolicy(paymentsPolicy(upstream.url, { rules: rules.replace("owner: only", "count: 1") }));
+  const agent = await gateway.agent(["support"], { owner: owner.id });
+  const later = await agent.must("POST", "/actions", { request });
+  const first = await approver.deny(action.id);
+  await gateway.setPolicy(paymentsPolicy(upstream.url, { rules }));
+  expect([first.status, (await owner.deny(later.id)).status]).toEqual([200, 200]);
+});

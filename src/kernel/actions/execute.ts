@@ -5,7 +5,7 @@ import { isRefusal, type Refusal } from "../model/refusal.ts";
 import { runCall } from "../pipeline.ts";
 import { presentedKeyLeak } from "../protocols/http/agent-credentials.ts";
 import { unchecked } from "../refusals.ts";
-import { findAction } from "./find.ts";
+import { type FoundAction, findAction } from "./find.ts";
 import { requestToSend } from "./held-request.ts";
 
 /** The stored headers, with those of the request that asks for this execution. */
@@ -19,6 +19,25 @@ function passedHeaders(request: UpstreamRequest, count: number, sent: Headers): 
     ...(key && { "idempotency-key": key }),
     ...(encodings && { "accept-encoding": encodings }),
   };
+}
+
+/** A refusal from before admission knows nothing of the action, and would say that it has not run. */
+async function withOutcome(
+  request: CallerContext,
+  id: string,
+  reply: Response | Refusal,
+  applies: (found: FoundAction, refusal: Refusal) => boolean,
+): Promise<Response | Refusal> {
+  if (!isRefusal(reply) || reply.earlier) return reply;
+  const found = await findAction(request, id);
+  return isRefusal(found) || !found.outcome || !applies(found, reply)
+    ? reply
+    : { ...reply, earlier: found.outcome };
+}
+
+/** With a use left, a refusal is of a further execution. */
+function isSpentBefore({ action, outcome }: FoundAction, { receiptId }: Refusal): boolean {
+  return action.status === "executed" && outcome?.receipt_id !== receiptId;
 }
 
 /**
@@ -41,7 +60,9 @@ export function executeAction(
       const call = { ...marks, token: null, reason, actionId: id, request: { ...stored.request, passed } };
       return presentedKeyLeak(stored.request, sent) ?? call;
     },
-  }).catch((error): Refusal => unchecked(request, faultRefusal("execute", error)));
+  })
+    .then((reply) => withOutcome(request, id, reply, isSpentBefore))
+    .catch((error): Refusal => unchecked(request, faultRefusal("execute", error)));
 }
 
 /** The upstream's stored reply to an action. It is judged as the call is, so a kill or a BLOCK withholds it. */
@@ -60,8 +81,5 @@ export async function storedReply(
         : { ...NO_MARKS, wait, actionId: id, collects, request: stored.request };
     },
   });
-  if (!isRefusal(reply) || reply.earlier) return reply;
-  // A refusal from before admission knows nothing of the action, and would say that it has not run.
-  const found = await findAction(request, id);
-  return isRefusal(found) || !found.outcome ? reply : { ...reply, earlier: found.outcome };
+  return withOutcome(request, id, reply, () => true);
 }

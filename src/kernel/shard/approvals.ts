@@ -186,7 +186,12 @@ export function deny(shard: LeasedShard, { vote, askedToday }: Denying): Receipt
   if (action.denial?.by === actor.id) return { receiptId: null };
   if (action.status !== "pending") return notPending(action);
   const { requirements } = action.decision;
-  const added = askedToday.filter(({ role }) => !requirements.some((need) => need.role === role));
+  const added = askedToday.filter(
+    (today) =>
+      !requirements.some(
+        ({ role, owner }) => role === today.role && (owner === "only") === (today.owner === "only"),
+      ),
+  );
   const deciders = [...requirements, ...added].map((need) => ({
     ...need,
     passkey: false,
