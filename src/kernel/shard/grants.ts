@@ -15,7 +15,7 @@ import { notSentAgain, outcomeOf } from "./retries.ts";
 import { findRun, roundKeyOf, whatBecameOf } from "./runs.ts";
 import type { LeasedShard } from "./scope.ts";
 import { standingGrant } from "./standing/use.ts";
-import { blockedRefusal, closedRefusal } from "./wording.ts";
+import { blockedRefusal, closedRefusal, repeatRefusal } from "./wording.ts";
 
 export interface StandingUse {
   kind: "standing";
@@ -185,7 +185,7 @@ function unclaimedGrant(
   const decision = escalate(admission.decision, exceeded);
   if (decision.decision !== "ALLOW") return standingGrant(shard, admission, decision);
   const denied = denialOfAllowed(shard, admission, earlier);
-  if (denied) return closedRefusal(denied);
+  if (denied) return repeatRefusal(denied, admission.call);
   return {
     admission,
     allowance: admission.allowance,

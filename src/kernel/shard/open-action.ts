@@ -18,7 +18,7 @@ import { appendRefusal, type DraftEntry, logRefusal } from "./refusals.ts";
 import type { LeasedShard } from "./scope.ts";
 import { keepSessionFor } from "./sessions.ts";
 import { keptPayload, shareRefusal } from "./share.ts";
-import { closedRefusal } from "./wording.ts";
+import { closedRefusal, repeatRefusal } from "./wording.ts";
 
 /** Beside its receipts, an action is kept only up to this size: an allowed call may not touch R2. */
 const MAX_KEPT_ACTION_LENGTH = 64 * 1024;
@@ -166,5 +166,5 @@ export function askPeople(shard: LeasedShard, admission: Admission, decision: De
   if (!earlier) return openRefusedAction(shard, { ...admission, entry }, decision);
   return isRefusal(earlier)
     ? logRefusal(shard, entry, earlier)
-    : logRefusal(shard, entryFor(shard, entry, earlier), closedRefusal(earlier));
+    : logRefusal(shard, entryFor(shard, entry, earlier), repeatRefusal(earlier, admission.call));
 }

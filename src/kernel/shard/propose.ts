@@ -16,7 +16,7 @@ import {
 import { logRefusal } from "./refusals.ts";
 import type { LeasedShard } from "./scope.ts";
 import { shareRefusal } from "./share.ts";
-import { budgetRefusal, closedRefusal, killedRefusal } from "./wording.ts";
+import { budgetRefusal, killedRefusal, repeatRefusal } from "./wording.ts";
 
 export interface Granted {
   kind: "granted";
@@ -64,7 +64,7 @@ export function propose(shard: LeasedShard, admission: Admission): Granted | Out
   const decision = escalate(admission.decision, exceeded);
   if (decision.decision === "ALLOW") {
     const denied = denialOfAllowed(shard, admission, actionsFor(shard.sql, call, "denied"));
-    if (denied) return logRefusal(shard, entryFor(shard, entry, denied), closedRefusal(denied));
+    if (denied) return logRefusal(shard, entryFor(shard, entry, denied), repeatRefusal(denied, call));
     const full = shareRefusal(shard, admission, false);
     if (full) return logRefusal(shard, entry, full);
     return granted(shard, admission, openAction(shard, admission, decision), true);

@@ -6,7 +6,7 @@ import type { Budget } from "../model/policy/schema/rules.ts";
 import { type Refusal, refuse } from "../model/refusal.ts";
 import { visible } from "../model/text.ts";
 import { timestamp } from "../model/time.ts";
-import type { StoredAction } from "./actions.ts";
+import type { CallFacts, StoredAction } from "./actions.ts";
 
 export function killedRefusal(kill: Kill): Refusal {
   const detail = `A kill switch is on for ${kill.scope}${kill.mode === "writes" ? " (writes)" : ""}. Do not retry until it is released.`;
@@ -32,6 +32,14 @@ function alreadyExecuted(receiptId: string | undefined, actionId: string | null)
       facts: { receipt_id: receiptId },
     },
   );
+}
+
+/** For a call that repeats an action. A denial also stops other sessions and agents, which may not read that action. */
+export function repeatRefusal(action: StoredAction, { agent, session }: CallFacts): Refusal {
+  const mayRead = agent === action.agent && (!session || session === action.session);
+  return mayRead || !action.denial
+    ? closedRefusal(action)
+    : refuse("approval_denied", `${action.denial.by} denied this call, so do not repeat it.`);
 }
 
 /** Why an action cannot run now. */

@@ -44,6 +44,29 @@ test("a session is confined to its context, and making one asks only its shard",
   expect((await other.api("GET", `/receipts/${allowed.receiptId}`)).status).toBe(404);
 });
 
+test("a denial holds in every session, and its comment is only for the one that asked", async () => {
+  const [mine, other] = [await session(), await session()];
+  const id = (await payout(mine, 101, "GBP")).json.error.action_id;
+  await world.finance.deny(id, "This customer is in arrears");
+  const request = {
+    upstream: "pay",
+    method: "POST",
+    path: "/payouts",
+    headers: { "content-type": "application/json" },
+    body: JSON.stringify({ amount: 101, currency: "GBP" }),
+  };
+  const told = async (caller) =>
+    [await payout(caller, 101, "GBP"), await caller.api("POST", "/actions", { request })].map(
+      (reply) => `${reply.refusal ?? reply.json.status} ${reply.text.includes("in arrears")}`,
+    );
+  expect([await told(mine), await told(world.agent), await told(other)]).toEqual([
+    ["approval_denied true", "denied true"],
+    ["approval_denied true", "denied true"],
+    ["approval_denied false", "approval_denied false"],
+  ]);
+  expect(sent("/pay/payouts")).toBe(0);
+});
+
 test("only a listed agent's own key makes a session, of a day at most", async () => {
   const refusals = [
     (await (await session()).api("POST", "/sessions", {})).refusal,
