@@ -4,6 +4,7 @@ import { ask, type CallerContext } from "./context.ts";
 import { killFault, watchStream } from "./kill-checks.ts";
 import { isWrite } from "./model/kill.ts";
 import type { ExecutionStatus } from "./model/ledger/receipt.ts";
+import { asksToRepeat } from "./model/outcome.ts";
 import { sharedHolder } from "./model/principal.ts";
 import { isRefusal, type Refusal } from "./model/refusal.ts";
 import type { Ending } from "./settle.ts";
@@ -17,6 +18,7 @@ import { maskEchoes } from "./upstream/reply-body.ts";
 
 function statusOf(status: number, writes: boolean, whole: boolean): ExecutionStatus {
   if (status >= 400 && status < 500) return "failed";
+  if (writes && asksToRepeat(status)) return "failed";
   if (!whole) return "unknown";
   if (status < 400) return "succeeded";
   return writes ? "unknown" : "failed";
@@ -98,6 +100,7 @@ export async function receive(
     headers,
     reader,
     drains,
+    isResendable: Boolean(call.admitted.isResendable),
     hangUp,
     onBytes,
   });
@@ -124,7 +127,8 @@ export async function receive(
           statusOf(
             status,
             subjects.some(({ type }) => isWrite(type)),
-            isWhole,
+            // The gateway itself stops reading a reply that it withholds.
+            isWhole || (isRefusal(reply) && reply.refused === "already_executed"),
           ),
       },
       lessons: exchange.guard?.untaught(),

@@ -27,6 +27,11 @@ export function outcomeOfReceipt({
   return { execution_status, receipt_id: id, upstream_status: upstream_status ?? null };
 }
 
+/** These two ask for the same request elsewhere. A server may send any other redirect after it has acted. */
+export function asksToRepeat(status: number): boolean {
+  return status === 307 || status === 308;
+}
+
 export function runningOutcome(receipt_id: string): CallOutcome {
   return { execution_status: "unknown", receipt_id, upstream_status: null, running: true };
 }
@@ -50,7 +55,7 @@ export function describeOutcome({
       return { ran: true, label: "Succeeded", lead: "ALREADY EXECUTED", predicate: "was sent and succeeded" };
     case "failed": {
       const how =
-        upstream_status !== null && upstream_status >= 400 ? answered : "the upstream reported an error";
+        upstream_status !== null && upstream_status >= 300 ? answered : "the upstream reported an error";
       return { ran: false, label: "Failed", lead: "NOT EXECUTED", predicate: `was sent and failed: ${how}` };
     }
     case "not_executed":

@@ -49,6 +49,8 @@ export interface Relay {
   reader: ReplyReader | null;
   /** Whether to read on after the client has left, for the call's true outcome. */
   drains: boolean;
+  /** Whether a retry could recover the reply. An SDK retries only if it has got no part of one. */
+  isResendable?: boolean;
   /** Sees the bytes that the agent gets, also after it has left. */
   onBytes?(bytes: Uint8Array): void;
   /** Ends the upstream's connection. */
@@ -66,10 +68,10 @@ function lengthOf(headers: Headers): number {
 }
 
 /** How many bytes to wait for before the agent gets the first. */
-function bytesToBuffer(status: number, { headers, reader }: Relay): number {
+function bytesToBuffer(status: number, { headers, reader, isResendable }: Relay): number {
   if (reader?.mustRead || reader?.readsLarge) return isEventStream(headers) ? -1 : MAX_DECODED_REPLY;
   if (lengthOf(headers) <= BUFFERED_REPLY) return BUFFERED_REPLY;
-  return (reader || status >= 400) && !isEventStream(headers) ? INSPECTED_REPLY : -1;
+  return (reader || isResendable || status >= 400) && !isEventStream(headers) ? INSPECTED_REPLY : -1;
 }
 
 function unreadable({ reader }: Relay): Refusal {

@@ -29,16 +29,25 @@ export const KEY_HEADERS = list("private-token api-key apikey x-auth-token x-goo
 
 /** These come after an upstream's own lists, so that a policy which names one keeps its meaning. */
 const LATER_DEFAULTS: HeaderLists = {
-  bind: list("content-range content-md5 content-disposition anthropic-beta x-amz-* x-amzn-query-mode"),
-  pass: list("range git-protocol x-client-request-id x-ms-client-request-id amz-sdk-*"),
+  bind: list(`
+    content-range content-md5 content-digest content-disposition content-language
+    anthropic-beta openai-beta x-amz-* x-amzn-query-mode
+  `),
+  pass: list(`
+    range git-protocol x-requested-with x-idempotency-key paypal-request-id
+    client-request-id x-client-request-id x-ms-client-request-id x-ms-return-client-request-id correlation-id
+    x-trace-id x-client-trace-id uber-trace-id elastic-apm-traceparent newrelic x-newrelic-*
+    amz-sdk-* x-fern-* x-elastic-client-meta
+  `),
   drop: list(`
     x-anthropic-* x-openai-* x-gh-cache-* x-goog-api-client
     x-envoy-* x-vercel-id request-id request-context
+    postman-token x-user-agent x-ms-useragent x-speakeasy-user-agent x-client-info x-twilio-client
   `),
 };
 
-/** Such as `anthropic-version`, `Notion-Version` or `X-API-Version`. */
-const API_VERSION = /(^|-)version$/;
+/** Such as `anthropic-version`, `X-API-Version` or Klaviyo's `revision`. */
+const API_VERSION = /(^|-)(version|revision)$/;
 
 export function listed(patterns: string[], name: string): boolean {
   return patterns.some((pattern) =>

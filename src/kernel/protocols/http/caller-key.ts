@@ -14,9 +14,10 @@ const JWT_BEARER = /^bearer +(ey[\w-]+\.[\w-]+\.[\w-]+) *$/i;
 function fromAuthorization(value: string): string[] {
   const aws = /^AWS4-[\w-]+ +Credential=([^/]+)\//.exec(value.trim())?.[1];
   if (aws || value.trim().startsWith(API_KEY_PREFIX)) return [aws ?? value];
-  const [, scheme = "", credentials = ""] = /^([\w-]+) +(\S+)$/.exec(value.trim()) ?? [];
-  if (/^basic$/i.test(scheme)) return Buffer.from(credentials, "base64").toString().split(":");
-  // Bearer, token, Bot, ApiKey, or `Token token=…`.
+  const [, scheme = "", credentials = ""] = /^(?:([\w-]+) +)?(\S+)$/.exec(value.trim()) ?? [];
+  if (/^basic$/i.test(scheme) && !credentials.startsWith(API_KEY_PREFIX))
+    return Buffer.from(credentials, "base64").toString().split(":");
+  // Bearer, token, Bot, ApiKey, `Token token=…` or `key=…`.
   return [credentials.replace(/^\w+="?|"$/g, "")];
 }
 

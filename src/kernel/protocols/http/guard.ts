@@ -48,6 +48,10 @@ export function guardedReader(
     mustRead: guard.hides || (inner?.mustRead ?? false),
     readsLarge: guard.remembers,
     withheld: guard.hides && status === 206 ? withheldReply("it is only a part") : undefined,
+    unreadable:
+      guard.hides && status < 300 && !inner
+        ? withheldReply("it is too large, or cannot be decompressed")
+        : undefined,
     async read(given) {
       const text = (await inner?.read(given)) ?? given;
       const json = jsonOf(text);
@@ -58,7 +62,7 @@ export function guardedReader(
       else reader.unreadable = withheldReply("it is not JSON");
       return status >= 300 ? WITHHELD_ERROR : null;
     },
-    outcome: () => inner?.outcome() ?? (reader.withheld ? "succeeded" : null),
+    outcome: () => inner?.outcome() ?? null,
   };
   return reader;
 }

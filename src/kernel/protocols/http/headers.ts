@@ -47,7 +47,8 @@ export function sortHeaders(
   const credentials = credentialNames(settings, "header");
   for (const [name, sent] of headers) {
     const value = name === "prefer" ? withoutWait(sent) : sent;
-    const isKey = KEY_HEADERS.includes(name) && value.startsWith(API_KEY_PREFIX);
+    const isKey =
+      (KEY_HEADERS.includes(name) || name === settings.key_in?.header) && value.startsWith(API_KEY_PREFIX);
     if (isKey || credentials.includes(name) || (name === "prefer" && value === "")) continue;
     const treatment = treatmentOf(name, settings.headers);
     if (treatment === "bind" && hopByHop.includes(name)) {

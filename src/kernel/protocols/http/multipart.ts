@@ -10,7 +10,7 @@ export const MULTIPART = "multipart/form-data";
 const MAX_PART_HEAD = 8192;
 
 /** These all read ASCII as UTF-8 does. */
-const LIKE_ASCII = String.raw`us-ascii|iso-?8859-\d+|latin-?1|windows-125\d`;
+const LIKE_ASCII = String.raw`(?:us-)?ascii|iso-?8859[-_]\d+|latin-?1|(?:windows-|cp)125\d`;
 const ONE_BYTE_CHARSET = new RegExp(`^(${LIKE_ASCII})$`, "i");
 const CHARSET = String.raw`(?:;\s*charset="?(?:utf-8|(${LIKE_ASCII}))"?\s*)?`;
 const TYPE = new RegExp(
@@ -22,6 +22,8 @@ const DISPOSITION = new RegExp(
   String.raw`^form-data; ?name=${VALUE}(?:; ?filename=${VALUE}(?:; ?filename\*=utf-8''[\w.%-]+)?)?$`,
   "i",
 );
+/** A lenient server would take a `name=` inside the file's name for the part's, so that has no `=`. */
+const FILENAME_FIRST = /^form-data(; ?filename="[^"\\=]*")(; ?name="[^"\\]*")$/i;
 /** Any other header could tell a server to decode or name the part in a way that the rules did not. */
 const HEADER =
   /^(content-disposition|content-type|content-length|content-transfer-encoding|content-id|content-description|content-language|content-md5|mime-version): *([^\r\n]*)$/i;
@@ -58,7 +60,7 @@ function readPart(bytes: Buffer): Part | Refusal {
   }
   const content = bytes.subarray(end + 4);
   const disposition = headers.get("content-disposition") ?? "";
-  const [, name, filename] = DISPOSITION.exec(disposition) ?? [];
+  const [, name, filename] = DISPOSITION.exec(disposition.replace(FILENAME_FIRST, "form-data$2$1")) ?? [];
   if (name === undefined) return unclear(`has a part with the Content-Disposition ${quoted(disposition)}`);
   if (!/^(binary|[78]bit)$/i.test(headers.get("content-transfer-encoding") ?? "binary"))
     return unclear("has a part with a Content-Transfer-Encoding");

@@ -9,6 +9,8 @@ import { dialectOf } from "./dialect.ts";
 /** Where a URL leads that an SDK would call with its key, when the upstream has no such host. */
 const UNLISTED = "/~unlisted/";
 const LINK = /<([^>]*)>((?:[^,"<]|"[^"]*")*)/g;
+/** Alone, in a list, in brackets or after `url=`. A comma or a semicolon at its end is the header's. */
+const ABSOLUTE_URL = /https?:\/\/[^\s<>"]*[^\s<>",;]/gi;
 const PAGING = /;\s*rel\s*=\s*"?[^";]*\b(next|prev|previous|first|last)\b/i;
 
 export function unlistedHost({ name }: Upstream, path: string): Refusal | null {
@@ -48,9 +50,11 @@ export class ReplyLinks {
   header(name: string, value: string): string {
     const isPolled = /-location$|^azure-asyncoperation$/.test(name) && /^(https?:)?\//i.test(value);
     if (isPolled) return this.#followed(value);
-    const url =
-      /^https?:\/\/\S+$/i.test(value) && name !== "access-control-allow-origin" ? URL.parse(value) : null;
-    return (url && this.#inside(url)) ?? value;
+    if (/^(access-control|timing)-allow-origin$|^content-security-policy/.test(name)) return value;
+    return value.replace(ABSOLUTE_URL, (text) => {
+      const url = URL.parse(text);
+      return (url && this.#inside(url)) ?? text;
+    });
   }
 
   /** For a `Link` header. */

@@ -3,6 +3,7 @@ import type { ReplyGuard } from "../../facts/reply-guard.ts";
 import { isJsonObject, type Json, type JsonObject } from "../../model/json/value.ts";
 import type { ExecutionStatus } from "../../model/ledger/receipt.ts";
 import { MAX_REPLY_MESSAGE, type RequestId, SESSION_HEADER } from "../../model/mcp.ts";
+import { asksToRepeat } from "../../model/outcome.ts";
 import { type Refusal, refuse } from "../../model/refusal.ts";
 import { isEventStream } from "../../upstream/events.ts";
 import type { ReplyReader } from "../../upstream/relay.ts";
@@ -77,11 +78,6 @@ async function otherMessage(
   return isJsonObject(message.result)
     ? { ...answer, result: await guardResult(guard, earlier.receiptId, message.result, context.origin) }
     : withHiddenError(guard, answer);
-}
-
-/** These two ask for the same request elsewhere. A server may send any other redirect after it has acted. */
-function asksToRepeat(status: number): boolean {
-  return status === 307 || status === 308;
 }
 
 /** A 401 would start the client's own sign-in at the upstream, and a redirect would lead it around the gateway. */

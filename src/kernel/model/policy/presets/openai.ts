@@ -4,8 +4,12 @@ const generate = ofType("generate");
 const MODEL = "body.model";
 
 const RESPOND = generate("POST /responses", "Run a model", MODEL);
+const hasNetwork = (container: string): string =>
+  `has(${container}) && type(${container}) == map && has(${container}.network_policy) && ${container}.network_policy != null && ${container}.network_policy.type != "disabled"`;
+/** Code in a hosted container with a network can call a service just as an MCP tool can. */
+const ACTS_OUTSIDE = `tool.type == "mcp" || ${hasNetwork("tool.container")} || ${hasNetwork("tool.environment")}`;
 const hasMcp = (holder: string): string =>
-  `has(${holder}.tools) && ${holder}.tools != null && ${holder}.tools.exists(tool, tool.type == "mcp")`;
+  `has(${holder}.tools) && ${holder}.tools != null && ${holder}.tools.exists(tool, ${ACTS_OUTSIDE})`;
 /** An item of the input can bring tools too, and a stored prompt has some that the request does not show. */
 const MAY_CALL_MCP = [
   hasMcp("body"),
@@ -30,7 +34,7 @@ export const openai: Preset = {
       "responses.create",
       RESPOND,
       MAY_CALL_MCP,
-      described("delegate", "Run a model that may call an MCP server", MODEL),
+      described("delegate", "Run a model that may call other servers", MODEL),
     ),
     "chat.completions.create": generate("POST /chat/completions", "Run a model", MODEL),
     "embeddings.create": generate("POST /embeddings", "Embed text", MODEL),

@@ -22,7 +22,7 @@ const READ = read("GET /v1/{rest*}", "path.rest");
 /** A card's or an account's number comes only when it is expanded, but then from any object that leads to it. */
 const EXPANDED =
   "(type(query.expand) == string ? [query.expand] : type(query.expand) == map ? query.expand.map(at, query.expand[at]) : query.expand)";
-const SECRETS = `path.rest.matches("(?i)apps.+secrets") || has(query.expand) && ${EXPANDED}.exists(name, name.matches("(?i)number|cvc|secret|payload"))`;
+const SECRETS = `path.rest.matches("(?i)apps.+secrets|issuing.+cards.+/details") || has(query.expand) && ${EXPANDED}.exists(name, name.matches("(?i)number|cvc|secret|payload"))`;
 const DRAFT = write("POST /v1/invoices", "Draft an invoice", CUSTOMER);
 const CHANGE = write("POST /v1/invoices/{id}", "Change an invoice", ID);
 /** Stripe then finalises and collects the invoice by itself. */
