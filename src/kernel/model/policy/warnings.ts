@@ -119,6 +119,22 @@ function warnOfAddresses({ name, baseUrl, hosts }: Upstream, report: Report): vo
   }
 }
 
+/** `currency` itself, not a member of that name, compared with a text or a list. */
+const CURRENCY_TEST = /(?<![\w."'])currency\s*(?:[=!]=\s*("\w*"|'\w*')|in\s*(\[[^\]]*\]))/g;
+
+/** Services write `usd`, and a BLOCK or a budget that copies them would silently match nothing. */
+function warnOfLowerCase(key: string, entries: { when?: string }[], report: Report): void {
+  for (const [index, { when = "" }] of entries.entries()) {
+    const compared = [...when.matchAll(CURRENCY_TEST)].map(([, one, list]) => one ?? list).join();
+    const code = /["'](?![A-Z]{3})([A-Za-z]{3})["']/.exec(compared)?.[1];
+    if (code)
+      report(
+        [key, index, "when"],
+        `currency is in capitals, so it is never "${code}". Write "${code.toUpperCase()}".`,
+      );
+  }
+}
+
 /** What loads but is probably not meant, in the file's order. */
 export function policyWarnings(text: string, policy: Policy): Problem[] {
   const file = new YamlFile(text);
@@ -130,5 +146,7 @@ export function policyWarnings(text: string, policy: Policy): Problem[] {
     const why = whyIdle(policy, rule);
     if (why) file.report(["rules", index], `Rule "${rule.id}" can never matter: ${why}.`);
   }
+  warnOfLowerCase("rules", policy.rules, file.report);
+  warnOfLowerCase("budgets", policy.settings.budgets, file.report);
   return file.problems.toSorted((a, b) => a.line - b.line);
 }
