@@ -87,6 +87,20 @@ test.each([
   expect(world.upstream.received).toHaveLength(1);
 });
 
+test("a call that runs on approval and got a 429 says that it will be sent again", async () => {
+  const approver = await world.member();
+  world.upstream.respond = (_, response) => response.writeHead(429).end("{}");
+  const waiting = await world.posted(world.refund("one", {}, ON_APPROVAL));
+  await world.press(approver, waiting.message);
+  await soon(() => waiting.message.lines.join()).toMatch(
+    /answered 429.*The gateway will send it again by itself/,
+  );
+  world.upstream.reset();
+  await soon(() => waiting.message.headline).toBe("Approved. Outcome: succeeded");
+  expect(waiting.message.lines.join()).not.toContain("will send it");
+  expect(world.upstream.received).toHaveLength(1);
+});
+
 test("a waiting call that ran under a standing grant is not shown as cancelled", async () => {
   const [first, second] = [
     await world.posted(world.refund("one")),

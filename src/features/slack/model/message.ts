@@ -66,6 +66,8 @@ function progressLines({ action, outcome, waitingFor, obstacle }: Situation): Li
     denial && vote("Denied", denial.by, denial.comment),
     waitingFor.length > 0 && `It needs ${seatsOf(waitingFor)}, by ${timestamp(endsAt)}.`,
     status === "approved" && `The approval can be used until ${timestamp(endsAt)}.`,
+    // Or its reader, who sees "failed", might do the job by hand.
+    status === "approved" && action.run && outcome && "The gateway will send it again by itself.",
     obstacle,
   ];
 }
