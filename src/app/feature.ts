@@ -19,6 +19,8 @@ declare module "../kernel/feature.ts" {
     /** Routes outside `/gate/v1` that anyone may call. They lie below `/gate` or `/.well-known`. */
     publicRoutes?(): App;
     actionMembers?: ActionMembers;
+    /** Told of each identified request to `/gate/v1`. It must neither wait nor throw. */
+    onApiRequest?(context: CallerContext): void;
     /** Imports its pages when called, so that Node, which reads no JSX, can load the rest of the feature. */
     console?(): Promise<ConsolePart>;
   }

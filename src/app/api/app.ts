@@ -15,7 +15,7 @@ export function createApi(features: Feature[]): App {
   for (const endpoint of all) {
     const { method, path } = endpoint.route;
     api.on(method, `/gate/v1${path.replace(/\{(\w+)\}/g, ":$1")}`, ({ req, env }) =>
-      serve(env, endpoint, req.raw, req.param()),
+      serve(env, endpoint, req.raw, req.param(), features),
     );
   }
 

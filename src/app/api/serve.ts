@@ -1,4 +1,5 @@
 import { asCaller, faultRefusal, type RequestContext } from "../../kernel/context.ts";
+import type { Feature } from "../../kernel/feature.ts";
 import { callerCredentials } from "../../kernel/identify.ts";
 import { isRefusal, type Refusal, type RefusalCode, unanswered } from "../../kernel/model/refusal.ts";
 import { refusalReply } from "../../kernel/protocols/http/refusal-reply.ts";
@@ -19,10 +20,12 @@ async function identifyAndAnswer(
   requestContext: RequestContext,
   { route, answer }: Endpoint,
   exchange: RoutedRequest,
+  features: Feature[],
 ): Promise<Response | Refusal> {
   const credentials = await callerCredentials(requestContext, exchange.request);
   if (isRefusal(credentials)) return credentials;
   return asCaller(requestContext, credentials, async (context) => {
+    for (const { onApiRequest } of features) onApiRequest?.(context);
     const outcome = await answer(context, exchange);
     if (!isRefusal(outcome) || !needsReceipt(route, outcome)) return outcome;
     return receiptRefusal(context, route.name, outcome);
@@ -35,9 +38,10 @@ export function serve(
   endpoint: Endpoint,
   request: Request,
   params: Record<string, string>,
+  features: Feature[],
 ): Promise<Response> {
   const body = new IncomingBody(request, requestContext.memory);
-  const reply = identifyAndAnswer(requestContext, endpoint, { request, params, body })
+  const reply = identifyAndAnswer(requestContext, endpoint, { request, params, body }, features)
     .catch((error) => faultRefusal(endpoint.route.name, error))
     .then((outcome) => {
       requestContext.memory.release();

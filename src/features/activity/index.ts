@@ -3,6 +3,7 @@ import { activityControl } from "./control.ts";
 import { activityKeys } from "./policy-keys.ts";
 import { activityEndpoints } from "./routes.ts";
 import { indexBacklog } from "./search-index/indexing.ts";
+import { noteKeyUse } from "./search-index/key-uses.ts";
 import { activityShard } from "./shard/index.ts";
 
 /** Search over receipts, findings on unknown outcomes, and tripwires. */
@@ -12,5 +13,6 @@ export const activityFeature: Feature = {
   control: activityControl,
   backlog: indexBacklog,
   routes: activityEndpoints,
+  onApiRequest: noteKeyUse,
   console: async () => (await import("./pages/index.tsx")).activityConsole,
 };

@@ -43,7 +43,7 @@ function keyColumns(
   const now = clock.now();
   const lastCall = ({ holder, key }: HeldKey): string => {
     if (!maySeeAgent(snapshot, caller, holder.id)) return "not shown";
-    if (!uses || holder.kind !== "agent") return "not known";
+    if (!uses) return "not known";
     const at = uses.get(key.id);
     return at === undefined ? "none recorded" : fromNow(Math.min(0, at - now));
   };

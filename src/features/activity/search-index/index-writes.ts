@@ -95,7 +95,7 @@ const ADD_AGENT_COUNTS = `
       GROUP BY agent ORDER BY allowed + waiting + blocked DESC LIMIT ${MAX_COUNTED_AGENTS}))`;
 
 // To the minute, or each busy key would cost a row in every batch.
-const NOTE_KEY_USES = `
+export const NOTE_KEY_USES = `
   INSERT INTO key_uses SELECT value ->> 0, value ->> 1 FROM json_each(?1) WHERE true
   ON CONFLICT (key_id) DO UPDATE SET at = excluded.at WHERE excluded.at >= at + ${MINUTE}`;
 
