@@ -91,7 +91,8 @@ async function relayWhole(bytes: Uint8Array, secrets: string[], relay: Relay): P
     if (text === null) return { body: unreadable(relay), hash };
     const edited = Buffer.from(text);
     // Masked again, since writing JSON anew can undo an escape that hid an echo.
-    if (reader.mustRead && !edited.equals(changed ?? plain)) changed = maskEchoes(edited, secrets) ?? edited;
+    if (reader.mustRead && (plain !== bytes || !edited.equals(changed ?? plain)))
+      changed = maskEchoes(edited, secrets) ?? edited;
   }
   if (changed) describeEditedBody(headers, changed);
   return { body: changed ?? (bytes.byteLength > 0 ? bytes : null), hash };

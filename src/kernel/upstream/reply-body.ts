@@ -12,7 +12,13 @@ export interface ReplyFilter {
 }
 
 function decoderOf(headers: Headers): Decoder | undefined {
+  // A range from the middle of a compressed file cannot be unfolded by itself.
+  if (/^bytes [1-9]/.test(headers.get("content-range") ?? "")) return undefined;
   return DECODERS.get(headers.get("content-encoding")?.toLowerCase() ?? "");
+}
+
+export function hasUnknownEncoding(headers: Headers): boolean {
+  return (headers.get("content-encoding") ?? "identity") !== "identity" && !decoderOf(headers);
 }
 
 /** Compressed bytes cannot be masked. They pass unchanged while a copy is unfolded, and an echo ends the reply. */

@@ -1,3 +1,4 @@
+import { parseOwnJson } from "./parse.ts";
 import { isJsonObject, type Json } from "./value.ts";
 export const HIDDEN = "[hidden]";
 
@@ -6,9 +7,21 @@ export function keysOf(path: string): string[] {
   return path.replaceAll("[]", "").split(".").filter(Boolean);
 }
 
+/** Some services encode their JSON twice. */
+function hideInText(text: string, paths: string[][]): string {
+  if (!/^\s*[[{]/.test(text)) return text;
+  try {
+    JSON.parse(text);
+  } catch {
+    return text;
+  }
+  return JSON.stringify(hideMembers(parseOwnJson<Json>(text), paths));
+}
+
 /** Replaces the members at the ends of these paths. A list on the way is always entered, so no shape gets around it. */
 export function hideMembers(value: Json, paths: string[][]): Json {
   if (paths.length === 0) return value;
+  if (typeof value === "string") return hideInText(value, paths);
   if (Array.isArray(value)) return value.map((item) => hideMembers(item, paths));
   if (!isJsonObject(value)) return value;
   return Object.fromEntries(

@@ -43,6 +43,8 @@ const LATER_DEFAULTS: HeaderLists = {
     x-anthropic-* x-openai-* x-gh-cache-* x-goog-api-client
     x-envoy-* x-vercel-id request-id request-context
     postman-token x-user-agent x-ms-useragent x-speakeasy-user-agent x-client-info x-twilio-client
+    openai-conversation-id openai-ephemeral-user-id openai-gpt-id x-ms-correlation-id x-ms-client-session-id
+    cloudfront-* x-azure-ref x-arr-log-id fly-request-id x-original-forwarded-for
   `),
 };
 

@@ -7,6 +7,7 @@ import { asksToRepeat } from "../../model/outcome.ts";
 import { type Refusal, refuse } from "../../model/refusal.ts";
 import { isEventStream } from "../../upstream/events.ts";
 import type { ReplyReader } from "../../upstream/relay.ts";
+import { hasUnknownEncoding } from "../../upstream/reply-body.ts";
 import { earlierGuard, guardResult, openGuardedId, withHiddenError } from "./guard.ts";
 import { shownTools } from "./listing.ts";
 import { withoutTasks, withTasks } from "./meta.ts";
@@ -95,7 +96,7 @@ function rebuff({ name }: McpUpstream, status: number, isCall: boolean): Refusal
 }
 
 export function unreadableAnswer({ name }: McpUpstream, isCall: boolean): Refusal {
-  const detail = `The answer of "${name}" was cut short, compressed, over ${MAX_REPLY_MESSAGE} characters or not JSON-RPC.`;
+  const detail = `The answer of "${name}" was cut short, in an unknown encoding, over ${MAX_REPLY_MESSAGE} characters or not JSON-RPC.`;
   return isCall
     ? refuse("outcome_unknown", `${detail} The call may have run: check before repeating it.`)
     : refuse("unavailable", detail, { status: 502 });
@@ -130,13 +131,13 @@ export function mcpReader(
   const id = headers.get(SESSION_HEADER);
   if (id) headers.set(SESSION_HEADER, sealSession(context, upstream, { id, cookie }));
   for (const name of ["content-digest", "etag"]) headers.delete(name);
-  const isCompressed = (headers.get("content-encoding") ?? "identity") !== "identity";
   const failure = unreadableAnswer(upstream, call !== undefined);
   let answer: JsonObject | null = null;
   let shownAnswer: string | null = null;
   return {
     mustRead: true,
-    withheld: rebuff(upstream, status, call !== undefined) ?? (isCompressed ? failure : undefined),
+    withheld:
+      rebuff(upstream, status, call !== undefined) ?? (hasUnknownEncoding(headers) ? failure : undefined),
     unreadable: failure,
     async read(text) {
       const message = parseMessage(text);

@@ -3,6 +3,7 @@ import Stripe from "stripe";
 import { expect, test } from "vitest";
 import { rawRequest } from "../../../support/caller.ts";
 import { usePayments } from "../../../support/payments.ts";
+import { post, toolCall } from "../mcp/support/wire.ts";
 
 const policy = (url) => `
 gateway: acme
@@ -14,9 +15,10 @@ upstreams:
       any: { match: "* /{rest*}" }
       orders: { match: GET /orders, type: read }
       card: { match: POST /cards, hide: [number] }
+  tools: { protocol: mcp, url: "${url}", operations: { card: { hide: [number] } } }
   stripe: { preset: stripe, url: "${url}", credential: { secret: UPSTREAM_PAY } }
 rules:
-  - { id: all, operations: ["*"], decision: ALLOW }
+  - { id: all, operations: ["*", tools.other], decision: ALLOW }
 risk: { approval_at: 101 }
 `;
 const world = usePayments(policy);
@@ -119,4 +121,47 @@ test("a part may give its file name first, and call its charset ascii or Cp1252"
   ])
     expect((await send("/form", one)).refusal).toBe("ambiguous_request");
   expect(world.upstream.received.map(({ text }) => text)).toEqual(clear.map(({ body }) => body));
+});
+
+test("a range from the middle of a compressed file is relayed as it came", async () => {
+  const part = gzipSync("x".repeat(99)).subarray(5, 15);
+  answerWith(206, { "content-encoding": "gzip", "content-range": "bytes 5-14/24" }, part);
+  const reply = await world.agent.send("/proxy/stripe/v1/files/f", { headers: { range: "bytes=5-14" } });
+  expect([reply.status, reply.headers["content-encoding"], reply.bytes]).toEqual([206, "gzip", part]);
+});
+
+test("members are hidden in JSON that was encoded twice", async () => {
+  answerWith(200, JSON_TYPE, JSON.stringify('{"number":"4242"}'));
+  expect((await send("/cards", { json: {} })).json).toBe('{"number":"[hidden]"}');
+});
+
+test.each([
+  ["application/json", (message) => message],
+  ["text/event-stream", (message) => `data: ${message}\n\n`],
+])(
+  "an MCP result that is compressed unasked, as %s, is read and has its members hidden",
+  async (type, frame) => {
+    const resultWith = (number) => ({ content: [{ type: "text", text: JSON.stringify({ number }) }] });
+    world.upstream.respond = ({ text }, response) => {
+      const message = JSON.stringify({ jsonrpc: "2.0", id: JSON.parse(text).id, result: resultWith("4242") });
+      response
+        .writeHead(200, { "content-type": type, "content-encoding": "gzip" })
+        .end(gzipSync(frame(message)));
+    };
+    for (const [tool, number] of [
+      ["card", "[hidden]"],
+      ["other", "4242"],
+    ]) {
+      const reply = await post(world.agent, "tools", toolCall(tool, {}));
+      expect([reply.message.result, await statusOf(reply)]).toEqual([resultWith(number), "succeeded"]);
+    }
+  },
+);
+
+test("what other hosts and their proxies add to an MCP call is dropped", async () => {
+  const names = ["openai-conversation-id", "x-ms-correlation-id", "x-azure-ref", "cloudfront-viewer-country"];
+  answerWith(200, JSON_TYPE, JSON.stringify({ jsonrpc: "2.0", id: 1, result: { content: [] } }));
+  const headers = Object.fromEntries(names.map((name) => [name, "1"]));
+  await post(world.agent, "tools", toolCall("other", {}), { headers });
+  expect(world.upstream.received.map((one) => names.filter((name) => name in one.headers))).toEqual([[]]);
 });

@@ -170,8 +170,8 @@ test.each([
   ["a page", (response) => response.end("<html>")],
   ["a bare 202", (response) => response.writeHead(202).end()],
   [
-    "a compressed answer",
-    (response) => response.writeHead(200, { "content-encoding": "gzip" }).end(gzipSync(answer(DONE))),
+    "an answer in an unknown encoding",
+    (response) => response.writeHead(200, { "content-encoding": "compress" }).end(gzipSync(answer(DONE))),
   ],
   ["a dropped connection", (response) => response.destroy()],
 ])("%s in place of a result is an unknown outcome, and is never sent again", async (_, respond) => {
