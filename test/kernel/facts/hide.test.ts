@@ -64,3 +64,9 @@ test("an error that is not JSON keeps its status and loses its text", async () =
   const reply = await read(500, {}, "Failed for 4242");
   expect([reply.status, reply.text.includes("4242")]).toEqual([500, false]);
 });
+
+test.each(["if-none-match", "if-match"])("a guess in %s is not put to the upstream", async (name) => {
+  const reply = await read(304, {}, "", { [name]: '"1"' });
+  expect([reply.refusal, world.upstream.received]).toEqual(["bad_request", []]);
+  expect(reply.json.message).toContain(`Leave out ${name}`);
+});

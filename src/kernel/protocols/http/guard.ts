@@ -3,6 +3,7 @@ import { jsonOf, type ReplyGuard, withheldReply } from "../../facts/reply-guard.
 import type { UpstreamRequest } from "../../model/action/action.ts";
 import { hideMembers } from "../../model/json/paths.ts";
 import type { Json } from "../../model/json/value.ts";
+import { type Refusal, refuse } from "../../model/refusal.ts";
 import { isEventStream } from "../../upstream/events.ts";
 import type { KeptReply } from "../../upstream/kept-reply.ts";
 import type { ReplyReader } from "../../upstream/relay.ts";
@@ -26,6 +27,14 @@ const WITHHELD_ERROR = JSON.stringify({
 export function withoutRange(request: UpstreamRequest): UpstreamRequest {
   const { range, "if-range": _, ...passed } = request.passed;
   return { ...request, passed };
+}
+
+/** The gateway gives out no tag for such a reply, so one in a read can only be a guess at what is hidden. */
+export function entityTagFault({ method, bound }: UpstreamRequest): Refusal | undefined {
+  const name = ["if-none-match", "if-match"].find((one) => (bound[one] ?? "*") !== "*");
+  return name && (method === "GET" || method === "HEAD")
+    ? refuse("bad_request", `Leave out ${name}: the policy hides some members of this reply.`)
+    : undefined;
 }
 
 /** Null if the text cannot be read for what is hidden. It is always written anew, so that no second copy of a key gets through. */

@@ -13,7 +13,7 @@ import { s3Outcome, signsForAws } from "./aws.ts";
 import { describeHttp, digestOf } from "./describe.ts";
 import { asksGitHubVersion, dialectOf, dialectRefusal, slackOutcome, withGitHubVersion } from "./dialect.ts";
 import { isPush, pushOutcome, readPush } from "./git.ts";
-import { guardedReader, guardedReplay, withoutRange } from "./guard.ts";
+import { entityTagFault, guardedReader, guardedReplay, withoutRange } from "./guard.ts";
 import { ReplyLinks } from "./reply-links.ts";
 import { readRequest, type SentRequest } from "./request.ts";
 /** Reads a 2xx reply's JSON. Null leaves the outcome to the HTTP status. */
@@ -60,6 +60,7 @@ export function httpExchange(
   };
   return {
     request: () => (guard?.hides ? withoutRange(call.request) : call.request),
+    fault: guard?.hides ? entityTagFault(call.request) : undefined,
     links,
     guard,
     readReply: (status, headers, admitted) =>

@@ -8,7 +8,7 @@ import { type Refusal, refuse } from "../../model/refusal.ts";
 import { isEventStream } from "../../upstream/events.ts";
 import type { ReplyReader } from "../../upstream/relay.ts";
 import { hasUnknownEncoding } from "../../upstream/reply-body.ts";
-import { earlierGuard, guardResult, openGuardedId, withHiddenError } from "./guard.ts";
+import { earlierGuard, guardResult, openGuardedId, withHidden, withHiddenError } from "./guard.ts";
 import { shownTools } from "./listing.ts";
 import { withoutTasks, withTasks } from "./meta.ts";
 import { isAnswerTo, parseMessage } from "./replies.ts";
@@ -71,9 +71,15 @@ async function otherMessage(
   context: CallerContext,
   upstream: McpUpstream,
   message: JsonObject,
+  ownGuard: ReplyGuard | null,
 ): Promise<JsonObject | null> {
   const earlier = "method" in message ? undefined : openGuardedId(context, upstream, message.id);
-  if (!earlier) return earlier === null ? null : message;
+  if (earlier === null) return null;
+  // A server that gets the id wrong is still answering this stream's call.
+  if (!earlier)
+    return ownGuard && isJsonObject(message.result)
+      ? { ...message, result: withHidden(ownGuard, message.result, context.origin) }
+      : withHiddenError(ownGuard, message);
   const guard = earlierGuard(context, earlier);
   const answer = { ...message, id: earlier.id };
   return isJsonObject(message.result)
@@ -154,7 +160,9 @@ export function mcpReader(
         return own ? JSON.stringify({ ...message, [member]: own }) : null;
       }
       const isOwn = call !== undefined && isAnswerTo(call.id, message);
-      const edited = await (isOwn ? ownAnswer(call, message) : otherMessage(context, upstream, message));
+      const edited = await (isOwn
+        ? ownAnswer(call, message)
+        : otherMessage(context, upstream, message, call?.guard ?? null));
       if (!edited) return null;
       const result = isJsonObject(edited.result)
         ? await shownResult(context, upstream, edited.result)

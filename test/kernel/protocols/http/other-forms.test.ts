@@ -165,3 +165,10 @@ test("what other hosts and their proxies add to an MCP call is dropped", async (
   await post(world.agent, "tools", toolCall("other", {}), { headers });
   expect(world.upstream.received.map((one) => names.filter((name) => name in one.headers))).toEqual([[]]);
 });
+
+test.each([null, "another"])("an MCP result under the id %s has its members hidden too", async (id) => {
+  const result = { structuredContent: { number: "4242" }, content: [] };
+  answerWith(200, JSON_TYPE, JSON.stringify({ jsonrpc: "2.0", id, result }));
+  const { message } = await post(world.agent, "tools", toolCall("card", {}));
+  expect(message.result.structuredContent).toEqual({ number: "[hidden]" });
+});
