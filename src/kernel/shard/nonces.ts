@@ -38,13 +38,15 @@ export function isSpent(
   maxUses: number,
 ): boolean {
   if (exp !== undefined && exp * SECOND <= PRUNED_UNTIL.get(sql)) return true;
-  const [row] = sql.all<{ uses: number; most: number }>(
-    "SELECT sum(uses) AS uses, min(max_uses) AS most FROM nonces WHERE iss = ? AND jti = ? AND agent IN (?, '') GROUP BY iss",
+  // As part of the key, or under a GROUP BY, the two agents would cost a temporary table.
+  const rows = sql.all<{ uses: number; max_uses: number }>(
+    "SELECT uses, max_uses FROM nonces WHERE iss = ? AND jti = ? AND +agent IN (?, '')",
     iss,
     jti,
     agent,
   );
-  return row !== undefined && row.uses >= Math.min(row.most, maxUses);
+  const uses = rows.reduce((sum, row) => sum + row.uses, 0);
+  return rows.length > 0 && uses >= Math.min(maxUses, ...rows.map((row) => row.max_uses));
 }
 
 export function spendNonce(

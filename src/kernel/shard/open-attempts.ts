@@ -3,6 +3,7 @@ import type { Attempt } from "./attempts.ts";
 
 /** A row is written again whenever one of its attempts ends, so it is kept to a few pages. */
 const ROW_LENGTH = 16 * 1024;
+const RECENT_ROWS = 16;
 
 /** "ID TIME JSON". The time is when its Worker was last heard from. */
 type Line = string;
@@ -37,8 +38,8 @@ export class OpenAttempts {
   /** What this group commit has changed, in order. Null ends an attempt. */
   #changes: [string, Line | null][] = [];
   #lastRow = 0;
-  /** The row last read or written, which is nearly always the next one wanted. */
-  #recent: { row: number; lines: Line[] } | null = null;
+  /** The rows last read or written, which are nearly always the next ones wanted. */
+  readonly #recent = new Map<number, Line[]>();
 
   constructor(sql: Sql) {
     this.#sql = sql;
@@ -49,7 +50,7 @@ export class OpenAttempts {
   load(): void {
     this.#places.clear();
     this.#changes = [];
-    this.#recent = null;
+    this.#recent.clear();
     for (const { row } of this.#sql.all<{ row: number }>("SELECT row FROM attempts ORDER BY row")) {
       this.#place(row, this.#linesOf(row));
       this.#lastRow = row;
@@ -110,11 +111,11 @@ export class OpenAttempts {
       const row = freed.pop() ?? ++this.#lastRow;
       this.#sql.run("INSERT OR REPLACE INTO attempts VALUES (?, ?)", row, lines.join("\n"));
       this.#place(row, lines);
-      this.#recent = { row, lines };
+      this.#keep(row, lines);
     }
     for (const row of freed) {
       this.#sql.run("DELETE FROM attempts WHERE row = ?", row);
-      if (this.#recent?.row === row) this.#recent = null;
+      this.#recent.delete(row);
     }
   }
 
@@ -133,10 +134,15 @@ export class OpenAttempts {
   }
 
   #linesOf(row: number): Line[] {
-    if (this.#recent?.row !== row) {
-      const [stored] = this.#sql.all<{ lines: string }>("SELECT lines FROM attempts WHERE row = ?", row);
-      this.#recent = { row, lines: stored?.lines.split("\n") ?? [] };
-    }
-    return this.#recent.lines;
+    const known = this.#recent.get(row);
+    if (known) return known;
+    const [stored] = this.#sql.all<{ lines: string }>("SELECT lines FROM attempts WHERE row = ?", row);
+    return this.#keep(row, stored?.lines.split("\n") ?? []);
+  }
+
+  #keep(row: number, lines: Line[]): Line[] {
+    if (this.#recent.size >= RECENT_ROWS) this.#recent.clear();
+    this.#recent.set(row, lines);
+    return lines;
   }
 }
