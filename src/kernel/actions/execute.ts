@@ -1,5 +1,5 @@
 import { type CallMarks, type Collection, NO_MARKS } from "../call.ts";
-import { type CallerContext, faultRefusal } from "../context.ts";
+import { type CallerContext, faultRefusal, retryIfStale } from "../context.ts";
 import type { UpstreamRequest } from "../model/action/action.ts";
 import { isRefusal, type Refusal } from "../model/refusal.ts";
 import { runCall } from "../pipeline.ts";
@@ -29,7 +29,8 @@ async function withOutcome(
   applies: (found: FoundAction, refusal: Refusal) => boolean,
 ): Promise<Response | Refusal> {
   if (!isRefusal(reply) || reply.earlier) return reply;
-  const found = await findAction(request, id);
+  // The call itself may have raised the epoch, as when it finds a pinned tool changed.
+  const found = await retryIfStale(request, (now) => findAction(now, id));
   return isRefusal(found) || !found.outcome || !applies(found, reply)
     ? reply
     : { ...reply, earlier: found.outcome };
