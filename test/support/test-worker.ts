@@ -26,6 +26,8 @@ const withHatch = (Real) =>
       // A shard's alarm jobs fetch the snapshot by the clock. Tests count only the Worker's fetches.
       const isAlarmJob = name === "snapshot" && input.shard !== undefined;
       if (!isAlarmJob && asked.length < 10_000) asked.push(`${object} ${name}`);
+      for (const one of asked.length < 10_000 ? (carried ?? []) : [])
+        if (one.name === "admit") asked.push(`${object} admit (carried)`);
       // Settlements then go by themselves, and meet the fault that is meant for them.
       if (
         name !== "settle" &&

@@ -49,7 +49,7 @@ test("while principals and keys are added, every call passes and is decided once
   const asked = await world.gateway.takeAsked();
   expect(new Set(statuses)).toEqual(new Set([200]));
   expect(world.upstream.received).toHaveLength(statuses.length + 1);
-  expect(asked.filter((one) => one === "shard-0 admit")).toHaveLength(statuses.length);
+  expect(asked.filter((one) => one.startsWith("shard-0 admit"))).toHaveLength(statuses.length);
   expect(asked).not.toContain("shard-0 hearEpoch");
 });
 
