@@ -57,7 +57,7 @@ for (const [name, request] of Object.entries(floods)) {
     "flood calls/s": Math.round(flood?.rate ?? 0),
   };
 }
-console.log(`${machine()}. ${kills} kills each, with 16 busy shards; the aim is a p99 under 250 ms.`);
+console.log(`${machine()}. ${kills} kills each, with 16 busy shards; the aim is a p99 under 100 ms.`);
 console.table(rows);
 
 for (const [name, request] of Object.entries(floods).slice(1)) {
