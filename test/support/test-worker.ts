@@ -103,6 +103,8 @@ export default {
   async fetch(request, env, context) {
     if (!request.url.endsWith("/__test")) return worker.fetch(request, env, context);
     const [name, ...args] = await request.json();
+    // Timers ring in order, so the settlement of a call that has been answered is on its way first.
+    if (["advanceClock", "runAlarm", "runSql"].includes(name)) await scheduler.wait(11);
     return Response.json((await commands[name](env, ...args)) ?? null);
   },
 };

@@ -12,7 +12,11 @@ test("a shard near its size limit refuses calls, still takes a kill, and resumes
   await Promise.all(Array.from({ length: 20 }, large));
   await world.fillTo(257);
   let reply = await large();
-  for (let calls = 0; calls < 100 && reply.status === 200; calls++) reply = await large();
+  for (let calls = 0; calls < 100 && reply.status === 200; calls++) {
+    // While it settles, a call takes room twice: as an attempt and as an entry.
+    await agent.receipt(reply.receiptId);
+    reply = await large();
+  }
   expect([reply.status, reply.json.detail]).toEqual([503, expect.stringContaining("nearly full")]);
   const { fullness, entries } = await world.shard();
   expect(fullness).toBeLessThan(1);

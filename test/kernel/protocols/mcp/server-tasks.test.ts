@@ -173,6 +173,8 @@ describe("with a server that sends notifications", () => {
 test("a task that nobody polls is given up on as unknown, and a later poll supersedes that", async () => {
   const task = await payout();
   await task.get();
+  // The export waits until the shard has heard that the call became a task.
+  expect(await outcomes()).toEqual([]);
   await world.gateway.advanceClock(125_000);
   for (const shard of [0, 1, 2, 3]) await world.gateway.runAlarm(`shard-${shard}`);
   expect(await outcomes()).toEqual(["unknown"]);
