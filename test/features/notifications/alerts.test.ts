@@ -2,7 +2,8 @@ import { afterAll, beforeEach, expect, test } from "vitest";
 import { MINUTE } from "../../../src/kernel/model/time.ts";
 import { paymentsPolicy, refund, usePayments } from "../../support/payments.ts";
 import { startUpstream } from "../../support/upstream.ts";
-import { runAlarmJobs, settled } from "../activity/support.ts";
+import { settled } from "../activity/support.ts";
+import { delivered } from "./delivered.ts";
 import { HOOK_KEY } from "./receivers.ts";
 
 const hooks = await startUpstream();
@@ -27,14 +28,7 @@ const vars = {
 };
 const world = usePayments(policy, { vars });
 
-async function posted(path = "/alerts") {
-  const waiting = async () => {
-    await runAlarmJobs(world.gateway);
-    return (await world.gateway.admin.must("GET", "/receivers")).items.filter((one) => one.waiting > 0);
-  };
-  await expect.poll(waiting).toEqual([]);
-  return hooks.received.filter(({ url }) => url === path).map(({ text }) => JSON.parse(text));
-}
+const posted = (path = "/alerts") => delivered(world.gateway, hooks, path);
 const slackTexts = async () =>
   (await posted("/slack")).flatMap(({ blocks }) => blocks[1].fields.map(({ text }) => text));
 const aMinuteLater = () =>

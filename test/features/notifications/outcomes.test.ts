@@ -2,7 +2,7 @@ import { afterAll, beforeEach, expect, test } from "vitest";
 import { factsPolicy, serveData } from "../../kernel/facts/support.ts";
 import { usePayments } from "../../support/payments.ts";
 import { startUpstream } from "../../support/upstream.ts";
-import { runAlarmJobs } from "../activity/support.ts";
+import { delivered } from "./delivered.ts";
 import { HOOK_KEY } from "./receivers.ts";
 
 const hooks = await startUpstream();
@@ -26,14 +26,7 @@ beforeEach(() => {
   });
 });
 
-async function posted(path) {
-  const waiting = async () => {
-    await runAlarmJobs(world.gateway);
-    return (await world.gateway.admin.must("GET", "/receivers")).items.filter((one) => one.waiting > 0);
-  };
-  await expect.poll(waiting).toEqual([]);
-  return hooks.received.filter(({ url }) => url === path).map(({ text }) => JSON.parse(text));
-}
+const posted = (path) => delivered(world.gateway, hooks, path);
 const slackTexts = async () =>
   (await posted("/slack")).map(({ blocks }) => blocks[1].fields.map(({ text }) => text));
 
