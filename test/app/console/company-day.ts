@@ -91,7 +91,7 @@ ${more}
 const chargeId = (serial) => `ch_3Q${(serial * 2_654_435_761 + 1e12).toString(36)}`;
 
 export function answerAsPayments({ url, text }, response) {
-  if (url === "/user") return response.end('{"id":1,"login":"maya-acme"}');
+  if (url === "/user") return response.end('{"id":1,"login":"ops-lead-acme"}');
   if (text.includes("ch_3Qlost")) return response.destroy();
   response.writeHead(text.includes("ch_3Qfail") ? 402 : 200, { "content-type": "application/json" });
   response.end(
@@ -116,16 +116,19 @@ async function routineCalls(gateway, agents) {
   }
 }
 
-/** Gives `maya`, who has every role, and the path of each page by a name. */
+/** Gives `opsLead`, who has every role, and the path of each page by a name. */
 export async function liveADay({ gateway, provider }) {
   const person = (id, roles) => gateway.person(roles, { id, email: `${id}@acme.example` });
-  const maya = await person("maya", ["admin", "finance", "security", "support"]);
-  const [omar, lena] = [await person("omar", ["finance", "admin"]), await person("lena", ["support"])];
-  const agent = (id, owner = lena) => gateway.agent(["support"], { id, owner: owner.id });
+  const opsLead = await person("ops-lead", ["admin", "finance", "security", "support"]);
+  const [financeLead, supportLead] = [
+    await person("finance-lead", ["finance", "admin"]),
+    await person("support-lead", ["support"]),
+  ];
+  const agent = (id, owner = supportLead) => gateway.agent(["support"], { id, owner: owner.id });
   const [support, billing, triage] = [
     await agent("support-bot"),
     await agent("billing-bot"),
-    await agent("triage-bot", maya),
+    await agent("triage-bot", opsLead),
   ];
   await routineCalls(gateway, [support, billing, triage]);
 
@@ -133,7 +136,7 @@ export async function liveADay({ gateway, provider }) {
     waitingRefund(by, amount, { charge, headers: { "countersign-reason": reason, ...headers } });
   const paid = async (amount, charge) => {
     const action = await asked(support, amount, charge, "The parcel never arrived.");
-    await omar.approve(action.id, "The carrier confirms it.");
+    await financeLead.approve(action.id, "The carrier confirms it.");
     return { ...action, ...(await settled(support, refund(support, amount, { charge }))) };
   };
   const [done, failed, lost] = [
@@ -141,7 +144,10 @@ export async function liveADay({ gateway, provider }) {
     await paid(5900, "ch_3Qfail4k2x"),
     await paid(6200, "ch_3Qlost9d1m"),
   ];
-  await omar.deny((await asked(billing, 32_000, chargeId(202), "Goodwill.")).id, "Outside the 30 days.");
+  await financeLead.deny(
+    (await asked(billing, 32_000, chargeId(202), "Goodwill.")).id,
+    "Outside the 30 days.",
+  );
   const slow = await asked(billing, 9000, chargeId(203), "Charged twice for order 58213.");
   await gateway.advanceClock(1.5 * HOUR);
   const twice = await asked(support, 9000, chargeId(203), "The customer reports a double charge.");
@@ -151,7 +157,7 @@ export async function liveADay({ gateway, provider }) {
     chargeId(204),
     "The annual plan was cancelled on day 3. Ticket 4471.",
   );
-  await omar.approve(large.id, "Matches the invoice.");
+  await financeLead.approve(large.id, "Matches the invoice.");
   const granted = await asked(billing, 6500, chargeId(205), "Outage credit.", {
     "countersign-run": "on-approval",
   });
@@ -169,8 +175,8 @@ export async function liveADay({ gateway, provider }) {
   await (await addVerifier(gateway)).give(work.id, integrity(report));
   await (await addVerifier(gateway)).give(work.id, authenticity(report, { receipts_checked: 1 }));
 
-  maya.ui = await signIn(gateway, maya);
-  await maya.ui.post("/rulings", {
+  opsLead.ui = await signIn(gateway, opsLead);
+  await opsLead.ui.post("/rulings", {
     ruled: `${granted.id} ${granted.action_hash}`,
     decision: "approve",
     standing: "on",
@@ -179,10 +185,10 @@ export async function liveADay({ gateway, provider }) {
     for: "8h",
   });
   const { client_id } = (await register(gateway, { client_name: "Visual Studio Code" })).json;
-  await connectHost(gateway, maya, { client_id });
-  const consent = await consentPath(gateway, maya, client_id);
-  provider.loginAs = "maya-acme";
-  await connectAt(maya.ui, "/gate/console/accounts/connect?agent=triage-bot&upstream=tracker");
+  await connectHost(gateway, opsLead, { client_id });
+  const consent = await consentPath(gateway, opsLead, client_id);
+  provider.loginAs = "ops-lead-acme";
+  await connectAt(opsLead.ui, "/gate/console/accounts/connect?agent=triage-bot&upstream=tracker");
 
   await indexed(gateway);
   const paths = {
@@ -207,29 +213,29 @@ export async function liveADay({ gateway, provider }) {
     edit: "/principals/support-bot/edit",
     register: "/register/agent",
     people: "/people",
-    person: "/principals/maya",
+    person: "/principals/ops-lead",
     keys: "/keys",
     connections: "/connections",
     "host-consent": consent,
     accounts: "/accounts",
     "account-consent": "/accounts/connect?agent=triage-bot&upstream=tracker",
   };
-  return { maya, paths };
+  return { opsLead, paths };
 }
 
 /** A tripwire stops an agent, and a stricter policy waits for a second admin. Gives the pages that show it. */
-export async function endInTrouble({ gateway, upstream, provider, maya }) {
+export async function endInTrouble({ gateway, upstream, provider, opsLead }) {
   const agent = await gateway.agent(["support"], { id: "research-bot" });
   const close = (id) => settled(agent, agent.send(`/proxy/pay/v1/accounts/acct_${id}`, { method: "DELETE" }));
   const blocked = [await close(1), await close(2), await close(3)];
   await runAlarmJobs(gateway);
-  const [kill] = (await maya.must("GET", "/kills")).items;
+  const [kill] = (await opsLead.must("GET", "/kills")).items;
   const strict = companyPolicy(upstream.url, provider.url, "admin_quorum: 2");
   await gateway.setPolicy(strict);
   await expect(gateway.setPolicy(strict.replace("amount > 5000", "amount > 2500"))).rejects.toThrow(
     "approval_pending",
   );
-  const [change] = (await maya.must("GET", "/changes")).items;
+  const [change] = (await opsLead.must("GET", "/changes")).items;
   await indexed(gateway);
   return {
     "receipt-blocked": `/receipts/${blocked[2].receiptId}`,

@@ -75,12 +75,12 @@ async function expectUnbroken() {
 }
 
 test("after a day's work every page opens, fits the screen and passes axe", async () => {
-  const { maya, paths } = await liveADay(world);
-  const [name, value] = maya.ui.cookie.split("=");
+  const { opsLead, paths } = await liveADay(world);
+  const [name, value] = opsLead.ui.cookie.split("=");
   await page.context().addCookies([{ name, value, url: consoleOrigin(world.gateway) }]);
   await expectUnbroken();
   await visit(paths);
-  const later = await endInTrouble({ ...world, maya });
+  const later = await endInTrouble({ ...world, opsLead });
   await visit(later);
   const sections = await page
     .locator(".sidebar nav a")
